@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks import docs, sets
 from labelsieve.bench.official import HUMAN_LABELS
 from labelsieve.bench.store import Store
-from labelsieve.bench.tables import results_frame, summarise
+from labelsieve.bench.tables import results_frame
 from labelsieve.hardware import best_device
 
 METHODS = "ce,co-teaching,reidvae"
@@ -25,6 +25,15 @@ GRIDS = {  # the set, the noise and the methods
     "auto-cifar100": ("cifar100", "idn:0.2,idn:0.5", "auto"),
     "auto-cifar10n": ("cifar10n", "aggregate,worst", "auto"),
 }
+TARGETS = {  # of auto, in per cent
+    ("cifar10", "idn:0.2"): 94,
+    ("cifar10", "idn:0.5"): 90,
+    ("cifar100", "idn:0.2"): 74,
+    ("cifar100", "idn:0.5"): 66,
+    ("cifar10n", "aggregate"): 95,
+    ("cifar10n", "worst"): 92,
+}
+TARGET_SECONDS = 120
 PARTS = ("tests", "trainer", *GRIDS)
 
 
@@ -43,29 +52,41 @@ def commands(data_dir: Path, cifar_dir: Path, out: Path, device: str) -> dict[st
 
 
 def unpack_sheets(data: Path, out: Path) -> None:
-    """CIFAR-10 and CIFAR-10N in their official format, from the copy in JPEG sheets."""
+    """CIFAR-10, CIFAR-10N and CIFAR-100 in their official format, from the copy in JPEG sheets."""
     import torch
 
-    folder = out / "cifar-10-batches-bin"
-    folder.mkdir(parents=True, exist_ok=True)
-    train, test = (pd.read_parquet(data / "cifar10n" / f"{s}.parquet") for s in ("train", "test"))
-    classes = np.unique(train["gold"])  # the official order is alphabetical
-    batches = {"train": [f"data_batch_{i}" for i in range(1, 6)], "test": ["test_batch"]}
-    for (split, names), table in zip(batches.items(), (train, test), strict=True):
-        planes = sets.cifar_images("cifar10n", split, data).transpose(0, 3, 1, 2)
-        codes = classes.searchsorted(table["gold"]).astype(np.uint8)
-        records = np.column_stack([codes, planes.reshape(len(codes), -1)])
-        for name, part in zip(names, np.array_split(records, len(names)), strict=True):
-            part.tofile(folder / f"{name}.bin")
+    def records(name: str, split: str, label_bytes: int) -> np.ndarray:
+        gold = pd.read_parquet(data / name / f"{split}.parquet")["gold"]
+        codes = np.unique(gold, return_inverse=True)[1]  # the official order is alphabetical
+        planes = sets.cifar_images(name, split, data).transpose(0, 3, 1, 2).reshape(len(gold), -1)
+        return np.column_stack([*[codes.astype(np.uint8)] * label_bytes, planes])
+
+    ten, hundred = out / "cifar-10-batches-bin", out / "cifar-100-binary"
+    for folder in (ten, hundred):
+        folder.mkdir(parents=True, exist_ok=True)
+    for number, part in enumerate(np.array_split(records("cifar10n", "train", 1), 5), 1):
+        part.tofile(ten / f"data_batch_{number}.bin")
+    records("cifar10n", "test", 1).tofile(ten / "test_batch.bin")
+    for split in ("train", "test"):  # the copy has no superclasses, so each class is its own
+        records("cifar100", split, 2).tofile(hundred / f"{split}.bin")
+    train = pd.read_parquet(data / "cifar10n" / "train.parquet")
     keys = HUMAN_LABELS["CIFAR-10_human.pt"] | {"gold": "clean_label"}
+    classes = np.unique(train["gold"])
     human = {key: classes.searchsorted(train[column]) for column, key in keys.items()}
     torch.save(human, out / "CIFAR-10_human.pt")
 
 
-def report(out: Path) -> str:
-    results = results_frame(Store(out).runs())
-    tables = [f"#{table.markdown()}" for table in summarise(results)]
-    return "\n".join([f"Measured on {'; '.join(results['hardware'].unique())}.\n", *tables])
+def report(results: pd.DataFrame) -> str:
+    rows = []
+    for run in results.sort_values(["method", "data", "noise"]).itertuples():
+        target = TARGETS.get((run.data, run.noise)) if run.method == "auto" else None
+        met = target and 100 * run.accuracy >= target and run.seconds <= TARGET_SECONDS
+        figures = [f"{100 * run.accuracy:.1f}", f"{run.seconds:.0f}"]
+        verdict = [str(target), "yes" if met else "no"] if target else [docs.ABSENT] * 2
+        rows.append([run.method, run.data, run.noise, run.network, str(run.epochs)])
+        rows[-1] += [*figures, *verdict]
+    header = ["Method", "Set", "Noise", "Network", "Epochs", "Accuracy", "Seconds", "Target", "Met"]
+    return f"{docs.table(header, rows)}\n\nHardware: {'; '.join(results['hardware'].unique())}."
 
 
 def main() -> None:
@@ -76,7 +97,7 @@ def main() -> None:
         type=Path,
         nargs="?",
         const=sets.DATA,
-        help="take CIFAR-10N from the JPEG sheets among the benchmark sets, not official files",
+        help="take CIFAR from the JPEG sheets among the benchmark sets, not official files",
     )
     parser.add_argument("--out", type=Path, default=sets.CHECKOUT / "benchmarks/results/gpu")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
@@ -91,12 +112,11 @@ def main() -> None:
         part
         for part, words in commands(data_dir, cifar_dir, grid, device).items()
         if part in options.only
-        and not (options.sheets and part == "auto-cifar100")  # it needs the official files
         and subprocess.run([sys.executable, "-m", *words], cwd=sets.CHECKOUT).returncode
     ]
-    if not results_frame(Store(grid).runs()).empty:
-        note = "\nThe images are a JPEG copy of the official ones." * bool(options.sheets)
-        docs.write_section("gpu", report(grid) + note, sets.CHECKOUT / "docs" / "bench.md")
+    if not (results := results_frame(Store(grid).runs())).empty:
+        note = " The images are a JPEG copy of the official ones." * bool(options.sheets)
+        docs.write_section("gpu", report(results) + note, sets.CHECKOUT / "docs" / "bench.md")
     sys.exit(f"These parts failed: {', '.join(failed)}." if failed else 0)
 
 
