@@ -81,3 +81,18 @@ def test_an_audit_is_reused_only_for_its_own_labels(blobs):
 def test_unknown_settings_are_refused(blobs, settings, named):
     with pytest.raises(InputError, match=named):
         RobustClassifier(**settings).fit(*blobs()[:2])
+
+
+def test_only_the_winner_of_a_trial_is_fitted_to_all_rows(blobs, monkeypatch):
+    from labelsieve.classifier import auto
+
+    sizes = []
+
+    def counted(fit):
+        return lambda study, *rest: sizes.append(len(study.units)) or fit(study, *rest)
+
+    monkeypatch.setattr(auto, "_plain", counted(auto._plain))
+    monkeypatch.setattr(auto, "_robust", counted(auto._robust))
+    X, y, _ = blobs(rows=200, classes=2)
+    assert RobustClassifier().fit(X, y).comparison_.basis.startswith("hidden labels")
+    assert sorted(sizes) == [100, 100, 100, 100, 200]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -75,30 +76,37 @@ def train(
     """
     labels, chances = study.labels, chances[:, study.outer_of]
     rows = labels.labelled
-    candidates = {"plain": _plain(study)}
     noise = 1 - chances[rows, labels.codes[rows]].mean()
-    if (
+    robust = (
         robust
         and noise > _MIN_NOISE[sharp]
         and len(np.unique(study.units[rows])) >= _MIN_UNITS_TO_HALVE
-    ):
-        candidates["robust"] = _robust(study, chances, sharp)
-    predicted = {name: candidate.likeliest() for name, candidate in candidates.items()}
+    )
 
-    trusted = labels.trusted
-    on_trusted = {name: p[trusted] == labels.codes[trusted] for name, p in predicted.items()}
-    if trusted.sum() >= MIN_TRUSTED_ROWS and abs(lead(on_trusted)) > _BEYOND_CHANCE:
+    @cache  # fitted only when asked for, since a trial needs neither and leaves only one
+    def candidate(name: str) -> Stacked | _Means:
+        return _plain(study) if name == "plain" else _robust(study, chances, sharp)
+
+    @cache
+    def predicted() -> dict[str, np.ndarray]:
+        names = ["plain", "robust"] if robust else ["plain"]
+        return {name: candidate(name).likeliest() for name in names}
+
+    trusted, on_trusted = labels.trusted, {}
+    if trusted.sum() >= MIN_TRUSTED_ROWS:
+        on_trusted = {name: p[trusted] == labels.codes[trusted] for name, p in predicted().items()}
+    if on_trusted and abs(lead(on_trusted)) > _BEYOND_CHANCE:
         comparison = Comparison.of(on_trusted, "the trusted rows")
-    elif sharp or study.many_classes or "robust" not in candidates:
+    elif sharp or study.many_classes or not robust:
         # Where errors follow the input, any measure on the given labels favours their copier.
         # With many classes, a trial would need the inverse of a huge T.
-        credits = {name: chances[rows, p[rows]] for name, p in predicted.items()}
+        credits = {name: chances[rows, p[rows]] for name, p in predicted().items()}
         comparison = Comparison.of(credits, "labels corrected for the estimated noise")
     else:
         basis = "hidden labels, allowing for their noise"
         trial = _trial(study, labels.transition(np.asarray(chances)))
         comparison = Comparison.of(trial, basis, _TRIAL_MARGIN)
-    return StackedModel(candidates[comparison.winner].predictor(), study.inner_of), comparison
+    return StackedModel(candidate(comparison.winner).predictor(), study.inner_of), comparison
 
 
 def _plain(study: Study) -> Stacked | _Means:
@@ -114,8 +122,12 @@ def _robust(study: Study, chances: ByClass, sharp: bool = False) -> Stacked | _M
         members = chances.tocsr() if isinstance(chances, Shortlists) else sparse.csr_array(chances)
         labelled = (study.labels.codes >= 0).astype(np.float32)
         return _Means(study, sparse.csr_array(members * labelled[:, None], dtype=np.float32))
+    targets = np.asarray(chances)
+    if not study.labels.counts.all():  # corrections must not bring back a class that was dropped
+        targets = (targets + np.float32(1e-9)) * (study.labels.counts > 0)
+        targets /= targets.sum(axis=1, keepdims=True)
     # Under a sharp audit, soft targets would teach the model its doubts, not the classes.
-    targets = _hardened(np.asarray(chances)) if sharp else np.asarray(chances)
+    targets = _hardened(targets) if sharp else targets
     fits = study.ensemble.fit(targets) | study.ensemble.finish(targets)
     return Stacker(study.labels.codes, study.rng("model")).plain(fits, targets)
 
