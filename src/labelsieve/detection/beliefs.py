@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, softmax
 
-from labelsieve.detection.clusters import find_clusters, overlap
+from labelsieve.detection import purifying
+from labelsieve.detection.cluster_views import cluster_views
+from labelsieve.detection.clusters import find_clusters, overlap, settle_clusters
 from labelsieve.detection.posterior import GivenLabels
 from labelsieve.detection.self_training import MIN_ROWS_PER_CLASS, self_train
 from labelsieve.features import Features
@@ -22,10 +24,15 @@ _SHARPENING = 3.0
 _ROWS_TO_SEE_A_CEILING = 2000
 _MOSTLY_RANDOM = 0.72  # the cautious count as a share of the clusters' count
 _COUNTING_SHARPNESS = 1.7
+_WORTH_SETTLING = 0.075  # the share that clusters dispute: well above that of clean labels
+_WORTH_PURIFYING = 0.02  # the cautious noise rate
+_CAUTIOUS_IN_RANKING = 0.25  # the trees and the other views still know what one kernel does not
 # Each pair is a ramp, from where something holds in full to where it does not hold at all.
 _SEPARATE = (0.3, 0.4)  # overlap at which the input is taken to settle the class
 _CLEARLY_SEPARATE = (0.2, 0.28)  # overlap at which clusters may overrule consistent labels
 _AS_ACCURATE = (0.04, 0.08)  # the agreement with labels that clusters lose to the other models
+_NO_LESS_ACCURATE = (0.0, 0.02)  # the agreement that a purified model loses to them
+_SPARED = (0.2, 0.4)  # the share of the noise rate that is missing from the surer half of rows
 _WORDS_WIN = (0.85, 1.0)  # log loss of the words over that of the meaning
 
 
@@ -71,9 +78,11 @@ def from_features(
     logits = stacked.held_out()
     cautious = Belief.of(logits, labels)
     if not blocks:
-        if least := _noise_above_a_ceiling(cautious, labels):
+        purified = _purified(ensemble, stacker, labels, cautious, logits)
+        least = _noise_above_a_ceiling(cautious, labels)
+        if least and (purified is None or purified.share <= 0.5):
             return Beliefs(cautious, replace(_sharpened(logits, labels, 1.0), least=least))
-        return Beliefs(cautious)
+        return Beliefs(cautious, purified)
 
     alone = len(blocks) == len(features.dense)
     kernel = ensemble.learners["kernel"]
@@ -98,13 +107,18 @@ def from_features(
     if rule > 0.5 and not clear:
         # Words also win where the encoder does not know the language. Its clusters are no guide.
         return Beliefs(cautious, _sharpened(logits, labels, rule))
-    ranking = Belief(softmax(TEMPERING * clusters.log_belief, axis=1), counting.transition)
+    ranking = _tempered(clusters.log_belief, counting)
     lost = _agreement(cautious, labels) - _agreement(counting, labels)
     unruled = _ramp(clusters.overlap, _SEPARATE) * _ramp(lost, _AS_ACCURATE)
     if _error_count(cautious, labels) > _MOSTLY_RANDOM * _error_count(counting, labels):
         # Errors that do not follow the input are all plain to the more flexible models.
         return Beliefs(cautious, Sharp(ranking, cautious, unruled / 2))
     share = rule * clear + (1 - rule) * unruled
+    noisy = _error_count(counting, labels) > _WORTH_SETTLING * len(labels.labelled)
+    if texts and share > 0.5 and (noisy or rule > 0.5):  # images gain as often as they lose
+        settled = settle_clusters(cluster_views(features, blocks, linear), labels, rng)
+        counting = Belief.of(settled, labels)
+        ranking = _tempered(settled, counting)
     return Beliefs(cautious, Sharp(ranking, counting, share, rule * clear))
 
 
@@ -123,8 +137,11 @@ def from_probabilities(
 
 def _sharpened(logits: np.ndarray, labels: GivenLabels, share: float) -> Sharp:
     counting = Belief.of(_SHARPENING * logits, labels)
-    ranking = Belief(softmax(TEMPERING * _SHARPENING * logits, axis=1), counting.transition)
-    return Sharp(ranking, counting, share)
+    return Sharp(_tempered(_SHARPENING * logits, counting), counting, share)
+
+
+def _tempered(logits: np.ndarray, counting: Belief) -> Belief:
+    return Belief(softmax(TEMPERING * logits, axis=1), counting.transition)
 
 
 def _self_trained(ridge: Ridge, labels: GivenLabels, cautious: Belief) -> Sharp:
@@ -132,6 +149,31 @@ def _self_trained(ridge: Ridge, labels: GivenLabels, cautious: Belief) -> Sharp:
     counting = Belief.of(_COUNTING_SHARPNESS * logits, labels)
     share = _ramp(overlap(cautious.probabilities), _SEPARATE)
     return Sharp(Belief.of(logits, labels), counting, share)
+
+
+def _purified(
+    ensemble: Ensemble, stacker: Stacker, labels: GivenLabels, cautious: Belief, logits: np.ndarray
+) -> Sharp | None:
+    """For a noisy table. With two classes, there is only one wrong label for a row to get."""
+    kernel, count = ensemble.learners.get("kernel"), _error_count(cautious, labels)
+    if not isinstance(kernel, Ridge) or labels.classes == 2:
+        return None
+    work = kernel.count * len(kernel.centre) * labels.classes
+    if count < _WORTH_PURIFYING * len(labels.labelled) or work > purifying.MAX_WORK:
+        return None
+    fits: dict[str, Fitted] = {"purified": purifying.purify(kernel, labels)}
+    purified = stacker.through_noise(fits, labels.trusted).held_out()
+    belief = Belief.of(purified, labels)
+    lost = _agreement(cautious, labels) - _agreement(belief, labels)
+    share = _ramp(overlap(belief.probabilities), _SEPARATE) * _ramp(lost, _NO_LESS_ACCURATE)
+    # Overlap spares the surest rows, and noise does not.
+    surer_half = np.array_split(_agreements_by_sureness(belief, labels), 2)[0]
+    rate = _error_count(belief, labels) / len(labels.labelled)
+    share *= _ramp(1 - (1 - surer_half.mean()) / max(rate, 1e-9), _SPARED)
+    if not share:
+        return None
+    blend = purified + np.float32(_CAUTIOUS_IN_RANKING) * (logits - purified)
+    return Sharp(Belief(softmax(blend, axis=1), belief.transition), belief, share)
 
 
 def _noise_above_a_ceiling(cautious: Belief, labels: GivenLabels) -> float:
@@ -143,8 +185,7 @@ def _noise_above_a_ceiling(cautious: Belief, labels: GivenLabels) -> float:
     rows = labels.labelled
     if len(rows) < _ROWS_TO_SEE_A_CEILING:
         return 0.0
-    belief = cautious.probabilities[rows]
-    agrees = (belief.argmax(axis=1) == labels.codes[rows])[np.argsort(-belief.max(axis=1))]
+    agrees = _agreements_by_sureness(cautious, labels)
     first, second, third, _ = (quarter.mean() for quarter in np.array_split(agrees, 4))
     ceiling = (first + second) / 2
     flat = first - third < 0.07 and labels.counts.max() / len(rows) + 0.25 < ceiling < 0.9
@@ -162,6 +203,12 @@ def _embedding_blocks(features: Features) -> list[str]:
 
 def _agreement(belief: Belief, labels: GivenLabels) -> float:
     return float((belief.probabilities.argmax(axis=1) == labels.codes)[labels.labelled].mean())
+
+
+def _agreements_by_sureness(belief: Belief, labels: GivenLabels) -> np.ndarray:
+    """Whether each label is the likeliest class, with the surest rows first."""
+    held = belief.probabilities[labels.labelled]
+    return (held.argmax(axis=1) == labels.codes[labels.labelled])[np.argsort(-held.max(axis=1))]
 
 
 def _error_count(belief: Belief, labels: GivenLabels) -> float:

@@ -8,7 +8,9 @@ region of wrong labels. The projection is then refitted to the clusters.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -17,6 +19,9 @@ from labelsieve.detection.posterior import GivenLabels
 from labelsieve.learners.ridge import Ridge
 
 ROUNDS = 3
+SETTLING_ROUNDS = 12
+_SETTLED = 0.002  # the share of rows that change class in a round
+_MOST_GROWTH = 4  # of a class, over the number of its labels
 _OWN_SHAPE = 0.4  # of a class's covariance; the rest is shared by all classes
 _SHAPE_PSEUDO_ROWS = 20
 _MAX_CLASSES_WITH_OWN_SHAPE = 30
@@ -30,18 +35,58 @@ class Clusters:
 
 
 def find_clusters(ridge: Ridge, labels: GivenLabels, rng: np.random.Generator) -> Clusters:
-    rows, classes = len(labels.labelled), labels.classes
-    (strength,) = ridge.strengths_for([min(max(30, 10 * classes, rows / 150), rows / 5)])
-    posterior, overlaps = labels.onehot(), []
-    fitter = _MixtureFitter(labels, rng)
-    for round_ in range(ROUNDS):
-        scores = ridge.scores(posterior, strength)
-        log_belief = fitter.log_belief(scores, posterior, steps=3 if round_ else 8)
-        belief = np.exp(log_belief)
-        posterior = labels.posterior(belief, fitter.transition)
-        overlaps.append(overlap(belief))
+    """A quick search, which also tells whether there are clusters at all."""
+    refits, overlaps = _refits([ridge], 1, labels, rng), []
+    for _ in range(ROUNDS):
+        log_belief, _moved = next(refits)
+        overlaps.append(overlap(np.exp(log_belief)))
     # Refitting tightens even clusters that are not there, so the first fit has an equal say.
     return Clusters(log_belief, float(np.sqrt(overlaps[0] * overlaps[-1])))
+
+
+def settle_clusters(
+    views: list[Ridge], labels: GivenLabels, rng: np.random.Generator
+) -> np.ndarray:
+    """A better log belief, from finer views that teach each other until few rows move.
+
+    Only for clusters that are known to be there: so many refits would make some out of anything.
+    """
+    refits = _refits(views, 2, labels, rng)
+    for _ in range(SETTLING_ROUNDS):
+        log_belief, moved = next(refits)
+        if moved < _SETTLED:
+            break
+    return log_belief
+
+
+def _refits(
+    views: list[Ridge], fineness: float, labels: GivenLabels, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Round by round: the views' joint log belief, and the share of rows that changed class."""
+    rows, classes = len(labels.labelled), labels.classes
+    freedom = min(fineness * max(30, 10 * classes, rows / 150), rows / 5)
+    strengths = [view.strengths_for([freedom])[0] for view in views]
+    posterior, fitter = labels.onehot(), _MixtureFitter(labels, rng)
+    for steps in chain([8], repeat(3)):
+        by_view = [
+            fitter.log_belief(view.scores(posterior, strength), posterior, steps)
+            for view, strength in zip(views, strengths, strict=True)
+        ]
+        log_belief = limit_growth(np.mean(by_view, axis=0), labels)
+        previous, posterior = posterior, labels.posterior(np.exp(log_belief), fitter.transition)
+        yield log_belief, float(np.abs(posterior - previous)[labels.labelled].sum()) / (2 * rows)
+
+
+def limit_growth(logits: np.ndarray, labels: GivenLabels) -> np.ndarray:
+    """A log belief in which no rare class has taken over a cluster that belongs to another."""
+    most = _MOST_GROWTH * np.maximum(labels.counts, 1).astype(np.float32)
+    log_belief = log_softmax(logits, axis=1)
+    for _ in range(10):
+        excess = np.exp(log_belief[labels.labelled]).sum(axis=0) / most
+        if excess.max() < 1.05:
+            break
+        log_belief = log_softmax(log_belief - np.log(np.maximum(excess, 1)), axis=1)
+    return log_belief
 
 
 class _MixtureFitter:

@@ -22,8 +22,7 @@ def self_train(ridge: Ridge, labels: GivenLabels) -> np.ndarray:
     strength = max(flexible, ridge.strengths[-1])
 
     def refit(targets: np.ndarray) -> np.ndarray:
-        shares = targets[rows].mean(axis=0) + 1 / len(rows)
-        shares = np.clip(1 / labels.classes, shares / _SHARE_DOUBT, shares * _SHARE_DOUBT)
+        shares = nearer_equal(targets[rows].mean(axis=0) + 1 / len(rows))
         # Undoing the scale of the regression targets gives estimates of probabilities.
         estimates = ridge.scores(targets, strength) * np.sqrt(shares) + shares
         return estimates * np.float32(_MEAN_MARGIN / max(top_margins(estimates).mean(), 1e-9))
@@ -37,3 +36,8 @@ def self_train(ridge: Ridge, labels: GivenLabels) -> np.ndarray:
         if 1 - posterior[rows, labels.codes[rows]].mean() < _HEAVY_NOISE:
             break
     return logits
+
+
+def nearer_equal(shares: np.ndarray) -> np.ndarray:
+    """The shares of the classes, less what errors may have added or taken."""
+    return np.clip(1 / len(shares), shares / _SHARE_DOUBT, shares * _SHARE_DOUBT)

@@ -1,0 +1,66 @@
+"""The readings of embedded texts in which clusters are sought. They err on different rows."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from labelsieve.features import Features
+from labelsieve.learners.ensemble import MAX_LINEAR_WIDTH, balanced_basis
+from labelsieve.learners.ridge import Ridge
+
+NEIGHBOURS = 10
+_ROWS_PER_GRAPH = 10_000  # larger sets are dealt into several graphs, so that the cost is linear
+_MAX_ROWS = 200_000  # beyond these, a second copy of the embedding is not worth its memory
+_ROWS_AT_ONCE = 1024
+
+
+def cluster_views(features: Features, blocks: list[str], whole: Ridge) -> list[Ridge]:
+    """Each row among its neighbours, and each row alone by the first encoder of each text.
+
+    `whole` reads all the `blocks`, and serves alone where they are too large for more.
+    """
+    width = sum(features.dense[key].shape[1] for key in blocks)
+    if width > MAX_LINEAR_WIDTH or len(features) > _MAX_ROWS:
+        return [whole]
+
+    def ridge(source: Features, keys: list[str]) -> Ridge:
+        return Ridge(source, balanced_basis(source, keys), whole.folds, freedoms=())
+
+    points = with_neighbours(balanced_basis(features, blocks).joined(features, slice(None)))
+    first = [key for key in blocks if not key.startswith("text") or key.endswith(":0")]
+    return [
+        ridge(Features(len(points), {"smoothed": points}), ["smoothed"]),
+        whole if first == blocks else ridge(features, first),
+    ]
+
+
+def with_neighbours(points: np.ndarray) -> np.ndarray:
+    """Each point plus the mean of its neighbours, which widens the gaps between clusters.
+
+    No label is read, so a row's own label cannot come back to it.
+    """
+    points = points - points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    graphs = -(-len(points) // _ROWS_PER_GRAPH)
+    for part in (points[start::graphs] for start in range(graphs)):
+        part += _graph(part) @ part
+    return points
+
+
+def _graph(points: np.ndarray) -> sparse.csr_array:
+    """Links both ways between each point and its nearest by angle. Rows add up to one."""
+    rows = len(points)
+    count = min(NEIGHBOURS, rows // 10 + 1)  # in a tiny set, more would reach into other classes
+    directions = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
+    nearest = np.empty((rows, count), np.int64)
+    for start in range(0, rows, _ROWS_AT_ONCE):
+        chunk = slice(start, start + _ROWS_AT_ONCE)
+        closeness = directions[chunk] @ directions.T
+        np.fill_diagonal(closeness[:, chunk], -2)
+        nearest[chunk] = np.argpartition(closeness, -count, axis=1)[:, -count:]
+    starts = np.arange(0, nearest.size + 1, count)
+    links = sparse.csr_array(
+        (np.ones(nearest.size, np.float32), nearest.ravel(), starts), (rows, rows)
+    )
+    links = links + links.T
+    return sparse.csr_array(links.multiply(1 / links.sum(axis=1)[:, None]))
