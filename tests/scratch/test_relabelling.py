@@ -7,15 +7,22 @@ import labelsieve
 from labelsieve import InputError, RobustClassifier
 from labelsieve.noise import corrupt
 from labelsieve.scratch import Auto
+from labelsieve.scratch.relabelling import suits_strong_views
+from labelsieve.training import Recipe
 from labelsieve.training.muon import orthogonalised
 
 
-def test_a_network_learns_digits_through_heavy_pair_noise(tmp_path):
-    digits = load_digits()
-    images, truth = np.round(digits.images * 15).astype(np.uint8), digits.target
-    order = np.random.default_rng(0).permutation(len(truth))
-    train, test = order[:1400], order[1400:]
-    given = corrupt(truth[train], "pair:0.35")
+@pytest.fixture(scope="module")
+def digits():
+    """Images, their true classes, training and test rows, and 35% wrong labels for training."""
+    loaded = load_digits()
+    images, truth = np.round(loaded.images * 15).astype(np.uint8), loaded.target
+    train, test = np.split(np.random.default_rng(0).permutation(len(truth)), [1400])
+    return images, truth, train, test, corrupt(truth[train], "pair:0.35")
+
+
+def test_a_network_learns_digits_through_heavy_pair_noise(digits, tmp_path):
+    images, truth, train, test, given = digits
     model = RobustClassifier(network="cnn", epochs=8).fit(images[train], given)
     assert model.score(images[test], truth[test]) > 0.9
     assert model.noise_rate_ == pytest.approx((given != truth[train]).mean(), abs=0.06)
@@ -23,6 +30,36 @@ def test_a_network_learns_digits_through_heavy_pair_noise(tmp_path):
     loaded = labelsieve.load(tmp_path / "model")
     assert loaded.method == "auto" and loaded.plan().name == "auto"
     assert (loaded.predict(images[test]) == model.predict(images[test])).all()
+
+
+def test_strong_views_do_not_ruin_images_that_they_leave_little_of(digits):
+    images, truth, train, test, given = digits
+    model = RobustClassifier(network="cnn", epochs=12, options={"strong_views": True})
+    assert model.fit(images[train], given).score(images[test], truth[test]) > 0.84
+
+
+@pytest.mark.parametrize(
+    ("shape", "device", "suits"),
+    [
+        ((3, 32, 32), "cuda", True),
+        ((1, 28, 28), "mps", True),
+        ((1, 8, 8), "cuda", False),
+        ((384,), "cuda", False),
+        ((3, 32, 32), "cpu", False),
+    ],
+)
+def test_strong_views_are_for_a_gpu_and_images_of_some_size(shape, device, suits):
+    assert suits_strong_views(shape, torch.device(device)) is suits
+
+
+@pytest.mark.parametrize(
+    ("rows", "device", "epochs", "batch_size"),
+    [(60_000, "cpu", 40, 128), (1000, "cpu", 60, 64), (50_000, "cuda", 90, 500)],
+)
+def test_the_recipe_for_images(rows, device, epochs, batch_size):
+    device = torch.device(device)
+    recipe = Auto().recipe(Recipe.for_images(rows, device), rows, device)
+    assert (recipe.epochs, recipe.batch_size, recipe.validation) == (epochs, batch_size, 0)
 
 
 def test_unequal_clean_classes_are_left_alone():

@@ -11,7 +11,7 @@ from labelsieve.learners.ridge import Ridge
 
 MIN_ROWS_PER_CLASS = 300
 _MEAN_MARGIN = 8.0  # in logits: sure of most rows, while a label still settles a close call
-_SHARE_DOUBT = 1.5  # the factor by which errors may have swollen or shrunk a class
+SHARE_DOUBT = 1.5  # the factor by which errors may have swollen or shrunk a class
 _HEAVY_NOISE = 0.25
 
 
@@ -40,4 +40,4 @@ def self_train(ridge: Ridge, labels: GivenLabels) -> np.ndarray:
 
 def nearer_equal(shares: np.ndarray) -> np.ndarray:
     """The shares of the classes, less what errors may have added or taken."""
-    return np.clip(1 / len(shares), shares / _SHARE_DOUBT, shares * _SHARE_DOUBT)
+    return np.clip(1 / len(shares), shares / SHARE_DOUBT, shares * SHARE_DOUBT)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d
 
 from labelsieve.detection import GivenLabels, Study
+from labelsieve.detection.self_training import SHARE_DOUBT
 from labelsieve.features import Features
 from labelsieve.learners.landmarks import top_margins
 from labelsieve.learners.ridge import Ridge
@@ -50,7 +51,7 @@ def first_guess(run: Run, equal_classes: bool) -> Tensor:
 
 def _near(shares: np.ndarray, labels: GivenLabels) -> np.ndarray:
     given = labels.counts / labels.counts.sum()
-    return shares.clip(given / 1.5, given * 1.5)
+    return shares.clip(given / SHARE_DOUBT, given * SHARE_DOUBT)
 
 
 def _coarse(batch: Batch) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,17 +11,20 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, cross_entropy
 from torch.optim import Optimizer
 
+from labelsieve.detection.self_training import SHARE_DOUBT
 from labelsieve.methods.base import Method
 from labelsieve.options import option
 from labelsieve.scratch.first_guess import first_guess
 from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
+from labelsieve.training.augmentation import AUGMENTATIONS
 from labelsieve.training.muon import Muon
 
 MAX_CLASSES_FOR_DESTINATIONS = 32  # that head has a weight vector for each pair of classes
 _GLIMPSE = 7  # the side of the coarse image from which destinations are predicted
 _MEMORY = 0.98  # of the running counts, per step
-_SIZE_SLACK = 0.4  # in logarithms: how far errors may have swollen or shrunk a class
 _WARM_UP_STEPS_PER_CLASS = 15
+_MIN_SIDE_TO_DISTORT = 24
+_WEAK_SHARE = 0.25  # of each batch, under strong views
 _SURENESS = 4  # the power of its confidence by which a row counts toward T
 
 
@@ -33,7 +37,7 @@ class Auto(Method):
     sharpness: float = option(1.2, "The power on predictions when rows are relabelled.", 1, 4)
     averaging: float = option(0.6, "The weight of a row's earlier predictions.", 0, 1)
     strong_views: bool | None = option(
-        None, "Relabel on weak views but train on strong ones; by default, on a GPU."
+        None, "Relabel on weak views but train mostly on strong ones; by default, on a GPU."
     )
     muon_rate: float = option(0.04, "Of hidden layers that train from scratch; 0 for none.", 0, 1)
 
@@ -41,8 +45,12 @@ class Auto(Method):
         """Noisy validation rows say little near 50% noise, so the last epoch is kept."""
         usual = replace(usual, validation=0.0)
         fine_tuning = usual.learning_rate < Recipe.learning_rate
-        if fine_tuning or usual.augmentation != "light-crop":  # which only a CPU's recipe has
+        if fine_tuning or not AUGMENTATIONS[usual.augmentation].needs_images:
             return usual
+        if device.type != "cpu":  # a step costs a GPU about the same at either size of batch
+            epochs = min(100, max(usual.epochs, round(4_500_000 / rows)))
+            batch_size = 500 if rows >= 40_000 else usual.batch_size
+            return replace(usual, epochs=epochs, batch_size=batch_size)
         epochs = min(60, max(usual.epochs, round(2_400_000 / rows)))
         return replace(usual, epochs=epochs, batch_size=128 if rows >= 5000 else usual.batch_size)
 
@@ -69,7 +77,7 @@ class Relabelling(Stage):
         self.options, classes, shares = options, run.classes, run.rows.shares + 1e-6
         self.strong = options.strong_views
         if self.strong is None:
-            self.strong = run.rows.are_images and run.device.type != "cpu"
+            self.strong = suits_strong_views(run.rows.source.shape, run.device)
         self.first = first_guess(run, options.equal_classes)
         self.expected = torch.full_like(shares, 1 / classes) if options.equal_classes else shares
         emissions = 0.6 * torch.eye(classes, device=run.device) + 0.4 * shares
@@ -98,7 +106,7 @@ class Relabelling(Stage):
         return [*optimisers, recipe.make_optimiser(rest)]
 
     def loss(self, batch: Batch) -> Tensor:
-        logits = self.net(batch.strong() if self.strong else batch.x)
+        logits = self.net(_mostly_strong(batch) if self.strong else batch.x)
         clock = self.clock
         # Given longer, the network would learn the first guess's mistakes, and keep them.
         brief = clock.epoch * clock.steps + clock.step < _WARM_UP_STEPS_PER_CLASS * self.run.classes
@@ -141,12 +149,23 @@ class Relabelling(Stage):
         self.confusion.lerp_(anchors.T @ batch.onehot / len(batch), pace)
         self.sizes.lerp_(posterior.mean(dim=0), pace)
         excess = (self.sizes / self.expected + 1e-6).log()
-        slack = 0.0 if self.options.equal_classes else _SIZE_SLACK
-        self.tilt.mul_(0.995).sub_(2 * pace * (excess - excess.clamp(-slack, slack)))
+        slack = 0.0 if self.options.equal_classes else math.log(SHARE_DOUBT)
+        self.tilt.mul_(1 - pace / 4).sub_(2 * pace * (excess - excess.clamp(-slack, slack)))
         return posterior
 
     def judge(self) -> Verdict:
         return Verdict(self.errors, self.errors > 0.5)
+
+
+def suits_strong_views(shape: tuple[int, ...], device: torch.device) -> bool:
+    """They pay only in a long run, and they leave nothing of a tiny image."""
+    return device.type != "cpu" and len(shape) == 3 and min(shape[1:]) >= _MIN_SIDE_TO_DISTORT
+
+
+def _mostly_strong(batch: Batch) -> Tensor:
+    """A network that never trained on weak views may fail on them, and then relabel wrongly."""
+    weak = round(_WEAK_SHARE * len(batch))
+    return torch.cat([batch.x[:weak], batch.strong()[weak:]])
 
 
 def _clues(batch: Batch) -> Tensor:

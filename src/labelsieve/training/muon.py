@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from labelsieve.hardware import fast_dtype
+
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 4
 
@@ -31,7 +33,9 @@ class Muon(Optimizer):
                     state.update(velocity=torch.zeros_like(weight), norm=weight.norm())
                 state["velocity"].lerp_(weight.grad, 1 - group["momentum"])
                 ahead = weight.grad.lerp(state["velocity"], group["momentum"])
-                direction = orthogonalised(ahead.flatten(1)).view(weight.shape)
+                if ahead.is_cuda and fast_dtype(ahead.device) == torch.bfloat16:
+                    ahead = ahead.bfloat16()
+                direction = orthogonalised(ahead.flatten(1)).view(weight.shape).float()
                 weight.sub_(direction * (group["lr"] * state["norm"] / (direction.norm() + 1e-12)))
                 weight.mul_(state["norm"] / weight.norm())
 
