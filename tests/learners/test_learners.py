@@ -100,3 +100,16 @@ def test_the_stacks_gradient_is_right(monkeypatch, classes, noisy):
     labels = stacking.Noisy(codes, np.arange(40) < 5) if noisy else np.eye(classes)[codes]
     stacking.fit_stack(rng().normal(size=(2, 40, classes)), labels, rng().uniform(0.5, 1.5, 40))
     assert gaps[0] < 1e-5
+
+
+@pytest.mark.parametrize(("jitter", "copies"), [(0, 1), (1e-6, 1), (1e-4, 1), (1e-5, 100)])
+def test_rows_with_few_distinct_values_are_learned(jitter, copies):
+    draw = rng()
+    truth = draw.integers(0, 3, 900)
+    codes = np.where(draw.random(900) < 0.2, draw.integers(0, 3, 900), truth)
+    X = np.repeat(truth[:, None], copies, axis=1) + jitter * draw.normal(size=(900, copies))
+    features, targets = Features(900, {"table": X.astype(np.float32)}), np.eye(3, dtype="f")[codes]
+    ensemble = Ensemble(features, assign_folds(codes, np.arange(900), draw), targets, draw)
+    fits = ensemble.fit(targets) | ensemble.finish(targets)
+    for name in ("kernel", "logistic"):
+        assert (Stacker(codes, draw).plain({name: fits[name]}, targets).likeliest() == truth).all()

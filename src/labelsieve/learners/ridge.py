@@ -15,6 +15,7 @@ from labelsieve.learners.terms import ROWS_AT_ONCE, Basis, DenseTerm
 from labelsieve.learners.threads import in_parallel
 
 _ROUNDING_GUARD = 3e-6  # of the mean variance; outweighs the error of float32 products
+_WIDE_GUARD = 2e-5  # of the whole matrix; always enough, but it would blunt the finest models
 
 
 class Ridge:
@@ -84,17 +85,24 @@ class Ridge:
         """The weights without `fold`. The one after the last fold leaves nothing out."""
         factor = self._factors.get((fold, strength))
         if factor is None:
-            if fold < FOLDS:
-                system = strength * self.penalty
-                system -= self.grams[fold]
-            else:  # scaled with the number of rows, so that scores shrink as the folds' do
-                system = strength * FOLDS / (FOLDS - 1) * self.penalty
-            system += self.total
-            factor = linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+            try:
+                factor = self._factor(fold, strength, 0.0)
+            except linalg.LinAlgError:  # nearly equal features add up their rounding errors
+                factor = self._factor(fold, strength, _WIDE_GUARD * linalg.norm(self.total))
             # Only the strengths that get refitted are worth their memory.
             if strength not in self.strengths[:-1]:
                 self._factors[fold, strength] = factor
         return linalg.cho_solve(factor, moment, check_finite=False)
+
+    def _factor(self, fold: int, strength: float, guard: float) -> tuple[np.ndarray, bool]:
+        if fold < FOLDS:
+            system = strength * self.penalty
+            system -= self.grams[fold]
+        else:  # scaled with the number of rows, so that scores shrink as the folds' do
+            system = strength * FOLDS / (FOLDS - 1) * self.penalty
+        system += self.total
+        system.flat[:: len(system) + 1] += guard
+        return linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
 
     def apply(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Scores of `rows`, each under its own fold's `weights` (folds × width × outputs)."""
