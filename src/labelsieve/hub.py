@@ -16,6 +16,7 @@ from labelsieve.errors import InputError
 from labelsieve.progress import import_rich, progress
 
 WEIGHTS = ("*.safetensors",)
+TIMM_WEIGHTS = "model.safetensors"
 SETTINGS = ("*.json", "*.txt", "*.model")  # configuration and tokeniser: data, never code
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 _TALKATIVE = ("huggingface_hub", "sentence_transformers", "timm", "transformers")
@@ -60,12 +61,12 @@ def timm_repository(name: str, option: str) -> str:
     return config.hf_hub_id
 
 
-def timm_settings(folder: Path, option: str) -> tuple[str, int, bool]:
+def timm_settings(folder: Path, option: str, weights: str = TIMM_WEIGHTS) -> tuple[str, int, bool]:
     """The architecture, the size that it was trained at, and whether it is built for one size."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
         inputs = config.get("pretrained_cfg", config)
-        (folder / "model.safetensors").stat()  # without this name, timm might pick a pickle
+        (folder / weights).stat()  # without this name, timm might pick a pickle
         size = int(inputs["input_size"][-1])
         return config["architecture"], size, bool(inputs.get("fixed_input_size"))
     except (OSError, ValueError, KeyError) as error:

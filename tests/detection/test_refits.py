@@ -37,6 +37,16 @@ def test_overlap_among_some_classes_is_left_to_the_cautious_belief(blobs, monkey
     assert found.flagged.mean() < 0.03
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_real_noise_does_not_make_overlap_count_as_more(blobs, monkeypatch, seed):
+    X, y, truth = blobs(rows=800, classes=4, noise=0.08, gap=6, seed=seed)
+    X[:, 2:4] = X[:, 2:4].sum(axis=1, keepdims=True) / 2
+    X[:, 4] += truth == 3
+    rate = study_of(X, y).findings().errors.mean()
+    monkeypatch.setattr(beliefs, "_WORTH_PURIFYING", 2)
+    assert rate < study_of(X, y).findings().errors.mean() + 0.015
+
+
 def test_no_label_of_a_fold_reaches_the_purified_model_that_scores_it(blobs):
     X, y, _ = blobs()
     study = study_of(X, y)
@@ -58,8 +68,18 @@ def test_neighbours_tighten_clusters(blobs, monkeypatch, rows_per_graph):
         gap = points[y == 0].mean(axis=0) - points[y == 1].mean(axis=0)
         return np.linalg.norm(gap) / points[y == 0].std(axis=0).mean()
 
-    assert separation(with_neighbours(X)) > 1.35 * separation(X)
+    assert separation(with_neighbours(X, np.random.default_rng(0))) > 1.35 * separation(X)
     assert (kept == X).all()
+
+
+def test_labels_that_take_turns_do_not_get_a_graph_each(monkeypatch):
+    monkeypatch.setattr(cluster_views, "_ROWS_PER_GRAPH", 200)
+    rng = np.random.default_rng(0)
+    # The last column only marks the label; it is too small to choose the neighbours.
+    marks = np.tile([-1e-3, 1e-3], 200)
+    X = np.column_stack([rng.normal(size=(400, 5)), marks]).astype(np.float32)
+    from_neighbours = with_neighbours(X, rng)[:, -1] - marks
+    assert abs(np.corrcoef(from_neighbours, marks)[0, 1]) < 0.3
 
 
 def test_a_rare_class_grows_to_four_times_its_labels_at_most():
@@ -74,7 +94,7 @@ def test_settled_clusters_overrule_a_region_of_wrong_labels(blobs):
     X, _, truth = blobs(rows=800, classes=4, width=20, gap=5)
     study = study_of(X, np.where(X[:, 4] > 0, 0, truth), "vector:embedding")
     linear, labels, rng = study.ensemble.learners["linear"], study.labels, study.rng("test")
-    views = cluster_views.cluster_views(study.features, ["vector:embedding"], linear)
+    views = cluster_views.cluster_views(study.ensemble, ["vector:embedding"], linear, rng)
     quick = find_clusters(linear, labels, rng).log_belief
     settled = settle_clusters(views, labels, rng)
     assert (study.outer_of[quick.argmax(axis=1)] == truth).mean() < 0.85

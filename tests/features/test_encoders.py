@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -74,6 +75,27 @@ def test_the_cache_follows_content_size_and_precision(tiny_image_encoder, tmp_pa
     assert caches_after(copy) == 3
     monkeypatch.setenv("LABELSIEVE_PRECISION", "bfloat16")
     assert caches_after(copy) == 4
+
+
+def test_weights_under_openclips_name_load_and_a_pickle_beside_them_does_not(
+    tiny_image_encoder, tmp_path
+):
+    folder = shutil.copytree(tiny_image_encoder, tmp_path / "clip")
+    (folder / "model.safetensors").rename(folder / "open_clip_model.safetensors")
+    (folder / "pytorch_model.bin").write_bytes(b"rubbish")
+    images = Images(pictures())
+    expected = ImageEncoder(tiny_image_encoder).embed(images)
+    np.testing.assert_array_equal(ImageEncoder(folder).embed(images), expected)
+
+
+@pytest.mark.parametrize(("quick", "activation"), [(True, "QuickGELU"), (False, "GELU")])
+def test_clip_gets_the_activation_it_was_trained_with(
+    tiny_image_encoder, tmp_path, quick, activation
+):
+    folder = shutil.copytree(tiny_image_encoder, tmp_path / "clip")
+    (folder / "model.safetensors").rename(folder / "open_clip_model.safetensors")
+    (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": {"quick_gelu": quick}}))
+    assert type(encoders._image_model(folder, 16).blocks[0].mlp.act).__name__ == activation
 
 
 def test_a_first_use_is_silent_and_leaves_the_random_state(tiny_text_encoder, tiny_image_encoder):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from labelsieve.data.dataset import Column, Inputs, Kind
 from labelsieve.data.images import Images
+from labelsieve.effort import EFFORTS
 from labelsieve.errors import InputError
 from labelsieve.features import Featurizer
 
@@ -97,6 +99,23 @@ def test_stored_and_copied_featurizers_give_the_same(trained, mixed):
         assert contents(other.transform(mixed)) == contents(features)
     with pytest.raises(InputError, match="damaged"):
         Featurizer.from_state(config, {})
+
+
+def test_an_effort_may_have_several_image_encoders(trained, mixed, tiny_image_encoder):
+    effort = replace(EFFORTS["thorough"], image_encoders=(tiny_image_encoder, "pixels"))
+    featurizer = Featurizer("none", effort=effort)
+    features = featurizer.fit_transform(mixed)
+    assert featurizer.encoders == {"image:image": tiny_image_encoder, "image1:image": "pixels"}
+    np.testing.assert_array_equal(features.dense["image:image"], trained[1].dense["image:image"])
+    # A stored model reads its own encoders, whatever an effort has come to mean.
+    stored = Featurizer.from_state(*featurizer.state())
+    assert contents(stored.transform(mixed)) == contents(features)
+
+
+def test_named_encoders_replace_all_of_an_efforts(trained, mixed):
+    normal, features = trained
+    thorough = Featurizer(normal.text_encoder, normal.image_encoder, EFFORTS["thorough"])
+    assert contents(thorough.fit_transform(mixed)) == contents(features)
 
 
 def test_other_texts_land_in_a_blocks_space(trained):

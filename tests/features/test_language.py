@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from labelsieve.effort import NORMAL
+from labelsieve.effort import EFFORTS, NORMAL
 from labelsieve.features.language import (
     MULTILINGUAL_ENCODERS,
     choose_text_encoders,
@@ -38,6 +38,13 @@ def test_english_or_no_language(texts):
 )
 def test_other_languages_and_mixtures(texts):
     assert choose_text_encoders(texts) == MULTILINGUAL_ENCODERS
+
+
+def test_thorough_adds_a_larger_encoder_for_english_alone():
+    thorough = EFFORTS["thorough"]
+    expected = (*NORMAL.english_encoders, "intfloat/e5-base-v2")
+    assert choose_text_encoders(ENGLISH, thorough) == expected
+    assert choose_text_encoders(GERMAN, thorough) == MULTILINGUAL_ENCODERS
 
 
 @pytest.mark.parametrize("name", ["sms_weak", "medical_cause_distant", "trec_weak", "hausa"])

@@ -116,7 +116,7 @@ def from_features(
     share = rule * clear + (1 - rule) * unruled
     noisy = _error_count(counting, labels) > _WORTH_SETTLING * len(labels.labelled)
     if texts and share > 0.5 and (noisy or rule > 0.5):  # images gain as often as they lose
-        settled = settle_clusters(cluster_views(features, blocks, linear), labels, rng)
+        settled = settle_clusters(cluster_views(ensemble, blocks, linear, rng), labels, rng)
         counting = Belief.of(settled, labels)
         ranking = _tempered(settled, counting)
     return Beliefs(cautious, Sharp(ranking, counting, share, rule * clear))
@@ -166,8 +166,8 @@ def _purified(
     belief = Belief.of(purified, labels)
     lost = _agreement(cautious, labels) - _agreement(belief, labels)
     share = _ramp(overlap(belief.probabilities), _SEPARATE) * _ramp(lost, _NO_LESS_ACCURATE)
-    # Overlap spares the surest rows, and noise does not.
-    surer_half = np.array_split(_agreements_by_sureness(belief, labels), 2)[0]
+    # Overlap spares the surest rows, and noise does not. Refits make even overlapping rows sure.
+    surer_half = np.array_split(_agreements_by_sureness(belief, cautious, labels), 2)[0]
     rate = _error_count(belief, labels) / len(labels.labelled)
     share *= _ramp(1 - (1 - surer_half.mean()) / max(rate, 1e-9), _SPARED)
     if not share:
@@ -185,7 +185,7 @@ def _noise_above_a_ceiling(cautious: Belief, labels: GivenLabels) -> float:
     rows = labels.labelled
     if len(rows) < _ROWS_TO_SEE_A_CEILING:
         return 0.0
-    agrees = _agreements_by_sureness(cautious, labels)
+    agrees = _agreements_by_sureness(cautious, cautious, labels)
     first, second, third, _ = (quarter.mean() for quarter in np.array_split(agrees, 4))
     ceiling = (first + second) / 2
     flat = first - third < 0.07 and labels.counts.max() / len(rows) + 0.25 < ceiling < 0.9
@@ -205,10 +205,11 @@ def _agreement(belief: Belief, labels: GivenLabels) -> float:
     return float((belief.probabilities.argmax(axis=1) == labels.codes)[labels.labelled].mean())
 
 
-def _agreements_by_sureness(belief: Belief, labels: GivenLabels) -> np.ndarray:
-    """Whether each label is the likeliest class, with the surest rows first."""
-    held = belief.probabilities[labels.labelled]
-    return (held.argmax(axis=1) == labels.codes[labels.labelled])[np.argsort(-held.max(axis=1))]
+def _agreements_by_sureness(belief: Belief, judge: Belief, labels: GivenLabels) -> np.ndarray:
+    """Whether each label is the likeliest class, with the rows that `judge` is surest of first."""
+    rows = labels.labelled
+    rows = rows[np.argsort(-judge.probabilities.max(axis=1)[rows])]
+    return belief.probabilities.argmax(axis=1)[rows] == labels.codes[rows]
 
 
 def _error_count(belief: Belief, labels: GivenLabels) -> float:

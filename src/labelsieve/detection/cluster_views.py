@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from labelsieve.features import Features
-from labelsieve.learners.ensemble import MAX_LINEAR_WIDTH, balanced_basis
+from labelsieve.learners.ensemble import Ensemble, balanced_basis
 from labelsieve.learners.ridge import Ridge
 
 NEIGHBOURS = 10
@@ -15,19 +15,22 @@ _MAX_ROWS = 200_000  # beyond these, a second copy of the embedding is not worth
 _ROWS_AT_ONCE = 1024
 
 
-def cluster_views(features: Features, blocks: list[str], whole: Ridge) -> list[Ridge]:
+def cluster_views(
+    ensemble: Ensemble, blocks: list[str], whole: Ridge, rng: np.random.Generator
+) -> list[Ridge]:
     """Each row among its neighbours, and each row alone by the first encoder of each text.
 
     `whole` reads all the `blocks`, and serves alone where they are too large for more.
     """
+    features = ensemble.features
     width = sum(features.dense[key].shape[1] for key in blocks)
-    if width > MAX_LINEAR_WIDTH or len(features) > _MAX_ROWS:
+    if width > ensemble.effort.linear_width or len(features) > _MAX_ROWS:
         return [whole]
 
     def ridge(source: Features, keys: list[str]) -> Ridge:
         return Ridge(source, balanced_basis(source, keys), whole.folds, freedoms=())
 
-    points = with_neighbours(balanced_basis(features, blocks).joined(features, slice(None)))
+    points = with_neighbours(balanced_basis(features, blocks).joined(features, slice(None)), rng)
     first = [key for key in blocks if not key.startswith("text") or key.endswith(":0")]
     return [
         ridge(Features(len(points), {"smoothed": points}), ["smoothed"]),
@@ -35,15 +38,17 @@ def cluster_views(features: Features, blocks: list[str], whole: Ridge) -> list[R
     ]
 
 
-def with_neighbours(points: np.ndarray) -> np.ndarray:
+def with_neighbours(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each point plus the mean of its neighbours, which widens the gaps between clusters.
 
     No label is read, so a row's own label cannot come back to it.
     """
     points = points - points.mean(axis=0, dtype=np.float64).astype(np.float32)
     graphs = -(-len(points) // _ROWS_PER_GRAPH)
-    for part in (points[start::graphs] for start in range(graphs)):
-        part += _graph(part) @ part
+    # At random: dealt in turn, a file that cycles through its labels gives each graph one label.
+    for rows in map(np.sort, np.array_split(rng.permutation(len(points)), graphs)):
+        part = points[rows]
+        points[rows] += _graph(part) @ part
     return points
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -15,21 +16,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from labelsieve.cluster import is_connected
+from labelsieve.effort import DEFAULT_IMAGE_ENCODER
 from labelsieve.errors import InputError
 from labelsieve.features.cache import Batches, embed_through_cache
 from labelsieve.features.shards import in_shards
 from labelsieve.hardware import best_device, fast_dtype
-from labelsieve.hub import WEIGHTS, find_model, fingerprint, hushed, timm_repository, timm_settings
+from labelsieve.hub import (
+    TIMM_WEIGHTS,
+    WEIGHTS,
+    find_model,
+    fingerprint,
+    hushed,
+    timm_repository,
+    timm_settings,
+)
 
 if TYPE_CHECKING:
     import torch
 
     from labelsieve.data.images import Images
 
-DEFAULT_IMAGE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
 DINOV2_SIZE = 126  # 9 × 9 patches; its native 518 pixels cost 20 times as much
 MAX_TOKENS = 256
 MAX_CHARACTERS = 8 * MAX_TOKENS  # cut first, so that a huge cell is never tokenised whole
+_CLIP_WEIGHTS = "open_clip_model.safetensors"
 _DECODED_AT_ONCE = 64
 _COUNTED_AT_ONCE = 2048
 
@@ -100,7 +110,7 @@ class ImageEncoder:
     @property
     def size(self) -> int:
         if self._size is None:
-            architecture, native_size, _ = timm_settings(self.folder(), "--image-encoder")
+            architecture, native_size, _ = _image_settings(self.folder())
             self._size = DINOV2_SIZE if "dinov2" in architecture else native_size
         return self._size
 
@@ -242,9 +252,29 @@ def _text_model(folder: Path) -> Any:
     return model
 
 
+def _image_weights(folder: Path) -> str:
+    """timm's CLIP repositories hold safetensors only under OpenCLIP's name."""
+    clip_alone = (folder / _CLIP_WEIGHTS).is_file() and not (folder / TIMM_WEIGHTS).is_file()
+    return _CLIP_WEIGHTS if clip_alone else TIMM_WEIGHTS
+
+
+def _image_settings(folder: Path) -> tuple[str, int, bool]:
+    return timm_settings(folder, "--image-encoder", _image_weights(folder))
+
+
+def _has_quick_gelu(folder: Path) -> bool:
+    """OpenAI's weights were trained with it, which only OpenCLIP's settings record."""
+    file = folder / "open_clip_config.json"
+    return file.is_file() and bool(json.loads(file.read_bytes())["model_cfg"].get("quick_gelu"))
+
+
 def _image_model(folder: Path, size: int) -> Any:
     import timm
 
-    _, _, fixed_size = timm_settings(folder, "--image-encoder")
-    resized: dict[str, Any] = {"img_size": size} if fixed_size else {}
-    return timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **resized)
+    _, _, fixed_size = _image_settings(folder)
+    settings: dict[str, Any] = {"img_size": size} if fixed_size else {}
+    if _image_weights(folder) == _CLIP_WEIGHTS:  # named, or timm would prefer a pickle beside it
+        settings["pretrained_cfg_overlay"] = {"source": "", "file": str(folder / _CLIP_WEIGHTS)}
+        if _has_quick_gelu(folder):
+            settings["act_layer"] = "quick_gelu"
+    return timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **settings)

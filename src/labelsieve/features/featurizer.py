@@ -13,7 +13,6 @@ from labelsieve.data.dataset import Column, Inputs, Kind
 from labelsieve.effort import NORMAL, Effort
 from labelsieve.errors import InputError
 from labelsieve.features.embeddings import Embedding
-from labelsieve.features.encoders import DEFAULT_IMAGE_ENCODER
 from labelsieve.features.language import choose_text_encoders
 from labelsieve.features.matrices import Features, side_by_side
 from labelsieve.features.scaling import Scaling
@@ -30,7 +29,7 @@ class Featurizer:
     """Learns scales and vocabularies from training inputs, and applies them to any inputs.
 
     `text_encoder` is one model or several, "none" for TF-IDF alone, or None to suit each column's
-    language. `image_encoder` is a model, "pixels" for raw pixels, or None for DINOv2-small.
+    language. `image_encoder` is a model, "pixels" for raw pixels, or None for the effort's own.
     """
 
     def __init__(
@@ -115,8 +114,10 @@ class Featurizer:
             case Kind.VECTOR:
                 return {f"vector:{name}": Scaling.fit(values, per_dimension=True)}
             case Kind.IMAGE:
-                encoder = self.image_encoder or DEFAULT_IMAGE_ENCODER
-                fitted[f"image:{name}"] = Embedding.fit_transform(encoder, values, images=True)
+                chosen = [self.image_encoder] if self.image_encoder else self.effort.image_encoders
+                for i, encoder in enumerate(chosen):
+                    key = f"image{i or ''}:{name}"
+                    fitted[key] = Embedding.fit_transform(encoder, values, images=True)
             case Kind.TEXT:
                 named = self._named_text_encoders()
                 for i, encoder in enumerate(

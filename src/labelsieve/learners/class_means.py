@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from labelsieve.effort import NORMAL
 from labelsieve.features import Features
-from labelsieve.learners.ensemble import MAX_LINEAR_WIDTH, balanced_basis
+from labelsieve.learners.ensemble import balanced_basis
 from labelsieve.learners.folds import FOLDS, scoring_folds
 from labelsieve.learners.terms import Basis, DenseTerm, Hashed, Predictor, Term, in_chunks
 
@@ -94,7 +95,7 @@ class _Sums:
         self.space = space
         self.centre = space.expand(features, slice(0, rows, rows // 2000 + 1)).mean(axis=0)
         width = len(self.centre)
-        whitened = isinstance(space, Basis) and width <= MAX_LINEAR_WIDTH
+        whitened = isinstance(space, Basis) and width <= NORMAL.linear_width
         self.views = 3 if whitened else 1
         self.sums = np.zeros((FOLDS + 1, classes, width), np.float32)
         self.sizes = np.zeros((FOLDS + 1, classes), np.float32)

@@ -23,7 +23,6 @@ from labelsieve.progress import progress
 
 LINEAR_FREEDOMS = (5, 30, 150, 400)
 KERNEL_FREEDOMS = (10, 60, 250)  # and three quarters of the landmarks
-MAX_LINEAR_WIDTH = 2048
 _KERNEL_SHARPNESS = 1.0  # on features with a total variance of 1
 _STACK_ROWS = 8000
 _WIDE_LANDMARKS = 2400
@@ -113,11 +112,11 @@ class Ensemble:
     ) -> None:
         """`targets` only guide the choice of landmarks; `fit` takes any others."""
         self.learners: dict[str, Learner] = {}
-        self.features, self.folds, self._rng = features, folds, rng
+        self.features, self.folds, self.effort, self._rng = features, folds, effort, rng
         self._scores: np.ndarray | None = None
         if features.dense:
             self._basis = balanced_basis(features, list(features.dense))
-            if sum(block.shape[1] for block in features.dense.values()) <= MAX_LINEAR_WIDTH:
+            if sum(block.shape[1] for block in features.dense.values()) <= effort.linear_width:
                 self.learners["linear"] = ridge = Ridge(
                     features, self._basis, folds, LINEAR_FREEDOMS
                 )
