@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from labelsieve.detection import GivenLabels, Study, beliefs, cluster_views
 from labelsieve.detection.cluster_views import with_neighbours
@@ -115,3 +116,19 @@ def test_only_texts_with_disputed_labels_pay_for_settling(blobs, monkeypatch, cu
     found = study_of(X, y, "text:body:0").findings()
     assert bool(calls) == settles
     assert found.errors.mean() == pytest.approx((y != truth).mean(), abs=0.03)
+
+
+@pytest.mark.parametrize(("rows", "gap", "rule"), [(400, 6, 1), (2600, 6, 0), (400, 1, 0)])
+def test_a_draw_of_words_and_meaning_points_to_a_rule_only_among_few_clear_texts(
+    blobs, monkeypatch, rows, gap, rule
+):
+    monkeypatch.setattr(beliefs.Stacker, "log_loss", lambda *_: 1.0)
+    monkeypatch.setattr(beliefs, "_MOSTLY_RANDOM", np.inf)
+    X, y, _ = blobs(rows=rows, classes=2, noise=0.1, gap=gap)
+    words = {"words:body": sparse.csr_matrix(X > 1, dtype=np.float32)}
+    features = Features(rows, {"text:body:0": X.astype(np.float32)}, words)
+    study = Study(features, GivenLabels(y, np.zeros(rows, bool), 2), np.arange(rows), 0)
+    found = beliefs.from_features(
+        features, study.ensemble, study.fits, study.labels, study.folds, study.rng("test")
+    )
+    assert found.sharp.rule == pytest.approx(rule)

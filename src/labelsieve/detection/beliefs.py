@@ -27,12 +27,14 @@ _COUNTING_SHARPNESS = 1.7
 _WORTH_SETTLING = 0.075  # the share that clusters dispute: well above that of clean labels
 _WORTH_PURIFYING = 0.02  # the cautious noise rate
 _CAUTIOUS_IN_RANKING = 0.25  # the trees and the other views still know what one kernel does not
+_WORDS_HANDICAP = 0.15
 # Each pair is a ramp, from where something holds in full to where it does not hold at all.
 _SEPARATE = (0.3, 0.4)  # overlap at which the input is taken to settle the class
 _CLEARLY_SEPARATE = (0.2, 0.28)  # overlap at which clusters may overrule consistent labels
 _AS_ACCURATE = (0.04, 0.08)  # the agreement with labels that clusters lose to the other models
 _NO_LESS_ACCURATE = (0.0, 0.02)  # the agreement that a purified model loses to them
 _SPARED = (0.2, 0.4)  # the share of the noise rate that is missing from the surer half of rows
+_FEW_ROWS = (700, 2500)
 _WORDS_WIN = (0.85, 1.0)  # log loss of the words over that of the meaning
 
 
@@ -98,12 +100,13 @@ def from_features(
     counting = Belief.of(clusters.log_belief, labels)
     if not alone and _agreement(counting, labels) < _agreement(cautious, labels) - 0.1:
         return Beliefs(cautious)  # the other columns decide the class, not the embedding
-    rule = 0.0
+    rule, clear = 0.0, _ramp(clusters.overlap, _CLEARLY_SEPARATE)
     if texts and "words" in fits:
         words = stacker.log_loss({"words": fits["words"]}, labels.onehot())
         meaning = stacker.log_loss({k: v for k, v in fits.items() if k != "words"}, labels.onehot())
-        rule = _ramp(words / meaning, _WORDS_WIN)
-    clear = _ramp(clusters.overlap, _CLEARLY_SEPARATE)
+        # Words take more rows to learn than meaning does, so in a small set a draw is a win.
+        handicap = _WORDS_HANDICAP * clear * _ramp(len(labels.labelled), _FEW_ROWS)
+        rule = _ramp(words / meaning - handicap, _WORDS_WIN)
     if rule > 0.5 and not clear:
         # Words also win where the encoder does not know the language. Its clusters are no guide.
         return Beliefs(cautious, _sharpened(logits, labels, rule))
