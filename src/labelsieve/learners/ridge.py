@@ -75,10 +75,10 @@ class Ridge:
         moments = in_parallel(lambda f: self.blocks[f].T @ scaled[self.members[f]], range(FOLDS))
         total = np.asarray(np.sum(moments, axis=0, dtype=np.float64))
         rests = [*(total - moment for moment in moments), total]
-        weights = in_parallel(
-            lambda fold: [self.solve(fold, strength, rests[fold]) for strength in strengths],
-            range(FOLDS + 1),
-        )
+        # SciPy's factorisation holds the interpreter's lock, so only its own threads can share it.
+        weights = [
+            [self.solve(fold, s, rest) for s in strengths] for fold, rest in enumerate(rests)
+        ]
         return RidgeFit(self, np.array(weights, np.float32))
 
     def solve(self, fold: int, strength: float, moment: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import optimize
 from scipy.special import log_softmax, softmax
 
+from labelsieve.learners.threads import one_thread
+
 _WEIGHT_DECAY = 0.02
 _CLASS_SCALE_PRIOR = 8.0  # precision of the logarithm of each class's own scale
 _SHARE_PSEUDO_ROWS = 20.0  # per class: they hold true class sizes near the given ones
@@ -68,14 +70,15 @@ def fit_stack(views: np.ndarray, labels: np.ndarray | Noisy, row_weights: np.nda
     bias = np.log(likelihood.shares + 1 / rows)
     start = [np.full(count, 2 / count), np.zeros(classes), bias - bias.mean(), likelihood.start]
     bounds = [(0, 50)] * count + [(-2, 2)] * classes + [(-30, 30)] * (classes + len(start[3]))
-    found = optimize.minimize(
-        cost,
-        np.concatenate(start),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxiter": _ITERATIONS, "ftol": 1e-7, "gtol": 1e-6},
-    )
+    with one_thread():
+        found = optimize.minimize(
+            cost,
+            np.concatenate(start),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options={"maxiter": _ITERATIONS, "ftol": 1e-7, "gtol": 1e-6},
+        )
     weights, log_scales, bias, noise = np.split(found.x, cuts)
     mix = np.outer(weights / spreads, np.exp(log_scales))
     return Stack(mix, bias - (mix * centres[:, 0]).sum(axis=0), likelihood.transition(noise))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
 
@@ -16,6 +17,11 @@ B = TypeVar("B")
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """For many small steps. NumPy and SciPy each have a pool, whose idle threads spin and clash."""
+    return _blas().limit(limits=1)  # type: ignore[no-any-return]
 
 
 def in_parallel(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
