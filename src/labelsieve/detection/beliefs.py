@@ -27,14 +27,14 @@ _COUNTING_SHARPNESS = 1.7
 _WORTH_SETTLING = 0.075  # the share that clusters dispute: well above that of clean labels
 _WORTH_PURIFYING = 0.02  # the cautious noise rate
 _CAUTIOUS_IN_RANKING = 0.25  # the trees and the other views still know what one kernel does not
-_WORDS_HANDICAP = 0.15
+_WORDS_HANDICAP = 0.15  # taken off the ratio of log losses in a small set
 # Each pair is a ramp, from where something holds in full to where it does not hold at all.
 _SEPARATE = (0.3, 0.4)  # overlap at which the input is taken to settle the class
 _CLEARLY_SEPARATE = (0.2, 0.28)  # overlap at which clusters may overrule consistent labels
 _AS_ACCURATE = (0.04, 0.08)  # the agreement with labels that clusters lose to the other models
 _NO_LESS_ACCURATE = (0.0, 0.02)  # the agreement that a purified model loses to them
 _SPARED = (0.2, 0.4)  # the share of the noise rate that is missing from the surer half of rows
-_FEW_ROWS = (700, 2500)
+_FEW_ROWS = (700, 2500)  # labelled rows that are too few for words to show what they can do
 _WORDS_WIN = (0.85, 1.0)  # log loss of the words over that of the meaning
 
 

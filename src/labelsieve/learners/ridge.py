@@ -15,7 +15,7 @@ from labelsieve.learners.terms import ROWS_AT_ONCE, Basis, DenseTerm
 from labelsieve.learners.threads import in_parallel
 
 _ROUNDING_GUARD = 3e-6  # of the mean variance; outweighs the error of float32 products
-_WIDE_GUARD = 2e-5  # of the whole matrix; always enough, but it would blunt the finest models
+_WIDE_GUARD = 2e-5  # of the matrix's norm; a last resort, as it would blunt the finest models
 
 
 class Ridge:
