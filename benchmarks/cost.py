@@ -12,9 +12,9 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks import docs, sets
-from labelsieve.auditing import audit_dataset
+from labelsieve._utils.effort import EFFORTS
+from labelsieve.api.auditing import audit_dataset
 from labelsieve.data import Inputs, Kind, make_dataset
-from labelsieve.effort import EFFORTS
 from labelsieve.features import Featurizer, ImageEncoder, TextEncoder, choose_text_encoders
 
 (BASELINE,) = EFFORTS["fast"].english_encoders

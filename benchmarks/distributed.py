@@ -15,7 +15,7 @@ from sklearn.datasets import load_digits
 from benchmarks import docs
 from benchmarks.launching import torchrun
 from labelsieve import RobustClassifier
-from labelsieve.hardware import torchrun_rank
+from labelsieve._utils.hardware import torchrun_rank
 
 METHODS = ("ce", "co-teaching", "dividemix")
 NOISE, TRAINING_ROWS = 0.4, 1350

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchmarks.sets import CHECKOUT
-from labelsieve.errors import InputError
-from labelsieve.storage import atomic_file
+from labelsieve._utils.errors import InputError
+from labelsieve.io.storage import atomic_file
 
 PAGE = CHECKOUT / "docs" / "benchmarks.md"
 ABSENT = "–"

@@ -12,12 +12,12 @@ import pandas as pd
 
 from benchmarks import docs, scores, sets
 from benchmarks.calibrator.folds import leaving_out
-from labelsieve.classifier import auto
+from labelsieve._utils.effort import EFFORTS, Effort
 from labelsieve.data import make_dataset, make_inputs
-from labelsieve.detection import Study
-from labelsieve.detection.findings import Findings
-from labelsieve.effort import EFFORTS, Effort
 from labelsieve.features import Featurizer
+from labelsieve.tasks.classification import training as auto
+from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.findings import Findings
 
 FIGURES = {"AP": "ap", "F1": "f1", "Rate error": "rate_error", "ECE": "ece"}
 # Whole, the suite would take `thorough` over two hours of one core to embed.

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import labelsieve
-from labelsieve import cli, storage
+from labelsieve import cli
+from labelsieve.io import storage
 
 ROWS, IMAGES = 90, 12
 Step = Callable[[], Any]
@@ -62,7 +63,7 @@ def _steps(*steps: str | Step) -> Step:
 
 def _decide(*answers: Any) -> None:
     """As the review page does. A row for each answer, and then one to drop."""
-    from labelsieve.auditing.decisions import Decisions
+    from labelsieve.results.decisions import Decisions
 
     decided = dict(enumerate([*answers, labelsieve.DROP]))
     Decisions("audit", labelsieve.load_audit("audit")).record(decided)

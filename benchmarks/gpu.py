@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import docs, sets
+from labelsieve._utils.hardware import best_device
 from labelsieve.bench.official import HUMAN_LABELS
 from labelsieve.bench.store import Store
 from labelsieve.bench.tables import results_frame
-from labelsieve.hardware import best_device
 
 METHODS = "ce,co-teaching,reidvae"
 GRIDS = {  # the set, the noise and the methods

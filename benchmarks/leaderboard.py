@@ -24,6 +24,7 @@ from benchmarks.leaderboard_page import (
     SETTINGS,
     TRUSTED_ROWS,
 )
+from labelsieve._utils.errors import InputError
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.grid import run_grid
 from labelsieve.bench.jobs import AUTO, Settings, View, parse_variant, split_list
@@ -32,9 +33,8 @@ from labelsieve.bench.preparing import Prepared, Shelf
 from labelsieve.bench.sets import DataSpec
 from labelsieve.bench.store import Store, Stored
 from labelsieve.data import Column, Inputs, Kind, make_dataset, make_inputs
-from labelsieve.errors import InputError
+from labelsieve.io.storage import atomic_file
 from labelsieve.methods import records
-from labelsieve.storage import atomic_file
 
 FOLDER = sets.CHECKOUT / "benchmarks" / "results" / "leaderboard"
 FEATURES_VERSION = 1  # raise it when the same rows would give other features

@@ -12,10 +12,10 @@ import pandas as pd
 from benchmarks.docs import ABSENT, share, table
 from benchmarks.leaderboard_remarks import BY_METHOD
 from benchmarks.sets import CHECKOUT
+from labelsieve._utils.errors import InputError
 from labelsieve.bench.store import Stored
-from labelsieve.errors import InputError
+from labelsieve.io.storage import atomic_file
 from labelsieve.methods import records
-from labelsieve.storage import atomic_file
 
 EPOCHS = 20
 TRUSTED_ROWS = 260

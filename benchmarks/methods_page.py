@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.sets import CHECKOUT
+from labelsieve.io.storage import atomic_file
 from labelsieve.methods import Family, MethodRecord, Need, records
 from labelsieve.methods.describing import described_options, facts
-from labelsieve.storage import atomic_file
 from labelsieve.training import Recipe
 
 PAGE = CHECKOUT / "docs" / "methods.md"

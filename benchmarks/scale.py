@@ -80,8 +80,9 @@ def write_encoder(folder: Path) -> None:
 def run_case(case: str, rows: int, classes: int, spread: float, folder: Path) -> Figures:
     """Audit and save. The time leaves out making the data."""
     from labelsieve import audit
-    from labelsieve.auditing import audit_dataset
-    from labelsieve.data import dataset_from_table, read_table
+    from labelsieve.api.auditing import audit_dataset
+    from labelsieve.data import dataset_from_table
+    from labelsieve.io.reading import read_table
 
     if case == "images":
         write_images(folder / "images", rows, classes)

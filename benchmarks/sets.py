@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from labelsieve.errors import InputError
-from labelsieve.storage import atomic_file
+from labelsieve._utils.errors import InputError
+from labelsieve.io.storage import atomic_file
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 DATA = CHECKOUT.parent / "shared" / "data"

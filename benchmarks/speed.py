@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks import docs, sets
 from benchmarks.measure import Measurement, measure
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 Check = Callable[[np.ndarray, np.ndarray], np.ndarray]  # features and labels to flags
 

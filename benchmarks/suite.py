@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks import docs, figures, sets, tables
 from benchmarks.calibrator.folds import leaving_out
 from labelsieve import InputError, audit
-from labelsieve.storage import atomic_file
+from labelsieve.io.storage import atomic_file
 
 FORMAT_VERSION = 2
 GROUPS = {"noisy": sets.NOISY, "clean": sets.CLEAN, "cifar10n": sets.CIFAR10N}

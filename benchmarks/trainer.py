@@ -27,8 +27,8 @@ UNTUNED = "DataLoader and default layout"  # as most scripts have it: not channe
 def prepare(options: argparse.Namespace) -> tuple[Rows, NetworkFactory, Recipe]:
     import torch
 
+    from labelsieve._utils.hardware import best_device
     from labelsieve.bench.official import load_official
-    from labelsieve.hardware import best_device
     from labelsieve.networks import NetworkFactory, default_architecture
     from labelsieve.training import Recipe, Rows
     from labelsieve.training.sources import image_source

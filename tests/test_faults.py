@@ -15,9 +15,10 @@ import pytest
 
 import labelsieve
 from benchmarks.fault_cases import CASES, Case
-from labelsieve import InputError, storage
-from labelsieve.data import write_results
+from labelsieve import InputError
 from labelsieve.features.cache import embed_through_cache
+from labelsieve.io import storage
+from labelsieve.io.writing import write_results
 from labelsieve.review.session import Session
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="victims are forked")

@@ -11,7 +11,7 @@ from benchmarks import sets
 from benchmarks.calibrator import folds, sources
 from benchmarks.calibrator.examples import examples
 from benchmarks.calibrator.fitting import case_of, fit
-from labelsieve.detection import calibrator
+from labelsieve.tasks.classification.scoring import calibrator
 
 
 def main() -> None:

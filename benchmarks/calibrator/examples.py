@@ -15,12 +15,13 @@ from scipy.special import softmax
 
 from benchmarks.calibrator import noises, sources
 from benchmarks.calibrator.sources import Source
-from labelsieve.detection import GivenLabels, Study
-from labelsieve.detection.scores import Scores
-from labelsieve.effort import EFFORTS
+from labelsieve._utils.effort import EFFORTS
 from labelsieve.features import Features
+from labelsieve.io.storage import atomic_file
 from labelsieve.learners import Stacker
-from labelsieve.storage import atomic_file
+from labelsieve.learners.given_labels import GivenLabels
+from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.scores import Scores
 
 T = TypeVar("T")
 

@@ -16,10 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import sets
 from benchmarks.calibrator import sources
 from benchmarks.calibrator.examples import Example
-from labelsieve.detection.calibrator import DEPTH, EXACT_SCALE
-from labelsieve.detection.diagnostics import Diagnostics, describe
-from labelsieve.detection.rates import CLEAN
-from labelsieve.detection.signal import judgeable_classes
+from labelsieve.estimation.rates import CLEAN
+from labelsieve.tasks.classification.scoring.calibrator import DEPTH, EXACT_SCALE
+from labelsieve.tasks.classification.scoring.diagnostics import Diagnostics, describe
+from labelsieve.tasks.classification.scoring.signal import judgeable_classes
 
 # What users are taken to bring, by the labels' noise and whether the inputs are generated.
 SHARES = {

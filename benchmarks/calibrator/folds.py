@@ -9,8 +9,8 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks import sets
-from labelsieve.detection import calibrator
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.tasks.classification.scoring import calibrator
 
 CACHE = sets.RESULTS / "calibrator"
 FOLDS = 10

@@ -5,13 +5,16 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 if TYPE_CHECKING:
-    from labelsieve.auditing import DROP, AuditResult, NewClass, audit, load_audit
-    from labelsieve.classifier import RobustClassifier, load
-    from labelsieve.cluster import ray_cluster
-    from labelsieve.review.applying import apply
+    from labelsieve._utils.cluster import ray_cluster
+    from labelsieve.api.auditing import audit
+    from labelsieve.api.classifier import RobustClassifier, load
+    from labelsieve.results.answers import DROP, NewClass
+    from labelsieve.results.applying import apply
+    from labelsieve.results.record import AuditResult
+    from labelsieve.results.store import load_audit
 
 __all__ = [
     "DROP",
@@ -28,15 +31,15 @@ __all__ = [
 
 # Imported on first use, so that `labelsieve --help` loads neither torch nor scikit-learn.
 _HOMES = {
-    "DROP": "auditing",
-    "AuditResult": "auditing",
-    "NewClass": "auditing",
-    "audit": "auditing",
-    "load_audit": "auditing",
-    "RobustClassifier": "classifier",
-    "load": "classifier",
-    "ray_cluster": "cluster",
-    "apply": "review.applying",
+    "DROP": "results.answers",
+    "AuditResult": "results.record",
+    "NewClass": "results.answers",
+    "audit": "api.auditing",
+    "load_audit": "results.store",
+    "RobustClassifier": "api.classifier",
+    "load": "api.classifier",
+    "ray_cluster": "_utils.cluster",
+    "apply": "results.applying",
 }
 _SUBPACKAGES = ("losses", "methods", "noise")
 

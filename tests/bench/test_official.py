@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from scipy.io import savemat
 
+from labelsieve._utils.errors import InputError
 from labelsieve.bench import official
 from labelsieve.bench.official import SETS, load_official
-from labelsieve.errors import InputError
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (12, 32, 32, 3), np.uint8)
 LABELS = np.arange(12) % 10

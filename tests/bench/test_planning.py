@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labelsieve._utils.errors import InputError
 from labelsieve.bench import labelling, paper, planning
 from labelsieve.bench.jobs import Reveal, Settings, parse_variant, split_list, variant_name
 from labelsieve.bench.planning import plan_grid
 from labelsieve.bench.sets import DataSpec
-from labelsieve.errors import InputError
 from labelsieve.methods import Need, find_record, records
 
 PETS = DataSpec("pets.csv", label="label", gold="truth")

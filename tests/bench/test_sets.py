@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labelsieve._utils.errors import InputError
 from labelsieve.bench.sets import DataSpec
-from labelsieve.errors import InputError
 
 
 def load(tmp_path, frame, test=None, **options):

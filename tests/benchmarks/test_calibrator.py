@@ -6,9 +6,9 @@ import pytest
 from benchmarks import sets
 from benchmarks.calibrator import fitting, folds, noises, sources
 from benchmarks.calibrator.examples import examples
-from labelsieve.detection import calibrator
-from labelsieve.detection.rates import RATES
+from labelsieve.estimation.rates import RATES
 from labelsieve.features import Features
+from labelsieve.tasks.classification.scoring import calibrator
 
 
 @pytest.mark.parametrize("spoil", [noises.pairwise, noises.hard_cases, noises.by_a_model])

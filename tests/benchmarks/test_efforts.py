@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarks import efforts
 from benchmarks.sets import LabelledSet
-from labelsieve.effort import EFFORTS
+from labelsieve._utils.effort import EFFORTS
 
 
 def test_a_sample_keeps_rows_with_their_labels(monkeypatch):

@@ -13,7 +13,8 @@ import pytest
 from PIL import Image
 
 import labelsieve
-from labelsieve.data import read_table, write_results
+from labelsieve.io.reading import read_table
+from labelsieve.io.writing import write_results
 
 NO_DOWNLOADS = ["--text-encoder", "none", "--image-encoder", "pixels"]
 

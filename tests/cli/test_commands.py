@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from labelsieve.auditing.store import load_audit
-from labelsieve.storage import checksum
+from labelsieve.io.storage import checksum
+from labelsieve.results.store import load_audit
 
 DATA = ["pets.csv", "--label", "the kind"]
 

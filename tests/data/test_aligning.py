@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelsieve.data import dataset_from_table, make_dataset, probabilities_for, read_table
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.data import dataset_from_table, make_dataset, probabilities_for
+from labelsieve.io.reading import read_table
 
 TRUTH = np.arange(300) % 3
 FAIR = 0.7 * np.eye(3)[TRUTH] + 0.1

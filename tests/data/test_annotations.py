@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data import make_dataset
-from labelsieve.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(12, 2))
 PETS = ["cat", "dog"] * 6

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.datasets import load_digits, load_iris
 
-from labelsieve.data import dataset_from_table, make_dataset, read_table
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.data import dataset_from_table, make_dataset
+from labelsieve.io.reading import read_table
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 OTHER_TASKS = ("audio", "boxes", "masks", "multilabel", "regression", "tokens")

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data import make_dataset
 from labelsieve.data.choices import single_choices, wrapped_like
-from labelsieve.errors import InputError
 
 NAMES = ["cat", "dog"] * 10
 WRAPPERS = [

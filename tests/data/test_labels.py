@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelsieve.data import labels_from_json, labels_to_json, make_dataset
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.data import make_dataset
+from labelsieve.io.label_json import labels_from_json, labels_to_json
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelsieve.data import Schema, inputs_from_table, make_dataset, make_inputs, read_table
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.data import Schema, inputs_from_table, make_dataset, make_inputs
+from labelsieve.io.reading import read_table
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(2, size=40)

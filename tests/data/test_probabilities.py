@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data import read_probabilities
-from labelsieve.errors import InputError
 
 
 def test_columns_are_matched_by_name(tmp_path):

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from labelsieve.data.images import Images
-from labelsieve.effort import NORMAL
-from labelsieve.errors import InputError
+from labelsieve._utils.effort import NORMAL
+from labelsieve._utils.errors import InputError
 from labelsieve.features import ImageEncoder, TextEncoder, encoders
 from labelsieve.features.cache import cache_folder
+from labelsieve.io.images import Images
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 TEXTS = ["a cat", "", "long " * 100_000, "a cat", "猫 \ud800", "two dogs"]

@@ -15,11 +15,11 @@ from safetensors.numpy import load, load_file, save, save_file
 from scipy.sparse import csr_matrix, issparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from labelsieve._utils.effort import EFFORTS
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import Column, Inputs, Kind
-from labelsieve.data.images import Images
-from labelsieve.effort import EFFORTS
-from labelsieve.errors import InputError
 from labelsieve.features import Featurizer
+from labelsieve.io.images import Images
 
 
 def inputs(**columns):

@@ -1,12 +1,8 @@
 import pandas as pd
 import pytest
 
-from labelsieve.effort import EFFORTS, NORMAL
-from labelsieve.features.language import (
-    MULTILINGUAL_ENCODER,
-    WIDE_ENCODER,
-    choose_text_encoders,
-)
+from labelsieve._utils.effort import EFFORTS, NORMAL
+from labelsieve.features.language import MULTILINGUAL_ENCODER, WIDE_ENCODER, choose_text_encoders
 
 ENGLISH = ["The parcel came late and the box was torn.", "Where can I change my password?"]
 GERMAN = ["Das Paket kam zu spät und die Schachtel war zerrissen.", "Wo ändere ich mein Passwort?"]

@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 import labelsieve
-from labelsieve.auditing import result, review_log
-from labelsieve.auditing.decisions import Decisions
-from labelsieve.classifier import store
+from labelsieve.api import model_store as store
 from labelsieve.cli import main
-from labelsieve.storage import atomic_file
+from labelsieve.io.storage import atomic_file
+from labelsieve.results import record as result
+from labelsieve.results import review_log
+from labelsieve.results.decisions import Decisions
 
 FIXTURES = Path(__file__).resolve().parent / "fixtures"
 TEAMS = np.array(["billing", "delivery", "réparation"])

@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 
 import labelsieve
-from labelsieve import storage
-from labelsieve.auditing import result, review_log
-from labelsieve.classifier import store
+from labelsieve.api import model_store as store
 from labelsieve.cli import main
+from labelsieve.io import storage
+from labelsieve.results import record as result
+from labelsieve.results import review_log
 from labelsieve.review.session import Session
 
 FIXTURES = Path(__file__).parent / "fixtures"

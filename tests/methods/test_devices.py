@@ -8,8 +8,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from labelsieve.methods import Need, feeding, find_record, fitting, records
+from labelsieve.methods.auto import Auto
 from labelsieve.networks import NetworkFactory
-from labelsieve.scratch import Auto
 from labelsieve.training import Recipe, Rows
 from labelsieve.training.sources import InMemory
 

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from labelsieve import InputError
+from labelsieve._utils.options import option
 from labelsieve.methods import GCE, Method
 from labelsieve.methods.plan import Plan
-from labelsieve.options import option
 
 
 @dataclass(frozen=True)

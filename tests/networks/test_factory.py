@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.networks import CUSTOM, NetworkFactory, default_architecture
 
 CPU = torch.device("cpu")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from labelsieve.cli import main
-from labelsieve.data import read_table
+from labelsieve.io.reading import read_table
 
 CLASSES = np.array(["cat", "dog", "owl"])
 MARKUP = '<img src=x onerror="window.ran = true">'

@@ -11,7 +11,7 @@ from PIL import Image
 
 import labelsieve
 from labelsieve import DROP, InputError, NewClass, load_audit
-from labelsieve.auditing.reviewing import with_only_reviews
+from labelsieve.results.reviewing import with_only_reviews
 from labelsieve.review.app import create_app
 from labelsieve.review.choices import Choices
 from labelsieve.review.session import Session
@@ -120,7 +120,7 @@ def test_a_changed_or_moved_source(client, pets, connect):
 def test_an_audit_from_python_shows_excerpts_or_a_file_that_fits(
     command, pets, connect, monkeypatch
 ):
-    monkeypatch.setattr("labelsieve.report.content.MAX_SUSPECTS", 20)
+    monkeypatch.setattr("labelsieve.results.report.content.MAX_SUSPECTS", 20)
     chances = np.exp(2 * pets[list("xyz")].to_numpy())
     chances /= chances.sum(axis=1, keepdims=True)
     result = labelsieve.audit(pets[list("xyz")], pets["kind"], pred_probs=chances)
@@ -137,7 +137,7 @@ def test_an_audit_from_python_shows_excerpts_or_a_file_that_fits(
 
 
 def test_the_report_shows_the_rows_that_reviews_brought_up(audit_of, pets, monkeypatch):
-    monkeypatch.setattr("labelsieve.report.content.MAX_SUSPECTS", 5)
+    monkeypatch.setattr("labelsieve.results.report.content.MAX_SUSPECTS", 5)
     audit_of("pets.csv", "--ignore", "note")
     with closing(Session("audit")) as session:
         assert 100 not in session.result.previews

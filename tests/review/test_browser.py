@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from labelsieve import DROP, NewClass, load_audit
-from labelsieve.auditing.answers import label_of
+from labelsieve.results.answers import label_of
 
 CLASSES = ["cat", "dog", "owl"]
 

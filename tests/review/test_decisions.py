@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import labelsieve
 from labelsieve import DROP, load_audit
-from labelsieve.auditing.decisions import Decisions
-from labelsieve.auditing.row_keys import NO_ROW, RowKeys, match_rows
 from labelsieve.data.fingerprints import fingerprint
+from labelsieve.results.decisions import Decisions
+from labelsieve.results.row_keys import NO_ROW, RowKeys, match_rows
 
 ANSWERS = {0: "cat", 1: "dog", 50: DROP, 60: "cat"}
 BY_TAG = {f"pet-{row}": answer for row, answer in ANSWERS.items()}

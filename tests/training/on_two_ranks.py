@@ -17,12 +17,12 @@ from torch import nn
 
 from benchmarks.distributed import train_on_digits
 from labelsieve import InputError, RobustClassifier, cli
-from labelsieve.data import Images
-from labelsieve.hardware import torchrun_rank
+from labelsieve._utils.hardware import torchrun_rank
+from labelsieve.io.images import Images
 from labelsieve.methods import Need, find_record, fitting, records
+from labelsieve.methods.auto import Auto
 from labelsieve.methods.base import Method
 from labelsieve.networks import NetworkFactory
-from labelsieve.scratch import Auto
 from labelsieve.training import Recipe, Rows, Stage
 from labelsieve.training.ranks import together
 from labelsieve.training.sources import InMemory, Streamed

@@ -3,8 +3,8 @@ import pytest
 import torch
 from PIL import Image
 
-from labelsieve.data import Images
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.io.images import Images
 from labelsieve.training import Stage, sources
 from labelsieve.training.sources import InMemory, Streamed, image_source
 

@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from labelsieve.data import Column, Images, Inputs, Kind
+from labelsieve.data import Column, Inputs, Kind
+from labelsieve.io.images import Images
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,8 @@ import pandas as pd
 from labelsieve.bench.jobs import digest
 from labelsieve.bench.store import Store, Stored
 from labelsieve.bench.tables import SAME_TABLE, method_names, noise_names, results_frame, title
-from labelsieve.data import write_results
-from labelsieve.storage import atomic_file
+from labelsieve.io.storage import atomic_file
+from labelsieve.io.writing import write_results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

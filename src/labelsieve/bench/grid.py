@@ -8,13 +8,13 @@ from functools import cache, partial
 
 from filelock import BaseFileLock, Timeout
 
-from labelsieve import cluster
+from labelsieve._utils import cluster
 from labelsieve.bench.jobs import Job
 from labelsieve.bench.planning import Grid
 from labelsieve.bench.preparing import Shelf
 from labelsieve.bench.running import Result, describe, run_job
 from labelsieve.bench.store import Store, Stored
-from labelsieve.storage import is_full_disk
+from labelsieve.io.storage import is_full_disk
 
 WAIT_SECONDS = 1.0
 

@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Any
 
+from labelsieve._utils.errors import InputError
 from labelsieve.bench.sets import DataSpec
-from labelsieve.errors import InputError
 
 AUTO = "auto"
 TRUE_TRANSITION = {"transition": "true"}  # an option that a run fills in from the true labels

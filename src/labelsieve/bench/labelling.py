@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import match_column
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.jobs import Job
 from labelsieve.bench.preparing import Prepared, load_pool, pixels
-from labelsieve.data.names import match_column
-from labelsieve.errors import InputError
 from labelsieve.noise import add_noise, parse_noise, realised_matrix
 from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from labelsieve._utils.errors import InputError
 from labelsieve.bench.benchmark import Benchmark, image_inputs
-from labelsieve.data import Images
-from labelsieve.errors import InputError
+from labelsieve.io.images import Images
 
 DEBIAN_FOLDER = Path("/usr/share/datasets")
 Split = tuple[np.ndarray, np.ndarray]  # n × height × width × channels bytes, and labels

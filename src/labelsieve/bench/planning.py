@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import best_device
 from labelsieve.bench import paper
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.jobs import (
@@ -26,16 +28,14 @@ from labelsieve.bench.labelling import real_labels
 from labelsieve.bench.preparing import CPU, Prepared, Shelf, load_pool
 from labelsieve.bench.sets import DataSpec
 from labelsieve.data import Kind
-from labelsieve.errors import InputError
-from labelsieve.hardware import best_device
 from labelsieve.methods import Method, MethodRecord, Need, find_record, records
+from labelsieve.methods.auto import Auto
 from labelsieve.methods.parts.attack import AdversarialMethod
 from labelsieve.methods.plan import RECIPE_PREFIX, Plan
 from labelsieve.networks import NetworkFactory, default_architecture
 from labelsieve.networks.bodies import DENSE
 from labelsieve.noise import parse_noise
 from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
-from labelsieve.scratch import Auto
 from labelsieve.training import Recipe
 
 _CURES = {

@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from labelsieve._utils.errors import InputError
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.jobs import View
 from labelsieve.bench.official import SETS, load_official
 from labelsieve.bench.sets import DataSpec
-from labelsieve.data import Column, Images, Kind, read_table
-from labelsieve.errors import InputError
+from labelsieve.data import Column, Kind
 from labelsieve.features import Featurizer
+from labelsieve.io.images import Images
+from labelsieve.io.reading import read_table
 from labelsieve.methods.preparing import Layout
 from labelsieve.training.sources import InMemory, Source, image_source
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import best_device, fast_dtype
 from labelsieve.bench import labelling, scoring
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.jobs import AUTO, TRUE_TRANSITION, Job, View
@@ -18,12 +20,10 @@ from labelsieve.bench.labelling import Truth
 from labelsieve.bench.preparing import Prepared, Shelf
 from labelsieve.data import Dataset, Labels, Schema
 from labelsieve.data.dataset import Reading
-from labelsieve.errors import InputError
-from labelsieve.hardware import best_device, fast_dtype
 from labelsieve.methods import find_record
+from labelsieve.methods.auto import Auto
 from labelsieve.methods.fitting import fit_method
 from labelsieve.networks import NetworkFactory
-from labelsieve.scratch import Auto
 from labelsieve.training import Recipe, Rows
 from labelsieve.training.checkpoints import Record
 
@@ -132,7 +132,7 @@ def _on_a_network(
 
 
 def _auto_on_features(job: Job, benchmark: Benchmark, codes: np.ndarray, truth: Truth) -> Result:
-    from labelsieve.classifier import RobustClassifier
+    from labelsieve.api.classifier import RobustClassifier
 
     dataset, stopwatch = _dataset(benchmark, codes), scoring.Stopwatch()
     audit = _audit(job, dataset)
@@ -149,7 +149,7 @@ def _auto_on_features(job: Job, benchmark: Benchmark, codes: np.ndarray, truth: 
 
 
 def _audit(job: Job, dataset: Dataset) -> Any:
-    from labelsieve.auditing import audit_dataset
+    from labelsieve.api.auditing import audit_dataset
 
     return audit_dataset(dataset, random_state=job.seed, **_encoders(job.view))
 

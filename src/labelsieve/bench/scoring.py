@@ -13,7 +13,7 @@ from labelsieve.bench.labelling import Truth
 from labelsieve.methods.parts.attack import Attack
 from labelsieve.training import Batch, Recipe, Rows, Run, Stage
 from labelsieve.training.checkpoints import Record
-from labelsieve.training.run import evaluate
+from labelsieve.training.context import evaluate
 from labelsieve.training.stage import mean_logits
 
 CURVE_ROWS = 2000

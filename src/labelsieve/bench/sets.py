@@ -9,19 +9,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical, find_column, fold, listing, match_column, name_words
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.official import SETS, load_official
-from labelsieve.data import (
-    MISSING,
-    Labels,
-    Table,
-    dataset_from_table,
-    find_column,
-    inputs_from_table,
-    read_table,
-)
-from labelsieve.data.names import canonical, fold, listing, match_column, name_words
-from labelsieve.errors import InputError
+from labelsieve.data import MISSING, Labels, dataset_from_table, inputs_from_table
+from labelsieve.io.reading import read_table
+from labelsieve.io.tables import Table
 
 HELD_OUT = 0.2  # of the rows, for testing, when no test file is given
 _CELLS_SAMPLED = 200

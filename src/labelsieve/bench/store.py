@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import BaseFileLock, FileLock
 
-from labelsieve.errors import InputError
-from labelsieve.storage import FILE, MANIFEST, atomic_file, check_output
+from labelsieve._utils.errors import InputError
+from labelsieve.io.storage import FILE, MANIFEST, atomic_file, check_output
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -11,8 +11,8 @@ import pandas as pd
 
 from labelsieve.bench import paper
 from labelsieve.bench.store import Store, Stored
-from labelsieve.data import write_results
-from labelsieve.storage import atomic_file
+from labelsieve.io.storage import atomic_file
+from labelsieve.io.writing import write_results
 
 COLUMNS = [
     *("data", "noise", "method", "seed", "realised_noise", "accuracy", "accuracy_last"),

@@ -10,14 +10,14 @@ from typing import Annotated, Any
 
 import typer
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import is_first_rank, torchrun_rank
+from labelsieve._utils.paths import as_path
+from labelsieve._utils.progress import quiet
 from labelsieve.cli import apply, audit, bench, corrupt, demo, methods, predict, review, train
 from labelsieve.cli.scripting import scripted
 from labelsieve.cli.settings import with_settings
 from labelsieve.cli.terminal import complain, say
-from labelsieve.errors import InputError
-from labelsieve.hardware import is_first_rank, torchrun_rank
-from labelsieve.progress import quiet
-from labelsieve.storage import as_path
 
 _UsageError: Any = typer.BadParameter.__base__  # Typer exports only this subclass
 

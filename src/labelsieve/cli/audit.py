@@ -11,7 +11,7 @@ from labelsieve.cli.gate import FailAbove, gate_status
 from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.settings import Given, confidence_cells, source_record, split_settings
 from labelsieve.cli.terminal import describe, say, suggest
-from labelsieve.storage import check_output
+from labelsieve.io.storage import check_output
 
 
 def audit(
@@ -35,12 +35,12 @@ def audit(
     reading = reading.ignoring(confidence)
     check_output(out, "audit", inputs=[*data, reading.annotations, pred_probs])
 
-    from labelsieve.auditing import audit_dataset
-    from labelsieve.auditing.choice import audit_plan
-    from labelsieve.auditing.review_log import ReviewLog
-    from labelsieve.auditing.row_keys import CONTENTS, content_keys
-    from labelsieve.auditing.store import ISSUES, REPORT, save_audit
-    from labelsieve.data import read_table
+    from labelsieve.api.auditing import audit_dataset
+    from labelsieve.io.reading import read_table
+    from labelsieve.results.review_log import ReviewLog
+    from labelsieve.results.row_keys import CONTENTS, content_keys
+    from labelsieve.results.store import ISSUES, REPORT, save_audit
+    from labelsieve.tasks.classification.choice import audit_plan
 
     ReviewLog(out).check()
     chosen = {"network": network, "pretrained": pretrained, "epochs": epochs}

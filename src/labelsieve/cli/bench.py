@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.paths import as_path
 from labelsieve.cli import options
 from labelsieve.cli.terminal import complain, say, warn
-from labelsieve.errors import InputError
-from labelsieve.storage import as_path
 
 if TYPE_CHECKING:
     from labelsieve.bench.planning import Grid

@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from labelsieve._utils.errors import InputError
 from labelsieve.cli import options
 from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.settings import Reading
 from labelsieve.cli.terminal import say, suggest, warn
-from labelsieve.errors import InputError
-from labelsieve.storage import FILE, atomic_file, check_output
+from labelsieve.io.storage import FILE, atomic_file, check_output
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from labelsieve.data import Dataset, Images
+    from labelsieve.data import Dataset
     from labelsieve.features import Features
+    from labelsieve.io.images import Images
 
 PIXELS_SIDE = 32
 _CLASSES_SHOWN = 12
@@ -73,10 +74,11 @@ def corrupt(
 
     import numpy as np
 
-    from labelsieve.data import MISSING, read_table, write_like
-    from labelsieve.data.copying import copy_is_folder, keeps_format
-    from labelsieve.data.formats import split_name
+    from labelsieve.data import MISSING
     from labelsieve.features import Featurizer
+    from labelsieve.io.copying import copy_is_folder, keeps_format, write_like
+    from labelsieve.io.formats import split_name
+    from labelsieve.io.reading import read_table
     from labelsieve.noise import add_noise, parse_noise, realised_matrix
     from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
     from labelsieve.noise.files import write_open_set
@@ -141,7 +143,7 @@ def _check_kind(kind: str, class_map: str | None, pool: Path | None, scale: floa
 def _check_reports(
     kind: str, estimate: str | None, matrix: Path | None, out: Path, inputs: list[Path | None]
 ) -> None:
-    from labelsieve.data.formats import output_format
+    from labelsieve.io.formats import output_format
     from labelsieve.noise.corruption import REPLACE_INPUTS
     from labelsieve.noise.estimators import check_estimator
 
@@ -180,9 +182,9 @@ def _estimate(
     """From the noisy labels alone, with the out-of-sample probabilities of the audit's models."""
     from scipy.special import softmax
 
-    from labelsieve.detection.study import Study
     from labelsieve.learners import Stacker
     from labelsieve.noise import estimate_transition
+    from labelsieve.tasks.classification.scoring.cross_validation import Study
 
     classes = len(dataset.labels.classes)
     if name == "hoc":
@@ -198,7 +200,7 @@ def _estimate(
 def _write_matrices(found: dict[str, np.ndarray], classes: Sequence[Hashable], path: Path) -> None:
     import pandas as pd
 
-    from labelsieve.data import write_results
+    from labelsieve.io.writing import write_results
 
     pairs = pd.MultiIndex.from_product([classes, classes], names=["true", "given"])
     frame = pd.DataFrame({name: values.ravel() for name, values in found.items()}, pairs)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from labelsieve.cli.terminal import describe, say, suggest
-from labelsieve.storage import check_output
+from labelsieve.io.storage import check_output
 
 NOISE = "symmetric:0.3"
 
@@ -23,11 +23,11 @@ def demo(
     from sklearn.datasets import load_digits
     from sklearn.model_selection import train_test_split
 
-    from labelsieve.auditing import audit_dataset
-    from labelsieve.auditing.store import REPORT
-    from labelsieve.classifier import RobustClassifier
+    from labelsieve.api.auditing import audit_dataset
+    from labelsieve.api.classifier import RobustClassifier
     from labelsieve.data import make_dataset
     from labelsieve.noise import corrupt
+    from labelsieve.results.store import REPORT
 
     digits = load_digits()
     images = np.round(255 * (1 - digits.images / 16)).astype(np.uint8)  # dark ink on white

@@ -9,7 +9,7 @@ from typer import BadParameter, Option
 from labelsieve.cli.terminal import complain
 
 if TYPE_CHECKING:
-    from labelsieve.auditing.result import AuditResult
+    from labelsieve.results.record import AuditResult
 
 TOO_NOISY, CANNOT_TELL = 3, 4
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from labelsieve._utils.errors import InputError
 from labelsieve.cli.terminal import say
-from labelsieve.errors import InputError
 
 if TYPE_CHECKING:
     from labelsieve.methods import MethodRecord

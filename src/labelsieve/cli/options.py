@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from labelsieve.cluster import ray_cluster
-from labelsieve.errors import InputError
+from labelsieve._utils.cluster import ray_cluster
+from labelsieve._utils.errors import InputError
 
 Data = Annotated[
     list[Path],

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from labelsieve.cli import options
 from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.terminal import say, warn
-from labelsieve.storage import FILE, atomic_file, check_output, own_files
+from labelsieve.io.storage import FILE, atomic_file, check_output, own_files
 
 
 def predict(
@@ -26,12 +26,14 @@ def predict(
     import numpy as np
     import pandas as pd
 
-    from labelsieve.data import inputs_from_table, read_table, write_results
-    from labelsieve.data.formats import output_format
+    from labelsieve.data import inputs_from_table
+    from labelsieve.io.formats import output_format
+    from labelsieve.io.reading import read_table
+    from labelsieve.io.writing import write_results
 
     output_format(out)  # refuses a suffix that cannot be written, before any work
 
-    from labelsieve.classifier import load
+    from labelsieve.api.classifier import load
 
     model = load(model_dir)
     table = read_table(data, sheet)

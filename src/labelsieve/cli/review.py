@@ -24,8 +24,8 @@ def review(
     label: options.AuditedLabel = None,
 ) -> None:
     """Decide on suspect rows in your browser."""
-    from labelsieve.auditing.store import REPORT
-    from labelsieve.data.formats import corrected_name
+    from labelsieve.io.formats import corrected_name
+    from labelsieve.results.store import REPORT
     from labelsieve.review.server import serve
     from labelsieve.review.session import Session
 

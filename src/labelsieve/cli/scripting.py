@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from labelsieve import progress
+from labelsieve._utils import progress
 from labelsieve.cli.terminal import say
 
 _Quiet = Annotated[bool, Option("--quiet", help="Print only warnings and errors.")]

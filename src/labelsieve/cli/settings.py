@@ -15,13 +15,14 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.paths import as_path
 from labelsieve.cli import options
-from labelsieve.errors import InputError
-from labelsieve.storage import as_path
 
 if TYPE_CHECKING:
-    from labelsieve.auditing import AuditResult
-    from labelsieve.data import Dataset, Table
+    from labelsieve.data import Dataset
+    from labelsieve.io.tables import Table
+    from labelsieve.results.record import AuditResult
 
 Given = Mapping[str, Any]  # the settings that were typed, by name
 _FIX_THE_LABELS = ("sheet", "label", "missing", "exact_labels")
@@ -119,7 +120,7 @@ def split_settings(values: Given) -> tuple[Reading, Modelling]:
 
 
 def confidence_cells(table: "Table", column: str | None) -> Any:
-    from labelsieve.data import find_column
+    from labelsieve._utils.names import find_column
 
     return None if column is None else table.frame[find_column(column, table.frame, "--confidence")]
 
@@ -150,8 +151,8 @@ def data_checksum(table: "Table", dataset: "Dataset") -> str:
 
 def taken_over(audit: "AuditResult", folder: Path, given: Given) -> dict[str, Any]:
     """The audit's settings, but for those given. Columns to ignore or keep are added to its own."""
-    from labelsieve.data.names import fold
-    from labelsieve.review.origin import audited_sheet
+    from labelsieve._utils.names import fold
+    from labelsieve.results.origin import audited_sheet
 
     if audit.source is None:
         return dict(given)

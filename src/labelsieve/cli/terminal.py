@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from labelsieve.auditing.result import AuditResult
+    from labelsieve.results.record import AuditResult
 
 # Control characters but the line feed, and the marks that reverse the direction of a line.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -35,14 +35,14 @@ def suggest(purpose: str, *words: object, lead: str = "Next") -> None:
 
 
 def headline(result: AuditResult, folder: object) -> str:
-    from labelsieve.report import caveat, verdict
+    from labelsieve.results.report import caveat, verdict
 
     summary, command = result.summary(), f"labelsieve review {_quote(str(folder))}"
     return f"{verdict(summary)}\n{caveat(summary, lambda _: command)}"
 
 
 def describe(result: AuditResult, folder: object) -> None:
-    from labelsieve.report import shorten, suggestion
+    from labelsieve.results.report import shorten, suggestion
 
     warn(result.warnings)
     say(headline(result, folder))

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import is_first_rank, torchrun_rank
 from labelsieve.cli import options
 from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.settings import (
@@ -22,12 +24,10 @@ from labelsieve.cli.settings import (
     taken_over,
 )
 from labelsieve.cli.terminal import say, suggest, warn
-from labelsieve.errors import InputError
-from labelsieve.hardware import is_first_rank, torchrun_rank
-from labelsieve.storage import check_output
+from labelsieve.io.storage import check_output
 
 if TYPE_CHECKING:
-    from labelsieve.classifier import RobustClassifier
+    from labelsieve.api.classifier import RobustClassifier
 
 
 def train(
@@ -62,11 +62,12 @@ def train(
     method_options = options.parse_settings(settings)
     check_output(out, "model", inputs=[*data, given.get("annotations"), pred_probs])
 
-    from labelsieve.auditing import DROP, audit_dataset, load_audit
-    from labelsieve.auditing.result import json_label
-    from labelsieve.classifier import RobustClassifier
-    from labelsieve.classifier.estimator import OWN_METHODS
-    from labelsieve.data import read_table
+    from labelsieve.api.auditing import audit_dataset
+    from labelsieve.api.classifier import OWN_METHODS, RobustClassifier
+    from labelsieve.io.reading import read_table
+    from labelsieve.results.answers import DROP
+    from labelsieve.results.record import json_label
+    from labelsieve.results.store import load_audit
 
     result = None
     if audit:

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from labelsieve.data.names import canonical, listing
+from labelsieve._utils.names import canonical, listing
 
 _ABSTAINS = {"-1", "abstain", "abstained"}
 _ENOUGH_LABELS = 30  # to show every one of three classes

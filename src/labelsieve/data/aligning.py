@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical, listing, match_column
 from labelsieve.data.dataset import Dataset, Labels
 from labelsieve.data.labels import RARE
-from labelsieve.data.names import canonical, listing, match_column
 from labelsieve.data.probabilities import ROUNDING, load_probabilities, read_probabilities
 from labelsieve.data.sources import to_frame
-from labelsieve.errors import InputError
 
 _CHANCE = 6  # over the root of a class's size: how far chance may tilt it towards another column
 

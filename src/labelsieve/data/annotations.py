@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical, find_column, fold, listing
 from labelsieve.data.abstentions import find_abstentions
 from labelsieve.data.choices import refuse_several, single_choices
 from labelsieve.data.dataset import MISSING, Labels, Votes
 from labelsieve.data.labels import in_order
-from labelsieve.data.names import canonical, find_column, fold, listing
-from labelsieve.data.reading import read_table
 from labelsieve.data.sources import to_frame
-from labelsieve.data.tables import check_unique
-from labelsieve.errors import InputError
+from labelsieve.io.reading import read_table
+from labelsieve.io.tables import check_unique
 
 COLUMNS = ("row", "annotator", "label")
 

@@ -10,14 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical, find_column, listing
 from labelsieve.data.annotations import read_ballots
-from labelsieve.data.cells import as_text
-from labelsieve.data.checks import (
-    check_class_folders,
-    check_groups,
-    check_images,
-    check_unlabelled,
-)
+from labelsieve.data.checks import check_class_folders, check_groups, check_images, check_unlabelled
 from labelsieve.data.choices import single_choices
 from labelsieve.data.columns import infer_reading, read_column
 from labelsieve.data.copies import find_copies, find_units
@@ -25,18 +21,11 @@ from labelsieve.data.dataset import MISSING, Dataset, Kind, Reading, Schema
 from labelsieve.data.frames import as_pandas, class_names
 from labelsieve.data.labels import encode_labels, one_per_row
 from labelsieve.data.margins import find_margins
-from labelsieve.data.names import canonical, find_column, listing
 from labelsieve.data.near_copies import find_near_copies, list_near_copies
 from labelsieve.data.selection import Candidates
-from labelsieve.data.sources import (
-    FEATURES,
-    IMAGE,
-    Source,
-    assemble,
-    to_source,
-)
-from labelsieve.data.tables import Table
-from labelsieve.errors import InputError
+from labelsieve.data.sources import FEATURES, IMAGE, Source, assemble, to_source
+from labelsieve.io.cells import as_text
+from labelsieve.io.tables import Table
 
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "x"), True),

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.names import fold, listing
 from labelsieve.data.dataset import Column
-from labelsieve.data.names import fold, listing
 
 
 def usual_spellings(column: Column, warnings: list[str]) -> tuple[str, ...]:

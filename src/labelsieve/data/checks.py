@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import listing
 from labelsieve.data.dataset import MISSING, Inputs, Kind, Labels
 from labelsieve.data.labels import RARE
-from labelsieve.data.limits import MAX_PIXELS
-from labelsieve.data.names import listing
 from labelsieve.data.sources import Source
-from labelsieve.data.tables import Table
-from labelsieve.errors import InputError
+from labelsieve.io.limits import MAX_PIXELS
+from labelsieve.io.tables import Table
 
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from labelsieve.data.names import fold
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import fold
 
 SEVERAL = "Each row needs one label, but {what}. Keep one label per row, or audit each in turn."
 _JOINS = "#|;,"  # not / or +, which make single classes such as EUR/USD and 3+4

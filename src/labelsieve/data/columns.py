@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from labelsieve.data import cells as parse
+from labelsieve._utils.names import canonical, listing, name_words
 from labelsieve.data.categories import respell
 from labelsieve.data.dataset import Column, Kind, Reading
-from labelsieve.data.images import SUFFIXES, Images
-from labelsieve.data.names import canonical, listing, name_words
 from labelsieve.data.quantities import parse_quantities, usual_unit
+from labelsieve.io import cells as parse
+from labelsieve.io.cells import spread
+from labelsieve.io.images import SUFFIXES, Images
 
 _SAMPLE = 2000
 _YEAR_1927 = -43 * 365.25 * 86400  # in seconds; about Excel's day 10,000
@@ -29,10 +30,6 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|uuid|guid)|idx|row([ _]?(no|num|number))?|index|unnamed: \d+)"
     r"|.*[a-z](Id|ID)"
 )
-
-
-def _spread(cells: pd.Series, count: int) -> pd.Series:
-    return cells.iloc[:: max(1, len(cells) // count)]
 
 
 def _is_image(cell: Any) -> bool:
@@ -62,7 +59,7 @@ def infer_reading(cells: pd.Series, decimal: str, warnings: list[str]) -> Readin
     if decimal == "." and not categorical and parse.are_plain_numbers(cells):
         return Reading(name, Kind.NUMBER)
     present = cells.dropna()
-    sample = [c for c in _spread(present, 200) if not isinstance(c, str) or c.strip()]
+    sample = [c for c in spread(present, 200) if not isinstance(c, str) or c.strip()]
     if sample and np.mean([_is_image(cell) for cell in sample]) > 0.5:
         return Reading(name, Kind.IMAGE)
     widths = [len(v) for v in map(parse.parse_vector, sample) if v is not None and len(v)]
@@ -76,21 +73,14 @@ def infer_reading(cells: pd.Series, decimal: str, warnings: list[str]) -> Readin
     if len(valued) and not categorical:
         if reading := _as_number(name, valued, decimal, warnings):
             return reading
-        sampled = _spread(valued, _SAMPLE)
+        sampled = spread(valued, _SAMPLE)
         if sampled.str.len().median() < 60 and parse.looks_like_date(sampled).mean() >= _MOST:
             return _as_date(name, valued, warnings)
     return Reading(name, Kind.TEXT if _is_free_text(text[text != ""]) else Kind.CATEGORY)
 
 
-def uses_decimal_comma(cells: pd.Series) -> bool:
-    """Whether the column holds numbers that make sense only with a decimal comma."""
-    sample = [cell for cell in _spread(cells, 50) if isinstance(cell, str)]
-    found = sum(bool(re.fullmatch(r"\s*-?[\d. ]+,(\d{1,2}|\d{4,})\s*", cell)) for cell in sample)
-    return found > len(sample) / 2
-
-
 def _as_number(name: str, text: pd.Series, decimal: str, warnings: list[str]) -> Reading | None:
-    sample = _spread(text, _SAMPLE)
+    sample = spread(text, _SAMPLE)
     wordy = sample.str.contains(r"\d").mean() < 0.5 or sample.str.len().median() > 40
     if wordy or sample.str.fullmatch(r"0[0-9]+[A-Za-z]*").mean() > 0.05:
         return None  # words, or codes such as 007
@@ -127,7 +117,7 @@ def _holds_numbered_dates(cells: pd.Series) -> bool:
     named = _DATE_WORDS.intersection(words) or (len(words) > 1 and words[-1] in ("at", "on"))
     if not named or cells.dtype.kind not in "iufO" or isinstance(cells.dtype, pd.CategoricalDtype):
         return False
-    text = parse.as_text(_spread(cells.dropna(), _SAMPLE))
+    text = parse.as_text(spread(cells.dropna(), _SAMPLE))
     text = text[parse.has_value(text)]
     numbered = ~np.isnan(parse.parse_numbered_dates(text))
     if not numbered.any() or np.median(parse.parse_numbered_dates(text)[numbered]) < _YEAR_1927:
@@ -164,7 +154,7 @@ def _is_free_text(text: pd.Series) -> bool:
     if text.empty:
         return False
     distinct = text.str.lower().str.replace(r"\s+", " ", regex=True).drop_duplicates()
-    sample = _spread(distinct, _SAMPLE)
+    sample = spread(distinct, _SAMPLE)
     # Bytes rather than words, since many scripts put no spaces between words.
     length = float(np.mean([len(cell.encode()) for cell in sample]))
     words = sample.str.count(r"\s+").mean() + 1
@@ -222,7 +212,7 @@ def _is_id(column: Column, present: pd.Series, distinct: int) -> bool:
         # Measurements packed this closely would repeat, as birthdays do.
         never_repeats = distinct == count and count**2 / (2 * span) >= 12
         return named or running or never_repeats
-    sample = _spread(present, _SAMPLE).astype("string[pyarrow]")
+    sample = spread(present, _SAMPLE).astype("string[pyarrow]")
     if sample.str.fullmatch(r"[!-~]+").mean() < _MOST:
         return False
     # Codes with digits, but not long strings such as molecules or addresses of pages.

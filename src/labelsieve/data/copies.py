@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelsieve._utils.names import fold
 from labelsieve.data.coincidences import by_chance
 from labelsieve.data.dataset import Column, Inputs, Kind
-from labelsieve.data.names import fold
 from labelsieve.data.near_points import components
 
 _CHUNK_CELLS = 2**16

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 MISSING = -1  # the code of a row without a label
 
@@ -23,7 +23,7 @@ class Kind(StrEnum):
     DATE = "date"  # float64 array of seconds since 1970; NaN where missing
     CATEGORY = "category"  # object array of str; None where missing
     TEXT = "text"  # object array of str; "" where missing
-    IMAGE = "image"  # `labelsieve.data.images.Images`
+    IMAGE = "image"  # `labelsieve.io.images.Images`
     VECTOR = "vector"  # n × d float32 array (NaN where missing) or CSR matrix
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from labelsieve.data.dataset import Inputs, Kind
-from labelsieve.data.images import Images
-from labelsieve.data.tables import Table
+from labelsieve.io.images import Images
+from labelsieve.io.tables import Table
 
 
 def fingerprint(values: Iterable[Any]) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsieve.data.names import listing
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import listing
 
 
 def _is(value: Any, module: str, *names: str) -> bool:

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve.data.cells import parse_numbers
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical, fold, listing
 from labelsieve.data.choices import SEVERAL, refuse_several
 from labelsieve.data.dataset import MISSING, Column, Labels
 from labelsieve.data.frames import as_pandas
-from labelsieve.data.limits import check_classes
 from labelsieve.data.measurements import are_measurements
-from labelsieve.data.names import canonical, fold, listing
 from labelsieve.data.spellings import inputs_differ
-from labelsieve.errors import InputError
+from labelsieve.io.cells import parse_numbers
+from labelsieve.io.limits import check_classes
 
 RARE = 5  # a class with fewer rows is named in a warning
 

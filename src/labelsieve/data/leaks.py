@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelsieve._utils.names import canonical, fold
 from labelsieve.data.copies import value_codes
 from labelsieve.data.dataset import MISSING, Column, Kind, Labels
-from labelsieve.data.names import canonical, fold
 
 RESTATES = "restates the label"
 _FEWEST_ROWS = 10  # with fewer, a match is too easily chance

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from labelsieve.data.cells import as_text, has_value
 from labelsieve.data.columns import infer_reading, read_column
 from labelsieve.data.dataset import Kind
+from labelsieve.io.cells import as_text, has_value
 
 _FEWEST_ROWS = 10
 _TOP, _BOTTOM = 3, 5  # rows in which units, totals and notes are looked for

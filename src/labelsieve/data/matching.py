@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve.data import cells as parse
-from labelsieve.data.columns import infer_reading, read_column, uses_decimal_comma
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import find_column, listing, match_column
+from labelsieve.data.columns import infer_reading, read_column
 from labelsieve.data.dataset import Column, Inputs, Kind, Reading, Schema
-from labelsieve.data.images import Images
-from labelsieve.data.names import find_column, listing, match_column
 from labelsieve.data.sources import FEATURES, Source, assemble, to_matrix, to_source, without
-from labelsieve.data.tables import Table
-from labelsieve.errors import InputError
+from labelsieve.io import cells as parse
+from labelsieve.io.cells import uses_decimal_comma
+from labelsieve.io.images import Images
+from labelsieve.io.tables import Table
 
 
 def make_inputs(X: Any, schema: Schema) -> Inputs:

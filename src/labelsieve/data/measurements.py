@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from labelsieve.data.names import name_words
+from labelsieve._utils.names import name_words
 
 _MOST_GRADES = 20  # so few numbers can serve as classes, whatever they measure
 _QUANTITIES = {"age", "amount", "cost", "duration", "height", "hours", "income", "length"}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from labelsieve.data.names import fold
+from labelsieve._utils.names import fold
 from labelsieve.data.near_points import MOST_COPIES, components
 
 _SHINGLE = 5  # bytes: about a word in English, and two characters in Chinese

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical, fold, listing
+from labelsieve._utils.paths import as_path
 from labelsieve.data.columns import infer_reading, read_column
 from labelsieve.data.dataset import Kind
-from labelsieve.data.names import canonical, fold, listing
-from labelsieve.data.reading import read_table
 from labelsieve.data.sources import to_frame
-from labelsieve.errors import InputError
-from labelsieve.storage import as_path
+from labelsieve.io.reading import read_table
 
 _BOOKKEEPING = ("row", "id", "predicted", "confidence", "Unnamed: 0")
 ROUNDING = 0.005  # the most that rounding to two places moves one value

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from labelsieve.data.cells import as_text, parse_numbers, with_type
+from labelsieve.io.cells import as_text, parse_numbers, with_type
 
 _CURRENCY = (
     r"USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|(?:US|[ACR])\$|[₹₩₽₺]"

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import listing
 from labelsieve.data.categories import respell, usual_spellings
-from labelsieve.data.columns import infer_reading, read_column, uses_decimal_comma, why_useless
+from labelsieve.data.columns import infer_reading, read_column, why_useless
 from labelsieve.data.dataset import Column, Kind, Labels, Reading
-from labelsieve.data.images import Images
 from labelsieve.data.leaks import RESTATES, find_leaking_features, find_leaks
-from labelsieve.data.names import listing
 from labelsieve.data.proxies import find_proxies
 from labelsieve.data.sources import FEATURES, IMAGE, TEXT, Source, to_matrix, without
-from labelsieve.errors import InputError
+from labelsieve.io.cells import uses_decimal_comma
+from labelsieve.io.images import Images
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve.data.cells import with_type
+from labelsieve._utils.errors import InputError
 from labelsieve.data.columns import infer_reading
 from labelsieve.data.dataset import Column, Inputs, Kind
 from labelsieve.data.frames import as_pandas
-from labelsieve.data.limits import check_columns
-from labelsieve.data.tables import check_unique
-from labelsieve.errors import InputError
+from labelsieve.io.cells import with_type
+from labelsieve.io.limits import check_columns
+from labelsieve.io.tables import check_unique
 
 FEATURES, IMAGE, TEXT = "features", "image", "text"  # our names for inputs that have none
 _CHUNK_CELLS = 2**20
@@ -51,7 +51,7 @@ def to_source(X: Any) -> Source:
     if X is None or isinstance(X, str | bytes | os.PathLike):
         raise InputError(
             "X must be a DataFrame, an array, or a list of texts or images. "
-            "To use a file, read it first with labelsieve.data.read_table(path).frame."
+            "To use a file, read it first, as with pandas.read_csv(path)."
         )
     X = as_pandas(X)
     unnamed = isinstance(X, pd.Series) and X.name is None and X.dtype.kind == "O"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.features.cache import blank_vectors
 from labelsieve.features.encoders import ImageEncoder, TextEncoder, decoded
 from labelsieve.features.scaling import Scaling

@@ -15,13 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labelsieve.cluster import is_connected
-from labelsieve.effort import DEFAULT_IMAGE_ENCODER
-from labelsieve.errors import InputError
-from labelsieve.features.cache import Batches, embed_through_cache
-from labelsieve.features.shards import in_shards
-from labelsieve.hardware import best_device, fast_dtype
-from labelsieve.hub import (
+from labelsieve._utils.cluster import is_connected
+from labelsieve._utils.effort import DEFAULT_IMAGE_ENCODER
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import best_device, fast_dtype
+from labelsieve._utils.hub import (
     TIMM_WEIGHTS,
     WEIGHTS,
     find_model,
@@ -30,12 +28,14 @@ from labelsieve.hub import (
     timm_repository,
     timm_settings,
 )
-from labelsieve.storage import as_path
+from labelsieve._utils.paths import as_path
+from labelsieve.features.cache import Batches, embed_through_cache
+from labelsieve.features.shards import in_shards
 
 if TYPE_CHECKING:
     import torch
 
-    from labelsieve.data.images import Images
+    from labelsieve.io.images import Images
 
 DINOV2_SIZE = 126  # 9 × 9 patches; its native 518 pixels cost 20 times as much
 MAX_TOKENS = 256

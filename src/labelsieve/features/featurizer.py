@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
+from labelsieve._utils.effort import NORMAL, Effort
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import Column, Inputs, Kind
-from labelsieve.effort import NORMAL, Effort
-from labelsieve.errors import InputError
 from labelsieve.features.embeddings import Embedding
 from labelsieve.features.language import choose_text_encoders
 from labelsieve.features.matrices import Features, side_by_side

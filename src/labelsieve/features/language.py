@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labelsieve.effort import NORMAL, Effort
+from labelsieve._utils.effort import NORMAL, Effort
 
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 WIDE_ENCODER = "sentence-transformers/LaBSE"  # 109 languages, at four times the cost

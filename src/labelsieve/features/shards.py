@@ -4,23 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
-from labelsieve.cluster import spread
-from labelsieve.data.images import Images
-from labelsieve.errors import InputError
+from labelsieve._utils.cluster import spread
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hub import fingerprint
 from labelsieve.features.cache import Batches
-from labelsieve.hub import fingerprint
-
-if TYPE_CHECKING:
-    from labelsieve.features.encoders import ImageEncoder, TextEncoder
+from labelsieve.io.images import Images
 
 TEXTS_IN_SHARD, IMAGES_IN_SHARD = 4096, 256
 
 
-def in_shards(encoder: TextEncoder | ImageEncoder, items: Any, positions: list[int]) -> Batches:
+class Encoder(Protocol):
+    name: str
+
+    def folder(self) -> Path: ...
+
+    def embed(self, items: Any, /) -> np.ndarray: ...
+
+
+def in_shards(encoder: Encoder, items: Any, positions: list[int]) -> Batches:
     """The items travel with each shard, so a worker needs only the encoder's files."""
     images = isinstance(items, Images)
     size, files = IMAGES_IN_SHARD if images else TEXTS_IN_SHARD, fingerprint(encoder.folder())
@@ -37,7 +43,7 @@ def in_shards(encoder: TextEncoder | ImageEncoder, items: Any, positions: list[i
             yield shard[readable].tolist(), vectors[readable]
 
 
-def _embed(encoder: TextEncoder | ImageEncoder, files: str, items: Any) -> np.ndarray:
+def _embed(encoder: Encoder, files: str, items: Any) -> np.ndarray:
     if fingerprint(encoder.folder()) != files:
         raise InputError(f"The files of {encoder.name} differ. Copy the same ones to every node.")
     return np.array(encoder.embed(items))

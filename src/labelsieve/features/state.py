@@ -1,11 +1,11 @@
 """The fitted steps that a stored model can hold."""
 
+from labelsieve._utils.packing import Packer
 from labelsieve.features.embeddings import Embedding
 from labelsieve.features.pairs import Pair
 from labelsieve.features.scaling import Scaling
 from labelsieve.features.tables import Category, Date, Number
 from labelsieve.features.tfidf import Tfidf
-from labelsieve.packing import Packer
 
 _STEPS = {
     "category": Category,

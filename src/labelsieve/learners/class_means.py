@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from labelsieve.effort import NORMAL
+from labelsieve._utils.effort import NORMAL
 from labelsieve.features import Features
 from labelsieve.learners.ensemble import balanced_basis
 from labelsieve.learners.folds import FOLDS, scoring_folds

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_softmax
 
-from labelsieve.effort import NORMAL, Effort
+from labelsieve._utils.effort import NORMAL, Effort
+from labelsieve._utils.progress import progress
 from labelsieve.features import Features
 from labelsieve.learners.base import Fitted, Learner
 from labelsieve.learners.folds import sample_by_class
@@ -19,7 +20,6 @@ from labelsieve.learners.stacking import Noisy, Stack, fit_stack
 from labelsieve.learners.terms import Basis, Predictor
 from labelsieve.learners.trees import Trees, trees_are_worthwhile
 from labelsieve.learners.words import SparseRidge
-from labelsieve.progress import progress
 
 LINEAR_FREEDOMS = (5, 30, 150, 400)
 KERNEL_FREEDOMS = (10, 60, 250)  # and three quarters of the landmarks

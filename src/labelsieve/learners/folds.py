@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 FOLDS = 10
 UNSEEN = -1  # the fold of a row that no model trains on

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
+from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
-from labelsieve.hardware import openmp_library
 
 ROWS_AT_ONCE = 8192
 _CELLS_AT_ONCE = 2**21

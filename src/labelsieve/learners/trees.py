@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import softmax
 
+from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
-from labelsieve.hardware import openmp_library
 from labelsieve.learners.base import Scored
 from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.terms import TreeTerm, tree_scores

@@ -8,7 +8,7 @@ from numbers import Real
 import torch
 from torch import Tensor, nn
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 REDUCTIONS = ("mean", "sum", "none")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from torch import Tensor
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.losses.base import RowLoss, margins, number
 
 

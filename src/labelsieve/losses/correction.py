@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 MAX_WEIGHT = 100.0  # β is at most 1/T[ỹ, ỹ], which is no bound if the diagonal holds a zero
 FLOOR = 1e-7  # on probabilities: without one, the backward loss falls without end

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 _MARGIN = 1e-4  # keeps 1 − ⟨p, t⟩ above zero
 

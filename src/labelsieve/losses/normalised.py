@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.losses.base import RowLoss, at_label, number
 from labelsieve.losses.confidence import box_cox
 

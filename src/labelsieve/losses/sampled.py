@@ -7,7 +7,7 @@ import math
 import torch
 from torch import Generator, Tensor
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.losses.base import RowLoss, at_label, number
 
 MIN_COMPLEMENT = 1e-5  # the floor on 1 − p in the code of NLNL's authors

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from labelsieve.options import Options, option
-from labelsieve.training import Batch, Recipe, Run, Stage
+from labelsieve._utils.options import Options, option
+from labelsieve.training import Batch, Context, Recipe, Run, Stage
 
 
 class Family(StrEnum):
@@ -58,7 +58,7 @@ class RateMethod(Method):
 
     noise_rate: float | None = option(None, "τ; estimated if not given.", 0, 1)
 
-    def rate(self, run: Run) -> float:
+    def rate(self, run: Context) -> float:
         return run.noise_rate if self.noise_rate is None else self.noise_rate
 
 

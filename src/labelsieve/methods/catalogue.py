@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.methods.base import Family, Method, MethodRecord
 
 _PACKAGES = ("data", "objective", "optimisation", "instance_dependent")

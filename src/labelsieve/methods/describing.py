@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import MISSING, fields
 from typing import Any
 
+from labelsieve._utils.options import Options
 from labelsieve.methods.base import MethodRecord
-from labelsieve.options import Options
 
 
 def described_options(owner: type[Options]) -> list[dict[str, Any]]:

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import listing
 from labelsieve.data import Inputs, Kind, Schema
-from labelsieve.data.names import listing
-from labelsieve.errors import InputError
 from labelsieve.features import Features
 from labelsieve.methods.plan import Plan
 from labelsieve.methods.preparing import Layout

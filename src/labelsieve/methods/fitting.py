@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from labelsieve.errors import InputError
-from labelsieve.hardware import is_first_rank
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import is_first_rank
 from labelsieve.methods.base import Method, Need
 from labelsieve.methods.catalogue import records
 from labelsieve.networks import Network, NetworkFactory

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.methods.base import Method, MethodRecord
 from labelsieve.methods.catalogue import find_record, records
 from labelsieve.methods.supplied import MATRIX_OPTIONS, read_matrix

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsieve.data.cells import as_text, has_value, parse_numbers
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical, listing
+from labelsieve._utils.paths import as_path
 from labelsieve.data.labels import one_per_row
-from labelsieve.data.names import canonical, listing
-from labelsieve.errors import InputError
-from labelsieve.storage import as_path
+from labelsieve.io.cells import as_text, has_value, parse_numbers
 
 MATRIX_OPTIONS = ("mask", "transition")  # a method's options that are true class × given class
 

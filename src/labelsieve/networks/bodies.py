@@ -8,7 +8,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.networks.network import Normalise
 
 Shape = tuple[int, ...]

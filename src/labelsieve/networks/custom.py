@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.networks.bodies import Body, Shape
 from labelsieve.networks.network import evaluating
 

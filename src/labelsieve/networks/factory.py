@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from labelsieve.errors import InputError
-from labelsieve.hardware import fast_dtype
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import fast_dtype
 from labelsieve.networks.bodies import CONVOLUTIONAL, DENSE, SMALL_IMAGE, wide_resnet
 from labelsieve.networks.custom import CUSTOM, custom_body
 from labelsieve.networks.network import Network

@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from labelsieve.errors import InputError
-from labelsieve.hub import find_model, hushed, timm_repository, timm_settings
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hub import find_model, hushed, timm_repository, timm_settings
+from labelsieve._utils.paths import as_path
 from labelsieve.networks.bodies import Shape
 from labelsieve.networks.network import Normalise, evaluating
-from labelsieve.storage import as_path
 
 PREFIX = "timm:"  # tells timm's resnet18 from the built-in one
 MIN_SIDE = 64  # these models shrink an image 32-fold, so smaller ones are enlarged first

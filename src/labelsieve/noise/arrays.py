@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import MISSING
-from labelsieve.errors import InputError
 
 
 def as_codes(codes: Any, n_classes: int, rows: int | None = None) -> np.ndarray:

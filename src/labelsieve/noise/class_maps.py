@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 # A named map, text such as "cat>dog,deer>horse", a dict, or groups that each form a cycle.
 ClassMap = str | Mapping[Any, Any] | Sequence[Sequence[Any]]

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_matrix, issparse
 from scipy.special import softmax
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import MISSING
-from labelsieve.errors import InputError
 from labelsieve.noise.arrays import as_codes, as_matrix
 
 MAX_CLASSES = 200

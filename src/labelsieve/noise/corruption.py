@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import MISSING
 from labelsieve.data.labels import one_per_row
-from labelsieve.errors import InputError
 from labelsieve.noise import instances, matrices, open_set
 from labelsieve.noise.arrays import as_codes
 from labelsieve.noise.class_maps import ClassMap, map_targets

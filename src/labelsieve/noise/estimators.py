@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import MISSING
-from labelsieve.errors import InputError
 from labelsieve.noise.arrays import as_codes, as_probabilities
 from labelsieve.noise.consensus import hoc
 from labelsieve.noise.matrices import count_pairs, normalise_rows, realised_matrix

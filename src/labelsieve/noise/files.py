@@ -8,8 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from labelsieve.data import Dataset, Images, Kind, Table, write_like
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.data import Dataset, Kind
+from labelsieve.io.copying import write_like
+from labelsieve.io.images import Images
+from labelsieve.io.tables import Table
 from labelsieve.noise.open_set import choose_rows, damage_image, damage_inputs, draw_from_pool
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.sparse import issparse
 from scipy.special import softmax
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import MISSING
-from labelsieve.errors import InputError
 from labelsieve.noise.arrays import as_codes, as_matrix
 from labelsieve.noise.matrices import check_noise
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 
 _ROUNDING = 0.011  # a row typed as 0.33, 0.33, 0.33 is accepted
 

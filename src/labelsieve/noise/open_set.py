@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import MISSING
-from labelsieve.errors import InputError
 from labelsieve.noise.matrices import check_rate
 
 _NOISE_DEVIATIONS = 3

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, Field, StrictInt
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.review.finding import Among
 from labelsieve.review.items import encode
 from labelsieve.review.page import Page

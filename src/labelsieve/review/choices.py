@@ -7,9 +7,9 @@ from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
-from labelsieve.auditing import DROP, NewClass
-from labelsieve.data.names import canonical
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import canonical
+from labelsieve.results.answers import DROP, NewClass
 
 Choice = int | str
 _DROP, _NEW = "drop", "new:"

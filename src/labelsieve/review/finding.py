@@ -12,9 +12,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from labelsieve.auditing import AuditResult
-from labelsieve.auditing.answers import DROP, label_of
-from labelsieve.auditing.reviewing import class_codes
+from labelsieve.results.answers import DROP, label_of
+from labelsieve.results.record import AuditResult
+from labelsieve.results.reviewing import class_codes
 from labelsieve.review.items import PreviewItems, SourceItems
 
 Among = Literal["all", "decided", "changed", "kept", "dropped"]

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from labelsieve.data import Images, Inputs, Kind
-from labelsieve.data.columns import infer_reading, read_column, uses_decimal_comma
-from labelsieve.report import Preview, shorten
-from labelsieve.review.origin import Origin, preview_images
+from labelsieve.data import Inputs, Kind
+from labelsieve.data.columns import infer_reading, read_column
+from labelsieve.io.cells import uses_decimal_comma
+from labelsieve.io.images import Images
+from labelsieve.results.origin import Origin, preview_images
+from labelsieve.results.report import Preview, shorten
 
 _MAX_IMAGES, _MAX_TEXTS, _MAX_CELLS = 4, 8, 120
 _MAX_TEXT, _MAX_CELL, _MAX_VALUES = 20_000, 200, 4  # characters, characters, a vector's numbers

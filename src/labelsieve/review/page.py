@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment
 
-from labelsieve.report.page import allowance
+from labelsieve.results.report.page import allowance
 
 # They share one scope. The last one starts the page.
 _SCRIPTS = (

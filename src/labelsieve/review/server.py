@@ -10,8 +10,8 @@ from contextlib import ExitStack, closing, suppress
 
 import uvicorn
 
-from labelsieve.auditing import AuditResult
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve.results.record import AuditResult
 from labelsieve.review.app import create_app
 from labelsieve.review.session import Session
 

@@ -13,20 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from labelsieve.auditing import DROP, AuditResult, load_audit
-from labelsieve.auditing.answers import NewClass, label_of, new_classes
-from labelsieve.auditing.decisions import Decisions, aside_notes
-from labelsieve.auditing.reviewing import checked_position, class_codes, with_only_reviews
-from labelsieve.auditing.row_keys import CONTENTS
-from labelsieve.auditing.store import save_audit
-from labelsieve.auditing.verdicts import quoted
-from labelsieve.errors import InputError
-from labelsieve.report import shorten
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.paths import StrPath
+from labelsieve.results.answers import DROP, NewClass, label_of, new_classes
+from labelsieve.results.decisions import Decisions, aside_notes
+from labelsieve.results.origin import find_origin
+from labelsieve.results.record import AuditResult
+from labelsieve.results.report import shorten
+from labelsieve.results.reviewing import checked_position, class_codes, with_only_reviews
+from labelsieve.results.row_keys import CONTENTS
+from labelsieve.results.store import load_audit, save_audit
 from labelsieve.review.choices import Choice, Choices
 from labelsieve.review.finding import Among, Finder, confused_pairs, rows_of
 from labelsieve.review.items import PreviewItems, SourceItems, excerpt
-from labelsieve.review.origin import find_origin
-from labelsieve.storage import StrPath
+from labelsieve.tasks.classification.verdicts import quoted
 
 _SIMILAR, _RECENT, _LIKELIEST, _FOUND = 5, 7, 10, 30
 _HOLD_SECONDS = 10  # after a tab's last sign of life, its rows are offered to others

@@ -14,7 +14,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from labelsieve.storage import atomic_file
+from labelsieve.io.storage import atomic_file
 from labelsieve.training.ranks import from_first
 
 FORMAT_VERSION = 1

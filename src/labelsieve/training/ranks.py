@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
-from labelsieve.errors import InputError
-from labelsieve.hardware import best_device, is_first_rank, torchrun_rank
-from labelsieve.progress import quiet
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import best_device, is_first_rank, torchrun_rank
+from labelsieve._utils.progress import quiet
 from labelsieve.training.sources import Source
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import optim
 
-from labelsieve.options import Options, option
+from labelsieve._utils.options import Options, option
 from labelsieve.training.augmentation import AUGMENTATIONS
 from labelsieve.training.optimisers import OPTIMISERS, Groups
 from labelsieve.training.schedules import SCHEDULES

@@ -18,7 +18,7 @@ from torch.autograd import Function
 from torch.nn.parallel import DistributedDataParallel
 from torch.overrides import TorchFunctionMode
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
 from labelsieve.networks.network import body_features, splitter
 from labelsieve.training.ranks import joined, own_part
 

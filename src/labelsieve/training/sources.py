@@ -15,9 +15,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from labelsieve.data import Images
-from labelsieve.errors import InputError
-from labelsieve.progress import progress
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.progress import progress
+from labelsieve.io.images import Images
 
 MEMORY_BYTES = 2**30  # of images held by a CPU or MPS; a CUDA device gives a quarter of its own
 _SAMPLE = 64  # images looked at to choose a size and channels

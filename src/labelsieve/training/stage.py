@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -12,12 +11,10 @@ from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
 from labelsieve.networks import Network
+from labelsieve.training.context import Context
 from labelsieve.training.recipe import Recipe
 from labelsieve.training.rows import Batch
 from labelsieve.training.schedules import SCHEDULES, Clock
-
-if TYPE_CHECKING:
-    from labelsieve.training.run import Run
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Stage(nn.Module):
     those are what a checkpoint holds. Random numbers come from torch's generator or `run.rng`.
     """
 
-    def __init__(self, run: Run, *networks: Network) -> None:
+    def __init__(self, run: Context, *networks: Network) -> None:
         super().__init__()
         self.run = run
         self.networks = nn.ModuleList(networks or [run.network()])
@@ -99,6 +96,13 @@ class Stage(nn.Module):
     def validation_scores(self, x: Tensor) -> Tensor:
         """Scores whose largest should be the *given* label, for choosing an epoch."""
         return self.logits(x)
+
+    def validation_accuracy(self) -> float:
+        """Against the noisy labels; of the training rows if none are held out."""
+        run = self.run
+        rows = run.validation if len(run.validation) else run.rows
+        hits = run.evaluate(self, lambda b: self.validation_scores(b.plain).argmax(1) == b.y, rows)
+        return hits.float().mean().item()
 
     def selected(self) -> list[nn.Module]:
         """What is put back to the chosen epoch."""

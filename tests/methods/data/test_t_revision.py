@@ -2,11 +2,7 @@ import pytest
 import torch
 
 from labelsieve.methods import TRevision
-from labelsieve.methods.parts.transition_stages import (
-    SLACK_REACH,
-    Transitions,
-    revision_losses,
-)
+from labelsieve.methods.parts.transition_stages import SLACK_REACH, Transitions, revision_losses
 from tests.methods.paper import T, at, ce, noisy, normalised
 from tests.methods.stepping import RATE, Step, close, small_run
 

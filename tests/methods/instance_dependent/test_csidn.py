@@ -4,11 +4,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from labelsieve.methods import CSIDN
-from labelsieve.methods.instance_dependent.csidn import (
-    ConfidenceStage,
-    destinations,
-    own_diagonal,
-)
+from labelsieve.methods.instance_dependent.csidn import ConfidenceStage, destinations, own_diagonal
 from labelsieve.methods.parts.transition import WarmUp
 from tests.methods.paper import T, at, blend, ce, noisy, normalised
 from tests.methods.stepping import Step, close

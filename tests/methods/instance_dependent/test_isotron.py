@@ -5,9 +5,9 @@ from sklearn.isotonic import IsotonicRegression
 
 import labelsieve
 from labelsieve import InputError, RobustClassifier
-from labelsieve.auditing import by_method
 from labelsieve.methods import Isotron
 from labelsieve.noise.instances import boundary_chances
+from labelsieve.tasks.classification import by_method
 from tests.methods.stepping import Step, close
 
 

@@ -1,9 +1,7 @@
 import pytest
 import torch
 
-from labelsieve.methods.objective.dynamic_bootstrapping import (
-    DynamicBootstrapping,
-)
+from labelsieve.methods.objective.dynamic_bootstrapping import DynamicBootstrapping
 from labelsieve.methods.parts.beta_mixture import high_loss_chances
 from tests.methods.paper import blend, ce, kl, onehot
 from tests.methods.stepping import SHARES, Step

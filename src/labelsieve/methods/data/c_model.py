@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.losses.correction import forward_losses
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.transition import split_epochs
@@ -21,7 +22,6 @@ from labelsieve.methods.parts.transition_layers import (
 )
 from labelsieve.methods.parts.transition_stages import through
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 

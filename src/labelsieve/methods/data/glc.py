@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
 from labelsieve.methods.parts.transition import on_device
 from labelsieve.methods.parts.transition_inverse import steadying_share
 from labelsieve.methods.parts.transition_stages import CorrectedStage, Transitions
 from labelsieve.noise.matrices import normalise_rows
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.transition import step_count
 from labelsieve.methods.parts.transition_parts import onto_simplex
 from labelsieve.methods.parts.transition_stages import CorrectedStage, Transitions
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 REACH = 100.0  # T's rate × steps × K: entries shrink as 1/K, and so must their steps

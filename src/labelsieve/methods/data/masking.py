@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer, RMSprop
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, Need
 from labelsieve.methods.parts.transition import (
     SMALL_CLASS_DEPARTURE,
@@ -24,7 +25,6 @@ from labelsieve.methods.parts.transition import (
 from labelsieve.methods.parts.transition_stages import CorrectedStage, Transitions
 from labelsieve.methods.supplied import read_matrix
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 NOISE_INPUTS, GENERATOR_WIDTH, CRITIC_WIDTH = 10, 50, 20

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.transition import split_epochs
 from labelsieve.methods.parts.transition_layers import (
@@ -12,7 +13,6 @@ from labelsieve.methods.parts.transition_layers import (
     AdaptationStage,
     confusion_logits,
 )
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 

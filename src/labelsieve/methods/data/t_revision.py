@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.parts.transition import SMALL_CLASS_DEPARTURE, split_epochs
 from labelsieve.methods.parts.transition_stages import (
@@ -14,7 +15,6 @@ from labelsieve.methods.parts.transition_stages import (
     revision_losses,
     reweighted_losses,
 )
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 

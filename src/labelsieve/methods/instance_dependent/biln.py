@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, Need, RateMethod
 from labelsieve.methods.parts.transition import neighbour_space
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 KERNEL_FEATURES = 256

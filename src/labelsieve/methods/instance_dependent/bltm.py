@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.losses.correction import forward_losses
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.parts.transition import WarmUp, split_epochs
@@ -18,7 +19,6 @@ from labelsieve.methods.parts.transition_stages import (
     through,
 )
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 _START_FLOOR = 1e-3  # a softmax can hardly raise an entry that starts near zero

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.instance_dependent.variational import (
     DEPARTURES,
@@ -16,7 +17,6 @@ from labelsieve.methods.instance_dependent.variational import (
     VariationalMethod,
 )
 from labelsieve.methods.parts.generative import Encoder, Shape, decoder, gaussian, gaussian_kl
-from labelsieve.options import option
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.selection import AS_CHOSEN_DEPARTURE, judged_as_chosen, masked_mean
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 # A label's share among similar rows must beat β·π to be learnt. The paper's β = 2 on ten equal

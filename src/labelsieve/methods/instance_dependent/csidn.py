@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, MethodRecord, Need
 from labelsieve.methods.parts.transition import (
@@ -16,7 +17,6 @@ from labelsieve.methods.parts.transition import (
     WarmUp,
     split_epochs,
 )
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 DENOMINATOR_MARGIN = 0.01

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
 from labelsieve.networks.bodies import DENSE
 from labelsieve.networks.single_index import KNOTS, SINGLE_INDEX, SingleIndex
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses.correction import forward_losses
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.parts.transition import SMALL_CLASS_DEPARTURE, WarmUp, split_epochs
@@ -27,7 +28,6 @@ from labelsieve.methods.parts.transition_stages import (
     reweighted_losses,
 )
 from labelsieve.noise.estimators import anchor_rows
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 FACTORISED_ROWS = 10_000

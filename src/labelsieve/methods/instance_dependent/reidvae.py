@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, softplus
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.instance_dependent.variational import (
     DEPARTURES,
@@ -17,7 +18,6 @@ from labelsieve.methods.instance_dependent.variational import (
     VariationalMethod,
 )
 from labelsieve.methods.parts.generative import Encoder, Shape, decoder, gaussian, gaussian_kl
-from labelsieve.options import option
 
 MIN_PRIOR_SCALE = 1e-3
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, l1_loss
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import RateMethod
 from labelsieve.methods.optimisation.co_teaching import CoTeaching, CoTeachingStage
 from labelsieve.methods.parts.generative import Shape, relaxed_label, uniform_kl
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 PAPER_RECIPE = {

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses import BarrierHingeLoss
 from labelsieve.methods.base import Family, LossStage, Method, MethodRecord, Need
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

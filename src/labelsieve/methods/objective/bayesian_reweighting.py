@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.selection import (
     AS_CHOSEN_DEPARTURE,
@@ -15,7 +16,6 @@ from labelsieve.methods.parts.selection import (
     judged_as_chosen,
     row_losses,
 )
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses import CurriculumLoss
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE
 from labelsieve.methods.parts.selection import AS_CHOSEN_DEPARTURE, judged_as_chosen, masked_mean
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 PAPER = (

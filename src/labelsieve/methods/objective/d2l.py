@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 SAMPLE_BATCHES = 10

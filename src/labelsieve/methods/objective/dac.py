@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.losses.abstention import abstention_terms
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.selection import AS_CHOSEN_DEPARTURE, judged_as_chosen, row_losses
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 AVERAGING = 0.05  # the weight of a new batch in the warm-up's moving average

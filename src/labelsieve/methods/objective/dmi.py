@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.losses import DMILoss
 from labelsieve.methods.base import Family, LossStage, Method, MethodRecord
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 MIN_BATCH = 256

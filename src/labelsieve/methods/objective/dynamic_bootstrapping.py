@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.balance import class_prior, prior_kl
 from labelsieve.methods.parts.beta_mixture import high_loss_chances
@@ -15,7 +16,6 @@ from labelsieve.methods.parts.mixing import mix, mixing_weight
 from labelsieve.methods.parts.onset import EARLY_END, EARLY_END_DEPARTURE, Onset
 from labelsieve.methods.parts.selection import row_losses
 from labelsieve.networks.network import evaluating
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

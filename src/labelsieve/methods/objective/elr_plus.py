@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.losses.early_learning import early_learning_penalties
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.objective import elr
 from labelsieve.methods.parts.averaging import PredictionAverage, WeightAverage
 from labelsieve.methods.parts.mixing import mix, mixing_weight
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.parts.sharpening import entropy
 from labelsieve.methods.parts.splitting import SPLIT_DEPARTURE, SplitMethod, SplitStage
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
+from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.balance import class_prior, prior_kl
 from labelsieve.methods.parts.onset import EARLY_END, EARLY_END_DEPARTURE, Onset
 from labelsieve.methods.parts.sharpening import entropy
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

@@ -10,13 +10,13 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.objective.pi_model import PAPER_RECIPE
 from labelsieve.methods.parts.averaging import WeightAverage
 from labelsieve.methods.parts.consistency import ALL_LABELLED_DEPARTURE, gap_weight, squared_gaps
 from labelsieve.methods.parts.ramps import gaussian_ramp
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

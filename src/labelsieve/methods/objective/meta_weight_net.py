@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
 from labelsieve.methods.parts.look_ahead import (
     TrustedBatches,
@@ -16,7 +17,6 @@ from labelsieve.methods.parts.look_ahead import (
     twice_differentiable_losses,
 )
 from labelsieve.methods.parts.selection import flag_highest, masked_mean, row_losses
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 HIDDEN_UNITS = 100

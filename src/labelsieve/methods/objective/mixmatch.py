@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.parts.averaging import WeightAverage
 from labelsieve.methods.parts.consistency import gap_weight, mean_guess, mixmatch_loss
@@ -16,7 +17,6 @@ from labelsieve.methods.parts.mixing import mixing_weight
 from labelsieve.methods.parts.sharpening import sharpen
 from labelsieve.methods.parts.splitting import SPLIT_DEPARTURE, SplitMethod, SplitStage
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

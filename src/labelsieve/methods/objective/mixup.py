@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.mixing import mix, mixing_weight
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

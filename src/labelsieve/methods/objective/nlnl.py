@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.losses import NegativeLearningLoss
 from labelsieve.losses.base import log_confidence
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.confident import confidences, confident
 from labelsieve.methods.parts.selection import judged_as_chosen, masked_mean
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.losses import CurriculumLoss
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.objective.curriculum_loss import DEPARTURES, PAPER, SOURCE, CurriculumStage
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 

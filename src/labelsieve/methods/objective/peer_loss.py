@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses import PeerLoss
 from labelsieve.methods.base import Family, Method, MethodRecord
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

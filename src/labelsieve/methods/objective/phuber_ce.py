@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.losses import PHuberCELoss
 from labelsieve.losses.base import RowLoss
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.parts import warm_start
-from labelsieve.options import option
 
 
 @dataclass(frozen=True)

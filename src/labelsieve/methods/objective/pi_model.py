@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.consistency import ALL_LABELLED_DEPARTURE, gap_weight, squared_gaps
 from labelsieve.methods.parts.ramps import gaussian_ramp
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 PAPER_RECIPE = {

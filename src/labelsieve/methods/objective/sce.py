@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.losses import SCELoss
 from labelsieve.losses.confidence import LOG_ZERO
 from labelsieve.methods.base import Family, LossStage, Method, MethodRecord
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.objective.mean_teacher import MeanTeacher, MeanTeacherStage
 from labelsieve.methods.parts.averaging import PredictionAverage
 from labelsieve.methods.parts.selection import judged_as_chosen, masked_mean
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 
@@ -29,7 +29,7 @@ class SELF(MeanTeacher):
         for _ in range(self.rounds):
             stage = run.train(FilteredStage(run, self, best), self.round_length)
             judged_as_chosen(stage)
-            accuracy = run.validation_accuracy(stage) if len(run.validation) else 0.0
+            accuracy = stage.validation_accuracy() if len(run.validation) else 0.0
             if best is not None and accuracy < to_beat:
                 return best
             best, to_beat = stage, accuracy

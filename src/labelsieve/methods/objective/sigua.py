@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE
 from labelsieve.methods.parts.selection import (
@@ -16,7 +17,6 @@ from labelsieve.methods.parts.selection import (
     row_losses,
     smallest,
 )
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

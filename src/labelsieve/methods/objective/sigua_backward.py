@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.objective.sigua import RECORD as SMALL_LOSS
 from labelsieve.methods.parts.transition import SMALL_CLASS_DEPARTURE
 from labelsieve.methods.parts.transition_inverse import INVERSE_DEPARTURES, InverseMethod
-from labelsieve.options import option
 
 
 @dataclass(frozen=True)

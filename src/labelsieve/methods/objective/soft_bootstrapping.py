@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.losses import SoftBootstrappingLoss
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts import bootstrapping
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 

@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn.functional import kl_div
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.balance import prior_kl
 from labelsieve.methods.parts.selection import flag_highest
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 FLOOR = 1e-4

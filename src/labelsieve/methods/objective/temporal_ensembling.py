@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.objective.pi_model import PAPER_RECIPE
 from labelsieve.methods.parts.averaging import PredictionAverage
 from labelsieve.methods.parts.consistency import gap_weight, squared_gaps
 from labelsieve.methods.parts.ramps import gaussian_ramp
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses import GCELoss
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.confident import confidences, confident
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

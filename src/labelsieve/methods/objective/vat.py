@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, kl_div
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.consistency import ALL_LABELLED_DEPARTURE
 from labelsieve.networks.network import evaluating
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 RADIUS = 0.1  # the default ε, as a share of the rows' distance from their mean

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.losses.base import margins
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.filtering import LAST_ROW_DEPARTURE, train_on_kept
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.parts.selection import (
     flag_highest,
@@ -15,7 +16,6 @@ from labelsieve.methods.parts.selection import (
     row_losses,
     smallest,
 )
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 PAPER_RECIPE = {

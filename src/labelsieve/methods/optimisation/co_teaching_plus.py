@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE, CoTeaching, CoTeachingStage
 from labelsieve.methods.parts.selection import masked_mean, smallest_among
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

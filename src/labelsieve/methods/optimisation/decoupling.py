@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE
 from labelsieve.methods.parts.selection import masked_mean
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses.base import margins
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.filtering import (
@@ -15,7 +16,6 @@ from labelsieve.methods.parts.filtering import (
     train_on_kept,
 )
 from labelsieve.methods.parts.neighbours import nearest, tally
-from labelsieve.options import option
 from labelsieve.training import Run, Stage, Verdict
 
 FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 10, 500

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.balance import class_prior, prior_kl
 from labelsieve.methods.parts.consistency import gap_weight, mean_guess, mixmatch_loss
@@ -16,7 +17,6 @@ from labelsieve.methods.parts.mixing import mixing_weight
 from labelsieve.methods.parts.sharpening import entropy, sharpen
 from labelsieve.methods.parts.transition import split_epochs
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 

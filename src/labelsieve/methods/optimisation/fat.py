@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, Need
 from labelsieve.methods.parts.attack import JITTER, SELECTION_DEPARTURE, AdversarialMethod, Attack
 from labelsieve.networks.network import evaluating
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 RISES = (50 / 120, 90 / 120)  # the shares of training after which the allowance grows by one

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE, CoTeaching, CoTeachingStage
-from labelsieve.options import option
 from labelsieve.training import Run, Stage, Verdict
 
 MAX_DISCARD_RATIO = 2.0

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, MethodRecord, Need
 from labelsieve.methods.parts.attack import JITTER, SELECTION_DEPARTURE, AdversarialMethod, Attack
 from labelsieve.networks.network import evaluating
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.parts.onset import EARLY_END, EARLY_END_DEPARTURE, Onset
 from labelsieve.methods.parts.selection import row_losses
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 PAPER = "Jiang, Zhou, Leung, Li and Fei-Fei, MentorNet, ICML 2018"

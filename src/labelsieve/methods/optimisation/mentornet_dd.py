@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, Need
 from labelsieve.methods.optimisation.mentornet import (
     DEPARTURES,
@@ -17,7 +18,6 @@ from labelsieve.methods.optimisation.mentornet import (
     StudentStage,
 )
 from labelsieve.methods.parts.selection import flag_highest
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 MAX_LESSON_ROWS = 5000

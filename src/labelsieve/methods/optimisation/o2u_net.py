@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.parts.filtering import (
     LAST_ROW_DEPARTURE,
@@ -16,7 +17,6 @@ from labelsieve.methods.parts.filtering import (
 )
 from labelsieve.methods.parts.selection import flag_highest
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 LOWEST_RATE = 0.1  # of the peak

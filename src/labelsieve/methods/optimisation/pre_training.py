@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 

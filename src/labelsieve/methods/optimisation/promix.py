@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.parts.balance import class_prior
 from labelsieve.methods.parts.fmix import fmix_mask
@@ -17,7 +18,6 @@ from labelsieve.methods.parts.selection import masked_mean
 from labelsieve.methods.parts.sharpening import sharpen
 from labelsieve.methods.parts.splitting import class_quotas, smallest_in_classes
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 MOST_RELIABLE = 0.9  # relabelling stops at this share of a batch

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, LossStage, Method, MethodRecord, Need
 from labelsieve.methods.parts.transition import cross_fit
-from labelsieve.options import option
 from labelsieve.training import Run, Stage, Verdict
 
 MIN_KEPT = 10

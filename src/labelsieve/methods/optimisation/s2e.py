@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE, CoTeachingStage
 from labelsieve.methods.parts.selection import flag_highest, row_losses
-from labelsieve.options import option
 from labelsieve.training import Run, Stage, Verdict
 
 # The upper ends of the two mixing shares, and of a, b, c, e, g, h, u, v, s and m.

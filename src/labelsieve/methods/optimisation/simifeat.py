@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.filtering import LAST_ROW_DEPARTURE, train_on_kept
@@ -17,7 +18,6 @@ from labelsieve.methods.parts.neighbours import nearest, tally
 from labelsieve.methods.parts.selection import ranks_in_classes
 from labelsieve.noise import hoc
 from labelsieve.noise.consensus import MAX_CLASSES
-from labelsieve.options import option
 from labelsieve.training import Run, Stage, Verdict
 
 WARM_UP = 0.25  # of a training, to have features for images where no network is pretrained

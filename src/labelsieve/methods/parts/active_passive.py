@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labelsieve._utils.options import option
 from labelsieve.losses import ActivePassiveLoss, NCELoss, NFLLoss, NGCELoss
 from labelsieve.losses.base import RowLoss
 from labelsieve.methods.base import Method
 from labelsieve.methods.parts import warm_start
-from labelsieve.options import option
 
 PAPER = (
     "Ma, Huang, Wang, Romano, Erfani and Bailey, Normalized Loss Functions for Deep Learning "

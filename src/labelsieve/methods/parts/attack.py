@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Method
-from labelsieve.options import option
 
 JITTER = 0.001
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from labelsieve.hardware import openmp_library
+from labelsieve._utils.hardware import openmp_library
 
 DISTANCES_AT_ONCE = 2**22
 MAX_EXACT_ROWS = 60_000  # exact search takes time in the square of the rows

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import RateMethod
 from labelsieve.methods.parts.selection import masked_mean, ranks_in_classes, row_losses
-from labelsieve.options import option
 from labelsieve.training import Batch, Rows, Run, Stage, Verdict
 
 SPLIT_DEPARTURE = (

@@ -14,15 +14,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from labelsieve.errors import InputError
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
 from labelsieve.methods.base import Method
 from labelsieve.methods.supplied import read_matrix
 from labelsieve.networks import Network
 from labelsieve.noise import ESTIMATORS, as_transition, estimate_transition
 from labelsieve.noise.consensus import check_hoc
 from labelsieve.noise.estimators import PERCENTILE
-from labelsieve.options import option
-from labelsieve.training import Run, Stage
+from labelsieve.training import Context, Run, Stage
 
 SMALL_CLASS_DEPARTURE = (
     "An anchor is never taken from below the top half of the rows predicted as its class, since "
@@ -125,7 +125,7 @@ def plain_numbers(matrix: Any) -> tuple[tuple[float, ...], ...]:
     return tuple(map(tuple, np.asarray(matrix, dtype=float).tolist()))
 
 
-def step_count(run: Run, epochs: int) -> int:
+def step_count(run: Context, epochs: int) -> int:
     return epochs * math.ceil(len(run.rows) / run.recipe.batch_size)
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from labelsieve._utils.options import option
 from labelsieve.losses.correction import backward_losses, invert
 from labelsieve.methods.parts.transition import TransitionMethod, split_epochs
 from labelsieve.methods.parts.transition_stages import CorrectedStage, Transitions
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Run, Stage
 
 STEADY_SINGULAR_VALUE = 0.2

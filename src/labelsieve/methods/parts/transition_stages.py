@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
+from labelsieve._utils.options import option
 from labelsieve.losses.correction import forward_losses, importance_weights
 from labelsieve.methods.parts.transition import TransitionMethod, step_count
 from labelsieve.networks import Network
-from labelsieve.options import option
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 # Inflating Δ lowers the loss, so only short steps hold it back. This is about as far as the
@@ -132,9 +132,9 @@ class RevisingMethod(TransitionMethod):
             changes = {"learning_rate": slowdown * run.recipe.learning_rate}
         # The revision can do harm, so the model that it starts from competes for selection too.
         start = copy.deepcopy(network.state_dict())
-        at_start = run.validation_accuracy(stage) if len(run.validation) else 0.0
+        at_start = stage.validation_accuracy() if len(run.validation) else 0.0
         run.train(stage, epochs=epochs, **changes)
-        if at_start and run.validation_accuracy(stage) < at_start:
+        if at_start and stage.validation_accuracy() < at_start:
             network.load_state_dict(start)
             for record in run.history[-epochs:]:
                 record.pop("chosen", None)

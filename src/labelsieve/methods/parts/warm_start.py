@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.options import option
 from labelsieve.methods.base import LossStage, Method
-from labelsieve.options import option
 from labelsieve.training import Batch, Run, Stage
 
 Criterion = Callable[[Tensor, Tensor], Tensor]

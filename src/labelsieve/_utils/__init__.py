@@ -1,0 +1,1 @@
+"""Errors, seeds, progress, hardware, the hub and Ray: what every package may use."""

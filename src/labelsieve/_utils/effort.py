@@ -1,0 +1,44 @@
+"""How much time an audit or the default method may spend."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from labelsieve._utils.errors import InputError
+
+DEFAULT_IMAGE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
+
+
+@dataclass(frozen=True)
+class Effort:
+    english_encoders: tuple[str, ...]
+    landmarks: int  # of the kernel models
+    tree_rounds: int
+    repeats: int  # audits on different folds, which are averaged
+    image_encoders: tuple[str, ...] = (DEFAULT_IMAGE_ENCODER,)
+    linear_width: int = 2048  # the most dense features that get a linear model
+
+
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_E5 = "intfloat/e5-small-v2"
+_E5_BASE = "intfloat/e5-base-v2"
+_CLIP = "vit_base_patch32_clip_224.openai"  # it learned from captions, which DINOv2 never saw
+EFFORTS = {
+    "fast": Effort((_MINILM,), landmarks=500, tree_rounds=20, repeats=1),
+    "normal": Effort((_E5, _MINILM), landmarks=1200, tree_rounds=60, repeats=1),
+    "thorough": Effort(
+        (_E5, _MINILM, _E5_BASE),
+        landmarks=2400,
+        tree_rounds=150,
+        repeats=3,
+        image_encoders=(DEFAULT_IMAGE_ENCODER, _CLIP),
+        linear_width=4096,
+    ),
+}
+NORMAL = EFFORTS["normal"]
+
+
+def find_effort(name: str) -> Effort:
+    if not isinstance(name, str) or name not in EFFORTS:
+        raise InputError(f"effort must be one of {', '.join(EFFORTS)}; got {name!r}.")
+    return EFFORTS[name]

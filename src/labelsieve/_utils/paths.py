@@ -1,0 +1,11 @@
+"""Paths as users write them."""
+
+import os
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+
+def as_path(path: StrPath) -> Path:
+    """A path as the user means it, with ~ for the home folder."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's fails on a file named ~draft)

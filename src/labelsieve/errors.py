@@ -1,5 +1,0 @@
-"""The error that users can mend."""
-
-
-class InputError(ValueError):
-    """Bad input or usage. The message names the cause and the cure; the command line exits 2."""

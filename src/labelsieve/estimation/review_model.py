@@ -1,0 +1,284 @@
+"""A first audit, and what a set of answers makes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, logit
+
+from labelsieve.estimation.estimates import MIN_SAMPLE, estimate_share
+from labelsieve.estimation.flags import choose_flags, flags_by_count, true_class_chances
+from labelsieve.estimation.measuring import added, likely_counts
+from labelsieve.estimation.ranking import Suspects, recalibrate, refit
+from labelsieve.estimation.rates import CLEAN, ErrorModel, Estimate, calibrate, estimate_of
+from labelsieve.estimation.sampling import Draws, Sample
+from labelsieve.estimation.sketches import nearest
+from labelsieve.learners.top_probabilities import ByClass, Shortlists
+
+DROPPED = -1  # as an answer: the row belongs to no class
+# In `evidence`. The last two are about the answers to an earlier audit of these rows.
+ERROR_MODEL, INHERITED, ERAS = "error_model/", "inherited_weights", "eras"
+_TOP_SUSPECTS = 10  # of the first audit, which the queue offers and which count towards the rate
+_ROUND = 4  # of so many rows in the queue, one is a likely error and the others are the sample's
+_LEAST = 0.02  # the rate from which the ranking starts to learn, if the audit found less
+_LIFT = 1.1  # of a row's chance of error over the mean, for answers to flag it
+_SKETCHES = ("dense_sketch", "word_sketch")
+_PSEUDO_ANSWERS = 2.0  # the audit's say in what each kind of wrong label should have been
+
+
+@dataclass(frozen=True, eq=False)
+class FirstAudit:
+    codes: np.ndarray
+    trusted: np.ndarray
+    errors: np.ndarray
+    probabilities: ByClass
+    transition: np.ndarray | csr_array
+    evidence: Mapping[str, np.ndarray]
+
+    @cached_property
+    def doubted(self) -> np.ndarray:
+        """Whether each row has a label that may be wrong."""
+        return (self.codes >= 0) & ~self.trusted
+
+    @cached_property
+    def error_model(self) -> ErrorModel | None:
+        """None for an audit stored in format 1."""
+        parts = {name: self.evidence.get(ERROR_MODEL + name) for name in ErrorModel.__match_args__}
+        return None if parts["odds"] is None else ErrorModel(**parts)  # type: ignore[arg-type]
+
+    @cached_property
+    def doubted_odds(self) -> np.ndarray:
+        """The model's. A row that it never saw, such as an unreadable image, gets middling ones."""
+        assert self.error_model
+        odds = self.error_model.odds
+        usual = np.median(odds[np.isfinite(odds)]) if np.isfinite(odds).any() else 0
+        return np.where(self.doubted & ~np.isfinite(odds), usual, odds)
+
+    @cached_property
+    def top(self) -> np.ndarray:
+        """The first suspects, less those that only the order of the file puts among them."""
+        ranked = np.argsort(-self.errors, kind="stable")[: _TOP_SUSPECTS + 1]
+        return ranked[self.errors[ranked] > self.errors[ranked[-1]]]
+
+    @cached_property
+    def eras(self) -> np.ndarray:
+        return self.evidence.get(ERAS, np.zeros(len(self.codes), np.int64))
+
+    @cached_property
+    def draws(self) -> Draws:
+        rows = np.flatnonzero(self.doubted)
+        rows = rows[np.argsort(self.errors[rows], kind="stable")]
+        return Draws(rows, self.errors, float(self.evidence.get("first_draw", 0.5)))
+
+    @cached_property
+    def suspects(self) -> Suspects:
+        rows, certain = self.doubted, np.ones(len(self.codes))
+        rivals = true_class_chances(self.probabilities, self.transition, self.codes, certain)
+        errors = self.errors[rows]
+        if self.error_model:  # without the doubt about the rate, which answers take away
+            errors = calibrate(self.doubted_odds[rows], max(errors.sum(), _LEAST * len(errors)))
+        return Suspects(
+            errors,
+            self._kept("opinions")[rows],
+            self.codes[rows],
+            rivals.argmax(axis=1)[rows],
+            *(self._kept(name)[rows] for name in _SKETCHES),
+        )
+
+    def similar(self, row: int, count: int) -> list[int]:
+        return nearest([self._kept(name) for name in _SKETCHES], row, count)
+
+    def _kept(self, name: str) -> np.ndarray:
+        return self.evidence.get(name, np.empty((len(self.codes), 0)))
+
+
+class Lessons:
+    def __init__(
+        self, first: FirstAudit, answers: Mapping[int, int], picked: Collection[int] = ()
+    ) -> None:
+        """`answers` maps positions to true classes, or to DROPPED. `picked` were not queued."""
+        self.first = first
+        self.rows = np.array(sorted(answers), np.int64)
+        self.truths = np.array([answers[row] for row in self.rows.tolist()], np.int64)
+        self.reviewed = np.zeros(len(first.codes), bool)
+        self.reviewed[self.rows] = True
+        self.open = first.doubted & ~self.reviewed
+        # What is left of an earlier sample that was acted on is no more random than picked rows.
+        spent = np.flatnonzero(first.evidence.get(INHERITED, np.zeros(0)) < 0)
+        self.picked = {*picked, *np.intersect1d(spent, self.rows).tolist()}
+        self.sample = self._sample()
+        self.sampled = len(self.sample.rows) >= MIN_SAMPLE
+        codes = first.codes[self.rows]
+        self.wrong = (codes >= 0) & (self.truths != codes)
+
+    @cached_property
+    def odds(self) -> np.ndarray:
+        """Each label's log-odds of being wrong, from all answers but its own."""
+        doubted = self.first.doubted
+        odds = np.full(len(doubted), -np.inf)
+        if doubted.any():
+            answered, wrong = np.flatnonzero(self.reviewed[doubted]), self.wrong[doubted[self.rows]]
+            odds[doubted] = refit(self.first.suspects, answered, wrong)
+        return odds
+
+    @cached_property
+    def sample_weights(self) -> np.ndarray:
+        """Of each answer to this audit's sample or an earlier one's; about 1, or else 0."""
+        weights, inverse = (
+            np.maximum(self.first.evidence.get(INHERITED, 0.0), 0) * self.reviewed,
+            1 / self.sample.chances,
+        )
+        weights[self.sample.rows] = inverse * len(inverse) / inverse.sum()
+        return weights
+
+    @property
+    def measured(self) -> bool:
+        """Whether the answers alone say enough about the rate."""
+        return int(np.count_nonzero(self.sample_weights)) >= MIN_SAMPLE or not self.open.any()
+
+    @property
+    def error_model(self) -> ErrorModel | None:
+        """The first audit's, unless it is so wide that a few answers would swing it."""
+        model = self.first.error_model
+        return None if model is None or (model.blind and not self.measured) else model
+
+    @cached_property
+    def noise_rate(self) -> Estimate:
+        first, labelled = self.first, self.first.codes >= 0
+        if self.error_model:
+            rates = self._counts / labelled.sum()
+            centre = float(rates.mean().clip(rates[0], rates[-1]))  # rounding may leave the range
+            return estimate_of(centre, rates, np.ones(len(rates)))
+        predicted = np.where(first.doubted, expit(self.odds), self._known)
+        # Rows picked freely may be all errors, so only a sample may move the count of the rest.
+        predicted = predicted if self.sampled else first.errors
+        return estimate_share(predicted, self._known, labelled, self.sample)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Each label's chance of being wrong. They add up to the estimated number of errors."""
+        if not len(self.rows):
+            return self.first.errors
+        errors = np.nan_to_num(self._known)
+        if self.error_model is None:
+            remaining = self.noise_rate.estimate * (self.first.codes >= 0).sum() - errors.sum()
+            errors[self.open] = calibrate(self.odds[self.open], remaining)
+            return errors
+        for era, counts in self._counts_by_era.items():
+            own = self.first.doubted & (self.first.eras == era)
+            if (rows := own & self.open).any():
+                rates = (counts - errors[own].sum()) / rows.sum()
+                chances = ErrorModel.of(self.odds[rows], np.ones(len(rates)), rates).chances()
+                errors[rows] = calibrate(logit(chances), rates.mean() * rows.sum())
+        return errors
+
+    def flags(self, flagged: np.ndarray) -> np.ndarray:
+        """Among the rows that are still open. `flagged` are the first audit's."""
+        first, errors = self.first, self.errors * self.open
+        if self.error_model is None:
+            disputed = (
+                flagged | (errors > 0.5) | (first.probabilities.argmax(axis=1) != first.codes)
+            )
+            return flags_by_count(errors, disputed & self.open)
+        disputed = flagged
+        if self.measured:  # where nothing tells rows apart, the best F1 would flag them all
+            disputed = flagged | (errors > min(0.5, _LIFT * errors.sum() / max(self.open.sum(), 1)))
+        noisy = float(np.mean(self._counts > CLEAN * len(errors)))
+        return choose_flags(errors, disputed & self.open, noisy)
+
+    @cached_property
+    def _known(self) -> np.ndarray:
+        """1 for a label known to be wrong, NaN for one that may be, and else 0."""
+        known = np.where(self.first.doubted, np.nan, 0)
+        known[self.rows] = self.wrong
+        return known
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        overruled = np.sum(self._known[~self.first.doubted] == 1, keepdims=True)
+        return reduce(added, self._counts_by_era.values(), overruled)
+
+    @cached_property
+    def _counts_by_era(self) -> dict[int, np.ndarray]:
+        """Besides the sample, the audit's own top ranks count: no eye for errors chose them."""
+        first, weights = self.first, self.sample_weights.copy()
+        assert first.error_model
+        top = first.top[np.logical_and.accumulate(self.reviewed[first.top])]
+        top = top[~np.isin(top, list(self.picked))]
+        weights[top] = np.where(weights[top] > 0, weights[top], 1)
+        drawn = int(np.count_nonzero(self.sample_weights))
+        model = replace(first.error_model, odds=first.doubted_odds)
+        return likely_counts(model, weights, self._known, first.eras, drawn)
+
+    def _sample(self) -> Sample:
+        """A picked row is in the sample only if answers to the queue have led past its draw.
+
+        Otherwise a large class, reviewed whole, would pass for a random sample of the data.
+        """
+        draws, counted = self.first.draws, self.reviewed.copy()
+        if self.picked and self.open.any():
+            is_picked = np.isin(draws.sequence, list(self.picked))
+            steps = np.where(is_picked, 0, np.where(counted[draws.sequence], 1, -1))
+            reached = int(np.append(0, np.cumsum(steps)).argmax())
+            counted[draws.sequence[reached:][is_picked[reached:]]] = False
+        return draws.sample(counted)
+
+    def chances(self) -> ByClass:
+        """P(true class) of every row. A dropped row has none."""
+        chances = self._chances(self._corrected_transition(), self.errors)
+        if isinstance(chances, Shortlists):
+            return chances.settled(self.rows, self.truths)
+        chances[self.rows] = 0
+        kept = self.truths != DROPPED
+        chances[self.rows[kept], self.truths[kept]] = 1
+        return chances
+
+    def accuracy(self, predicted: np.ndarray) -> Estimate:
+        """Of the `predicted` classes, over the labelled rows. A negative class is never right."""
+        first = self.first
+        known = np.where(first.doubted, np.nan, predicted == first.codes)
+        known[self.rows] = (predicted[self.rows] == self.truths) & (self.truths != DROPPED)
+        errors = expit(self.odds) if self.sampled else self.errors
+        right = self._chances(first.transition, errors)[np.arange(len(known)), predicted]
+        if self.sampled:
+            # The model may know what the audit does not, above all where it disputes a label.
+            agrees, rows = predicted == first.codes, self.sample.rows
+            marks = np.column_stack([agrees, ~agrees])
+            right = recalibrate(right.astype(float), marks, rows, known[rows] > 0)
+        right = np.where(first.doubted, right * (predicted >= 0), known)
+        return estimate_share(right, known, first.codes >= 0, self.sample)
+
+    def queue(self, count: int, skip: np.ndarray) -> list[int]:
+        waiting = self.open.copy()
+        waiting[skip] = False
+        sequence, rows = self.first.draws.sequence, np.flatnonzero(waiting)
+        drawn = iter(sequence[waiting[sequence]][:count].tolist())
+        top = self.first.top
+        by_now = rows[np.argsort(-self.errors[rows], kind="stable")[:count]]
+        likeliest = iter([*top[waiting[top]].tolist(), *by_now.tolist()])
+        offered = int(self.first.doubted.sum()) - len(rows)
+        queue: dict[int, None] = {}
+        for place in range(offered, offered + min(count, len(rows))):
+            source = drawn if place % _ROUND else likeliest
+            queue[next(row for row in source if row not in queue)] = None
+        return list(queue)
+
+    def _chances(self, transition: np.ndarray | csr_array, errors: np.ndarray) -> ByClass:
+        return true_class_chances(self.first.probabilities, transition, self.first.codes, errors)
+
+    def _corrected_transition(self) -> np.ndarray | csr_array:
+        """T, tilted to the classes that wrong labels turned out to hide."""
+        first, moved = self.first, self.wrong & (self.truths != DROPPED)
+        if isinstance(first.transition, csr_array):  # too many pairs for answers to say much
+            return first.transition
+        rows, truths = self.rows[moved], self.truths[moved]
+        codes, certain = first.codes[rows], np.ones(len(rows))
+        foreseen = true_class_chances(first.probabilities[rows], first.transition, codes, certain)
+        expected, found = np.zeros((2, *first.transition.shape))
+        np.add.at(expected.T, codes, np.asarray(foreseen))
+        np.add.at(found, (truths, codes), 1)
+        return first.transition * (found + _PSEUDO_ANSWERS) / (expected + _PSEUDO_ANSWERS)

@@ -1,0 +1,1 @@
+"""Bytes to columns and back, with a module for each format."""

@@ -1,0 +1,177 @@
+"""Reading files, or a folder, into one table."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import listing
+from labelsieve._utils.paths import StrPath, as_path
+from labelsieve.io import limits
+from labelsieve.io.columnar import class_names, read_columnar
+from labelsieve.io.delimited import read_text, split_cells
+from labelsieve.io.folders import find_shards, partition_cells, visible_files
+from labelsieve.io.formats import COLUMNAR, DELIMITED, FAMILIES, JSON, file_format
+from labelsieve.io.grids import table_from_grid
+from labelsieve.io.images import SUFFIXES
+from labelsieve.io.json_rows import parse_rows
+from labelsieve.io.tables import Table, check_unique
+from labelsieve.io.workbooks.sheets import ANY_SHEET, read_sheet
+
+
+def read_table(path: StrPath | Sequence[StrPath], sheet: str | None = None) -> Table:
+    """Read a file or a folder, or several as one set. `sheet` is for workbooks."""
+    paths = [as_path(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
+    tables = [_read(one, sheet) for one in paths]
+    table = tables[0] if len(tables) == 1 else _join_named(tables)
+    if table.frame.empty:
+        raise InputError(f"{table.path} has no data. It needs column names and at least one row.")
+    if sheet not in (None, ANY_SHEET) and table.format != "excel":
+        raise InputError(f"--sheet is for workbooks, and {paths[0]} is none. Leave it out.")
+    return table
+
+
+def _read(path: Path, sheet: str | None = None) -> Table:
+    form = file_format(path)
+    try:
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        if path.is_dir():
+            return _read_folder(path)
+        if form in DELIMITED:
+            return _read_delimited(path, form)
+        if form in JSON:
+            return _read_json(path)
+        if form in COLUMNAR:
+            return _read_columnar(path, form)
+        if form == "excel":
+            return read_sheet(path, sheet)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error}. Check the file and access.") from error
+    raise InputError(
+        f"The format of {path} is not known. Give a .csv, .tsv, .jsonl or .json file, which may "
+        "end in .gz or .zst; an .xlsx, .parquet, .feather or .arrow file; or a folder."
+    )
+
+
+def _read_delimited(path: Path, form: str) -> Table:
+    text = read_text(path)
+    grid = split_cells(text.lines, path, "\t" if form == "tsv" else ",")
+    table = table_from_grid(grid.rows, grid.starts, path, form)
+    if not text.encoding.startswith("utf"):
+        note = f"The file was read as {text.encoding}. If letters look wrong, save it as UTF-8."
+        table = replace(table, warnings=(*table.warnings, note))
+    return table
+
+
+def _read_json(path: Path) -> Table:
+    found = parse_rows(read_text(path).lines, path)
+    rows = found.rows
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    limits.check_columns(len(names), path)
+    limits.check_absent_cells(len(names) * len(rows) - sum(map(len, rows)), path)
+    columns = {name: pd.Series([row.get(name) for row in rows], dtype=object) for name in names}
+    return Table(pd.DataFrame(columns), path, "json" if found.is_array else "jsonl")
+
+
+def _read_columnar(path: Path, form: str) -> Table:
+    stored = read_columnar(path)
+    check_unique(stored.column_names)
+    names = [name for name in stored.column_names if not re.fullmatch(r"__index_level_\d+__", name)]
+    frame = stored.select(names).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    # Parquet keeps its numbers, which stored audits and models of such files hold.
+    classes = class_names(stored.schema) if form == "arrow" else {}
+    classes = {name: classes[name] for name in names if name in classes}
+    for name, known in classes.items():  # there, -1 means no label
+        by_number = pd.Series(known, dtype=object).reindex(frame[name])
+        frame[name] = by_number.where(by_number.notna(), None).set_axis(frame.index)
+    return Table(frame, path, form, class_names=classes)
+
+
+def _read_folder(path: Path) -> Table:
+    names = sorted(visible_files(path))
+    if ids := [name for name in names if name.lower().endswith(SUFFIXES)]:
+        frame = pd.DataFrame({"id": ids, "image": ids}, dtype=object)
+        if any("/" in name for name in ids):  # images beside the class folders have no label
+            labels = [name.split("/")[0] if "/" in name else None for name in ids]
+            frame["label"] = pd.Series(labels, dtype=object)
+        return Table(frame, path, "folder")
+    shards, notes = find_shards(path, names)
+    if not shards:
+        raise InputError(
+            f"{path} holds no images and no Parquet or Arrow files. Give a folder with one "
+            "subfolder of images per class, or name the files of a table."
+        )
+    parts = []
+    for shard in shards:
+        if os.path.relpath(shard, path).startswith(".."):  # a copy would be written outside too
+            raise InputError(f"The dataset in {path} names a file outside it. Save it again.")
+        part = _read(shard)
+        cells = partition_cells(shard.relative_to(path)).items()
+        added = {name: cell for name, cell in cells if name not in part.frame}
+        parts.append(replace(part, frame=part.frame.assign(**added)))
+    return _join(parts, path, notes)
+
+
+def _join_named(tables: list[Table]) -> Table:
+    if images := [table.path for table in tables if table.format == "folder"]:
+        raise InputError(f"{images[0]} is a folder of images, which is read alone. Name only it.")
+    paths = [Path(os.path.abspath(table.path)) for table in tables]  # noqa: PTH100 (links stay)
+    home = Path(os.path.commonpath([path.parent for path in paths]))
+    parts = [
+        replace(part, path=path / part.path.relative_to(table.path))
+        for table, path in zip(tables, paths, strict=True)
+        for part in table.parts or [table]
+    ]
+    notes = [f"{table.path}: {note}" for table in tables for note in table.warnings]
+    members = tuple(path.relative_to(home).as_posix() for path in paths)
+    return replace(_join(parts, home, notes), members=members)
+
+
+def _join(parts: list[Table], home: Path, notes: list[str]) -> Table:
+    filled = [part for part in parts if len(part.frame)] or parts[:1]
+    first, seen = filled[0], set()
+    for part in parts:
+        if (real := part.path.resolve()) in seen:
+            raise InputError(f"{part.path} is named twice. Name each file once.")
+        seen.add(real)
+    for part in filled:
+        both = f"{first.path} and {part.path}"
+        if not any({first.format, part.format} <= {*family} for family in FAMILIES):
+            raise InputError(f"{both} differ in format. Save all files of a set in one format.")
+        if first.class_names != part.class_names:
+            raise InputError(f"{both} number their classes differently. Give them one ClassLabel.")
+        # A JSON object may leave out its empty cells.
+        if (odd := set(first.frame) ^ set(part.frame)) and (
+            first.format not in JSON or set(first.frame).isdisjoint(part.frame)
+        ):
+            raise InputError(
+                f"{both} differ in their columns: {listing(sorted(odd))}. "
+                "Give all files of a set the same columns."
+            )
+    frames = [_seen_from(home, part) for part in filled]
+    # pandas would round whole numbers to floats beside a file in which they have a gap.
+    types = pd.DataFrame([frame.dtypes for frame in frames])
+    mixed = types.columns[types.nunique(dropna=False) > 1]
+    frames = [frame.astype({name: object for name in mixed if name in frame}) for frame in frames]
+    frame = pd.concat(frames, ignore_index=True)
+    return Table(
+        frame, home, first.format, tuple(notes), class_names=first.class_names, parts=tuple(parts)
+    )
+
+
+def _seen_from(home: Path, part: Table) -> pd.DataFrame:
+    """The frame, with the paths of images beside its file made relative to `home`."""
+    frame, folder = part.frame, part.root.relative_to(home)
+    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]] if folder.name else ():
+        paths = (cell for cell in frame[name].dropna().head(20) if isinstance(cell, str))
+        if any(p.lower().endswith(SUFFIXES) and os.path.isfile(part.root / p) for p in paths):  # noqa: PTH113
+            moved = frame[name].map(lambda p: p and (folder / p).as_posix(), na_action="ignore")
+            frame = frame.assign(**{name: moved})
+    return frame

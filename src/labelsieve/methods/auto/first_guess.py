@@ -1,0 +1,62 @@
+"""A first correction of the labels, from a kernel model on coarse pixels."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from torch import Tensor, nn
+
+from labelsieve.features import Features
+from labelsieve.learners import Ensemble, assign_folds
+from labelsieve.learners.given_labels import GivenLabels
+from labelsieve.learners.landmarks import top_margins
+from labelsieve.learners.ridge import Ridge
+from labelsieve.learners.self_training import SHARE_DOUBT
+from labelsieve.methods.auto.shrinking import shrunk
+from labelsieve.training import Batch, Run
+
+_SIDE = 14
+_ROUNDS = 5
+_MEAN_MARGIN = 6.0
+_MIN_ROWS_PER_CLASS = 30
+_MAX_ROWS = 200_000
+
+
+def first_guess(run: Run, equal_classes: bool) -> Tensor:
+    """Soft labels for the warm-up: a quarter as given, and the rest as corrected.
+
+    Near 50% noise a wrong label is as common as the right one, and a network that starts from the
+    labels alone can settle on the wrong name for a whole class.
+    """
+    rows, classes = run.rows, run.classes
+    labels = GivenLabels(rows.labels.cpu().numpy(), rows.trusted.cpu().numpy(), classes)
+    given, units = labels.onehot(), rows.units.cpu().numpy()
+    posterior = given
+    if labels.counts.min() >= _MIN_ROWS_PER_CLASS and len(rows) <= _MAX_ROWS and np.ptp(units):
+        coarse = run.evaluate(nn.Identity(), _coarse).cpu().numpy()
+        features = Features(len(rows), {"image": coarse - coarse.mean(axis=0)})
+        folds = assign_folds(labels.codes, units, run.rng)
+        ridge = Ensemble(features, folds, given, run.rng).learners["kernel"]
+        assert isinstance(ridge, Ridge)
+        for _ in range(_ROUNDS):
+            scores = ridge.scores(posterior, ridge.strengths[-1])
+            scale = _MEAN_MARGIN / max(top_margins(scores).mean(), 1e-9)
+            belief = softmax(scores * np.float32(scale), axis=1) + np.float32(1e-12)
+            for _ in range(20):
+                wanted = 1 / classes if equal_classes else _near(belief.mean(axis=0), labels)
+                belief *= wanted / belief.mean(axis=0)
+                belief /= belief.sum(axis=1, keepdims=True)
+            posterior = labels.posterior(belief, labels.settle(belief))
+    return torch.from_numpy((given + 3 * posterior) / 4).to(run.device)
+
+
+def _near(shares: np.ndarray, labels: GivenLabels) -> np.ndarray:
+    given = labels.counts / labels.counts.sum()
+    return shares.clip(given / SHARE_DOUBT, given * SHARE_DOUBT)
+
+
+def _coarse(batch: Batch) -> Tensor:
+    if not batch.rows.are_images:
+        return batch.plain
+    return shrunk(batch.plain, _SIDE).flatten(1).sqrt()

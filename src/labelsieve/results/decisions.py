@@ -1,0 +1,163 @@
+"""A folder's stored decisions, laid on the rows of an audit."""
+
+from __future__ import annotations
+
+import json
+import uuid
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from labelsieve._utils.names import canonical
+from labelsieve._utils.paths import StrPath
+from labelsieve.io.label_json import labels_from_json, labels_to_json
+from labelsieve.results.answers import DROP, NewClass, label_of, packed, unpacked
+from labelsieve.results.record import AuditResult
+from labelsieve.results.review_log import REVIEWS, ReviewLog
+from labelsieve.results.reviewing import classes_by_spelling, with_only_reviews
+from labelsieve.results.row_keys import NO_ROW, RowKeys, audit_keys, label_keys, match_rows
+
+# In `evidence` while an audit is in memory: its reviews when it was loaded. Saving then records
+# only what was changed since, and so undoes nothing that was decided elsewhere meanwhile.
+LOADED, LOADED_NEW = "loaded_reviews", "loaded_new_classes"
+_ASIDE = "Earlier decisions set aside: "
+
+
+@dataclass(frozen=True)
+class Decided:
+    answers: dict[int, Any]  # oldest first; None where none stands any more
+    aside: int  # decisions that fit no row of this audit
+    picked: frozenset[int] = frozenset()  # answered rows that the queue did not offer
+
+    @cached_property
+    def standing(self) -> dict[int, Any]:
+        return {row: answer for row, answer in self.answers.items() if answer is not None}
+
+
+class Decisions:
+    def __init__(self, folder: StrPath, result: AuditResult) -> None:
+        self._log, self._result = ReviewLog(folder), result
+        self._log.check()
+        self._editions: dict[str, tuple[RowKeys, np.ndarray]] = {}
+        self._read = (0, Decided({}, 0))
+
+    def record(
+        self, answers: Mapping[int, Any], action: str | None = None, picked: Collection[int] = ()
+    ) -> None:
+        if answers:
+            self._log.append(action or uuid.uuid4().hex, self._keys, answers, picked)
+
+    def adopt_saved(self) -> None:
+        """Record the audit's reviews that the log lacks, as it does after being moved away."""
+        stored = self.read().answers
+        lacking = {row: one for row, one in self._result.reviews.items() if row not in stored}
+        self.record(lacking, picked=self._result.picked)
+
+    def undo(self, action: str) -> None:
+        self._log.undo(action)
+
+    def read(self) -> Decided:
+        size, (known, decided) = self._log.size(), self._read
+        if size != known:
+            self._read = size, (decided := self._replay())
+        return decided
+
+    @cached_property
+    def _keys(self) -> RowKeys:
+        return audit_keys(self._result)
+
+    def _replay(self) -> Decided:
+        answers: dict[int, Any] = {}
+        aside: dict[Any, bool] = {}
+        picked: dict[int, bool] = {}
+        new: dict[str, NewClass] = {}  # one spelling for each
+        for entry in self._log.entries():
+            if entry.edition not in self._editions:
+                keys = self._log.keys(entry.edition)
+                self._editions[entry.edition] = keys, match_rows(keys, self._keys)
+            then, positions = self._editions[entry.edition]
+            row = int(positions[entry.row])
+            if row == NO_ROW:
+                if not entry.undone:
+                    aside[entry.edition, entry.row] = entry.answer is not None
+            elif entry.undone:
+                answers.setdefault(row, None)
+            else:
+                if answers.pop(row, None) is None:  # changing an answer does not change its origin
+                    picked[row] = entry.picked
+                answer = self._standing(entry.answer, then.labels[entry.row], row)
+                if isinstance(answer, NewClass):
+                    answer = new.setdefault(canonical(answer.label), answer)
+                answers[row] = answer
+                aside[row] = answers[row] is None and entry.answer is not None
+        rows = frozenset(row for row in picked if picked[row] and answers[row] is not None)
+        return Decided(answers, sum(aside.values()), rows)
+
+    def _standing(self, answer: Any, label_then: np.uint64, row: int) -> Any:
+        """None if the class is gone, or the row has since been given yet another label."""
+        label = self._keys.labels[row]
+        if answer is None or answer is DROP:
+            return answer if label == label_then else None
+        if label != label_then and label != label_keys([label_of(answer)])[0]:
+            return None
+        if isinstance(answer, NewClass):  # the data may have the class by now
+            return self._classes.get(canonical(answer.label), answer)
+        return self._classes.get(canonical(answer)) if answer not in self._exact else answer
+
+    @cached_property
+    def _exact(self) -> frozenset[Any]:
+        return frozenset(self._result.classes)
+
+    @cached_property
+    def _classes(self) -> dict[str, Any]:
+        return classes_by_spelling(self._result)
+
+
+def with_stored_decisions(result: AuditResult, folder: StrPath) -> AuditResult:
+    """The audit as loaded, with what has been decided since it was saved."""
+    result = _caught_up(result, Decisions(folder, result).read())
+    if not result.reviews:
+        return result
+    new = json.dumps(labels_to_json(result.new_classes)).encode()
+    loaded = {LOADED: packed(result.reviews, result.classes), LOADED_NEW: np.frombuffer(new, "u1")}
+    return replace(result, evidence=result.evidence | loaded)
+
+
+def merged_for_saving(
+    result: AuditResult, folder: StrPath
+) -> tuple[AuditResult, Callable[[], None]]:
+    """The audit with the folder's decisions too, and a call that records its own new ones."""
+    decisions = Decisions(folder, result)
+    stored, evidence, loaded = decisions.read(), dict(result.evidence), {}
+    if LOADED in evidence:
+        new = labels_from_json(json.loads(evidence.pop(LOADED_NEW).tobytes()))
+        loaded = unpacked(evidence.pop(LOADED), result.classes, new)
+    own = {
+        row: answer
+        for row, answer in (dict.fromkeys(loaded) | result.reviews).items()
+        if answer != stored.answers.get(row)
+        and (answer != loaded.get(row) or row not in stored.answers)
+    }
+    picked = stored.picked | (result.picked - stored.standing.keys())
+    merged = _caught_up(result, Decided(stored.answers | own, stored.aside, picked))
+    return replace(merged, evidence=evidence), lambda: decisions.record(own, picked=picked)
+
+
+def _caught_up(result: AuditResult, decided: Decided) -> AuditResult:
+    reviews = {r: a for r, a in (result.reviews | decided.answers).items() if a is not None}
+    picked = (result.picked - decided.answers.keys()) | decided.picked
+    if (reviews, picked) != (result.reviews, result.picked):
+        result = with_only_reviews(result, reviews, picked)
+    warnings = [warning for warning in result.warnings if not warning.startswith(_ASIDE)]
+    return replace(result, warnings=(*warnings, *aside_notes(decided)))
+
+
+def aside_notes(decided: Decided) -> list[str]:
+    note = (
+        f"{_ASIDE}{decided.aside:,}. Their rows have gone or changed, or cannot be recognised "
+        f"safely. They stay in {REVIEWS}, and count again in an audit of the earlier data."
+    )
+    return [note] if decided.aside else []

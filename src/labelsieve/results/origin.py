@@ -1,0 +1,128 @@
+"""Finding the data that an audit was made from."""
+
+from __future__ import annotations
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import find_column, fold, listing
+from labelsieve._utils.paths import StrPath, as_path
+from labelsieve.data import Kind
+from labelsieve.data.columns import infer_reading
+from labelsieve.io.images import Images
+from labelsieve.io.reading import read_table
+from labelsieve.io.tables import Table
+from labelsieve.io.workbooks.sheets import ANY_SHEET
+from labelsieve.results.record import AuditResult
+from labelsieve.results.report import Preview
+from labelsieve.results.row_keys import audit_keys, label_keys, role_column, table_keys
+
+_SAMPLE = 200  # cells from which a column's kind is told
+_PREVIEWS_CHECKED = 30
+_SAME_PICTURE = 12  # mean difference of two tiny likenesses, out of 255
+
+
+@dataclass(frozen=True)
+class Origin:
+    table: Table
+    label_column: str  # empty if the labels came from annotators alone
+    uses: dict[str, str]  # of each column, in the words of `AuditResult.columns`
+    changed: bool = False  # since the audit; then a position may no longer name the same row
+
+
+def find_origin(result: AuditResult, data: StrPath | None, label: str | None) -> Origin:
+    """`data` and `label` stand in for a source that has moved or was never recorded."""
+    if result.source is None:
+        if data is None:
+            raise InputError(
+                "This audit was saved from Python, so it does not know where its data is. Name a "
+                "file or image folder with the same rows in the same order: --data FILE."
+            )
+        return _vouched_for(result, read_table(data), label)
+    path = as_path(data or result.source["path"])
+    if label is not None:
+        raise InputError("This audit knows its label column. Leave out --label.")
+    if data is None and not path.exists():
+        raise InputError(f"The audited data is no longer at {path}. Say where it is: --data FILE.")
+    members = result.source.get("members", ()) if path.is_dir() else ()
+    table = read_table([path / name for name in members] or path, audited_sheet(result.source))
+    if column := role_column(result, "label"):
+        column = find_column(column, table.frame, "the audit's --label")
+    if table.format == "folder":
+        then, now = audit_keys(result), table_keys(table, result)
+        same = np.array_equal(then.ids, now.ids) and np.array_equal(then.contents, now.contents)
+    else:
+        same = table.checksum() == result.source["sha256"]
+    return Origin(table, column, result.columns, changed=not same)
+
+
+def audited_sheet(source: dict[str, Any]) -> str | None:
+    """The `sheet` with which `read_table` finds the audited rows again."""
+    return source["options"].get("sheet", ANY_SHEET)
+
+
+def _vouched_for(result: AuditResult, table: Table, label: str | None) -> Origin:
+    """A file holds the audit's rows if it has the same labels, and matches its excerpts."""
+    frame, cure = table.frame, "Give a file with the audited rows, in the same order."
+    if len(frame) != len(result.codes):
+        raise InputError(
+            f"{table.path} has {len(frame):,} rows, and the audit {len(result.codes):,}. {cure}"
+        )
+    given = result.rows["given"]
+    names = [find_column(label, frame, "--label")] if label else list(frame)
+    for count in (_SAMPLE, len(frame)):
+        wanted = label_keys(given.iloc[:count])
+        names = [n for n in names if np.array_equal(label_keys(frame[n].iloc[:count]), wanted)]
+    if not names:
+        which = f"Column {label!r} of {table.path} does not hold" if label else "No column holds"
+        raise InputError(f"{which} the audit's labels, row for row. {cure}")
+    if len(names) > 1:
+        raise InputError(f"Columns {listing(names)} all hold the labels. Name one with --label.")
+    uses = {name: _kind(frame[name]) for name in frame} | {names[0]: "label"}
+    if table.format == "folder":
+        uses["id"] = "id"
+    images = [Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE]
+    for row, preview in islice(result.previews.items(), _PREVIEWS_CHECKED):
+        if not _looks_like(preview, frame.iloc[row], [c.open(row) for c in images]):
+            raise InputError(f"Row {row} of {table.path} is not the row that was audited. {cure}")
+    return Origin(table, names[0], uses)
+
+
+def _kind(cells: pd.Series) -> str:
+    sample = cells.dropna().head(_SAMPLE)
+    return infer_reading(sample, ".", []).kind if len(sample) else Kind.CATEGORY
+
+
+def _looks_like(preview: Preview, cells: pd.Series, images: list[Any]) -> bool:
+    texts = [fold(cell) for cell in cells if isinstance(cell, str)]
+    for _, excerpt in preview["texts"]:
+        start = fold(excerpt.removesuffix("…"))
+        if excerpt != "(empty)" and not any(text.startswith(start) for text in texts):
+            return False
+    for name, shown in preview["cells"]:
+        with suppress(KeyError, TypeError, ValueError):  # only numbers read the same everywhere
+            if not np.isclose(float(shown), float(cells[name]), rtol=1e-4):
+                return False
+    likenesses = [_likeness(image) for image in images if image]
+    return not likenesses or all(
+        any(abs(_likeness(shown) - other).mean() < _SAME_PICTURE for other in likenesses)
+        for shown in preview_images(preview)
+    )
+
+
+def preview_images(preview: Preview) -> list[Any]:
+    encoded = Images(
+        base64.b64decode(image["uri"].partition(",")[2]) for image in preview["images"]
+    )
+    return [encoded.open(place) for place in range(len(encoded))]
+
+
+def _likeness(image: Any) -> np.ndarray:
+    return np.asarray(image.resize((8, 8)), dtype=float)

@@ -1,0 +1,85 @@
+"""Small, JSON-ready likenesses of the rows that the report shows."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy import sparse
+
+from labelsieve.data.dataset import Column, Inputs, Kind
+from labelsieve.results.record import suspect_order
+from labelsieve.results.report import Preview, listed_rows, shorten, shown_positions
+
+THUMBNAIL_SIDE = 160
+_TINY_SIDE = 64  # up to this, pixels are kept exactly and drawn as squares
+_MAX_IMAGES = 2
+_MAX_TEXTS = 3
+_MAX_CELLS = 12
+_MAX_CHARACTERS = 600
+_MAX_VECTOR_VALUES = 4
+
+
+def make_previews(
+    inputs: Inputs,
+    rows: pd.DataFrame,
+    conflicting_duplicates: Sequence[Sequence[int]] = (),
+    outliers: Sequence[int] = (),
+    decided: Collection[int] = (),
+) -> dict[int, Preview]:
+    """By position: `images`, `texts` and `cells`, and the number of columns `omitted`."""
+    order = suspect_order(rows)
+    ranked = order[rows["given"].notna().to_numpy()[order]]
+    listed = listed_rows(ranked, rows["flagged"].to_numpy(bool)[ranked], decided)
+    images = [c for c in inputs.columns if c.kind is Kind.IMAGE][:_MAX_IMAGES]
+    texts = [c for c in inputs.columns if c.kind is Kind.TEXT][:_MAX_TEXTS]
+    cells = [c for c in inputs.columns if c.kind not in (Kind.IMAGE, Kind.TEXT)][:_MAX_CELLS]
+    return {
+        position: {
+            "images": [
+                {"column": shorten(c.name), **_thumbnail(image)}
+                for c in images
+                if (image := c.values.open(position, THUMBNAIL_SIDE)) is not None
+            ],
+            "texts": [
+                [shorten(c.name), shorten(c.values[position] or "(empty)", _MAX_CHARACTERS)]
+                for c in texts
+            ],
+            "cells": [[shorten(c.name, 40), _cell(c, position)] for c in cells],
+            "omitted": len(inputs.columns) - len(images) - len(texts) - len(cells),
+        }
+        for position in shown_positions(listed, conflicting_duplicates, outliers)
+    }
+
+
+def _thumbnail(image: Image.Image) -> dict[str, str | bool]:
+    image = image.copy()  # it may be the caller's own
+    image.info.clear()  # a page that gets forwarded carries no camera metadata
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    tiny = max(image.size) <= _TINY_SIDE
+    encoding = "png" if tiny else "jpeg"
+    buffer = io.BytesIO()
+    image.save(buffer, encoding)
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return {"uri": f"data:image/{encoding};base64,{encoded}", "tiny": tiny}
+
+
+def _cell(column: Column, position: int) -> str:
+    if column.kind is Kind.VECTOR:
+        width = column.values.shape[1]
+        start = column.values[position : position + 1, :_MAX_VECTOR_VALUES]
+        values = (start.toarray() if sparse.issparse(start) else start)[0]
+        rest = f", … ({width:,} values)" if width > len(values) else ""
+        return ", ".join(f"{value:.3g}" for value in values) + rest
+    value = column.values[position]
+    if pd.isna(value):
+        return "(empty)"
+    if column.kind is Kind.DATE:
+        return str(np.datetime64(int(value), "s")).removesuffix("T00:00:00").replace("T", " ")
+    if column.kind is Kind.NUMBER:
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return shorten(value)

@@ -1,0 +1,23 @@
+"""One self-contained HTML page about an audit, drawn from plain data."""
+
+from labelsieve.results.report.content import (
+    Preview,
+    caveat,
+    listed_rows,
+    shorten,
+    shown_positions,
+    suggestion,
+    verdict,
+)
+from labelsieve.results.report.page import render_report
+
+__all__ = [
+    "Preview",
+    "caveat",
+    "listed_rows",
+    "render_report",
+    "shorten",
+    "shown_positions",
+    "suggestion",
+    "verdict",
+]

@@ -1,0 +1,214 @@
+"""Choose what the page shows. Every list is cut to a limit, so its size is bounded."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, diags_array
+
+MAX_SUSPECTS = 200  # of undecided rows, and as many decided ones
+MAX_DUPLICATE_GROUPS = 12
+MAX_COPIES = 6
+MAX_OTHER_ROWS = 24  # of rows that fit no class, and of unreadable rows
+MAX_CLASSES = 25
+MAX_PAIRS = 10
+MAX_COLUMNS = 100
+MAX_WARNINGS = 30
+_MAX_NAME = 200  # characters of a class's name
+_NARROW = 0.05  # an interval that needs no more answers
+_FEWEST_ANSWERS = 40
+
+Preview = dict[str, Any]  # see `labelsieve.results.previews`
+
+
+def shorten(value: object, limit: int = 60) -> str:
+    text = str(value)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def suggestion(label: Any, limit: int = 60) -> str:
+    """A row that was dropped in review has none."""
+    return "(dropped)" if pd.isna(label) is True else shorten(label, limit)
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    """The finding in one sentence."""
+    if not summary["conclusive"]:
+        return "The audit cannot tell which labels are wrong: the inputs say too little about them."
+    flagged, rows, interval = summary["flagged"], summary["rows"], summary["noise_rate_interval"]
+    share = f"About {summary['noise_rate']:.1%} of the labels look wrong"
+    if interval and interval[1] - interval[0] >= 0.001:
+        low, high = interval
+        span = f"Between {low:.1%} and {high:.1%}" if low >= 0.001 else f"Up to {high:.1%}"
+        share = f"{span} of the labels look wrong"
+    count = f"{flagged:,}" if flagged else "none"
+    verb = "is" if flagged < 2 else "are"
+    return f"{share}; {count} of the {rows:,} rows {verb} flagged."
+
+
+def caveat(summary: Mapping[str, Any], how: Callable[[int], str]) -> str:
+    """How far the noise rate can be relied on. `how` says how to give so many answers."""
+    if (interval := summary["noise_rate_interval"]) is None:
+        return (
+            "Until rows are reviewed, the rate covers only errors that a model can see; labels "
+            "that are wrong in a consistent way can go unnoticed."
+        )
+    source = "the reviewed rows and the audit" if summary["reviewed"] else "the labels alone"
+    said = f"That is a 90% interval from {source}, with {summary['noise_rate']:.1%} expected. "
+    said = said if summary["conclusive"] else ""
+    if not (answers := min(answers_to_halve(*interval), summary["rows"] - summary["reviewed"])):
+        return said.strip()
+    why = "" if summary["reviewed"] else "Wrong labels and hard rows can look alike. "
+    aim = "halve the range" if summary["conclusive"] else "measure the noise"
+    return f"{said}{why}About {answers:,} answers would {aim}: {how(answers)}"
+
+
+def answers_to_halve(low: float, high: float) -> int:
+    """0 for an interval that is narrow already.
+
+    Halving takes three times the information that it holds. The queue gives about as much for each
+    answer as a simple random sample, in which a 90% interval spans 3.3 standard errors.
+    """
+    if high - low <= _NARROW:
+        return 0
+    middle = (low + high) / 2
+    return max(
+        10 * round(3 * middle * (1 - middle) * (3.3 / (high - low)) ** 2 / 10), _FEWEST_ANSWERS
+    )
+
+
+def listed_rows(ranked: np.ndarray, flagged: np.ndarray, decided: Collection[int]) -> np.ndarray:
+    """Those of the `ranked` rows that the list has room for. `flagged` is in their order.
+
+    Flagged rows get room first, so that the list and the headline count the same rows.
+    """
+    order = np.argsort(~flagged, kind="stable")
+    is_decided = np.isin(ranked[order], list(decided))
+    chosen = [order[is_decided][:MAX_SUSPECTS], order[~is_decided][:MAX_SUSPECTS]]
+    return ranked[np.sort(np.concatenate(chosen))]
+
+
+def shown_positions(
+    listed: np.ndarray, duplicates: Sequence[Sequence[int]], outliers: Sequence[int]
+) -> list[int]:
+    """The rows that the page shows as themselves."""
+    firsts = [group[0] for group in duplicates[:MAX_DUPLICATE_GROUPS]]
+    return sorted(map(int, {*listed, *firsts, *outliers[:MAX_OTHER_ROWS]}))
+
+
+def page_content(
+    summary: Mapping[str, Any],
+    issues: pd.DataFrame,
+    codes: np.ndarray,
+    previews: Mapping[int, Preview],
+    decided: Collection[int],
+) -> dict[str, Any]:
+    names = [shorten(label, _MAX_NAME) for label in summary["classes"]]
+    transition = _transition(summary["transition"], len(names))
+    by_row = issues.set_index("row", drop=False)
+    flagged = issues[issues["flagged"]]
+    flagged_codes = codes[flagged["row"].to_numpy()]
+    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
+    flags = np.bincount(flagged_codes, minlength=len(names))
+
+    def items(positions: Sequence[int]) -> list[dict[str, Any]]:
+        records = by_row.loc[list(positions)].to_dict("records")
+        return [
+            _item(r, codes[r["row"]], names, previews.get(r["row"]), r["row"] in decided)
+            for r in records
+        ]
+
+    labelled = issues[issues["given"].notna()]
+    listed = listed_rows(labelled["row"].to_numpy(), labelled["flagged"].to_numpy(bool), decided)
+    corrections = (suggestion(label, _MAX_NAME) for label in flagged["suggested"])
+    pairs = Counter(zip(flagged_codes, corrections, strict=True))
+    return {
+        "summary": summary,
+        "verdict": verdict(summary),
+        "caveat": caveat(summary, lambda _: "run “labelsieve review” on this report's folder."),
+        "unlabelled": int((codes < 0).sum()),
+        "warnings": [shorten(text, 1000) for text in summary["warnings"][:MAX_WARNINGS]],
+        "classes": _noisiest_classes(names, sizes, flags, transition),
+        "heat": _heat_map(names, sizes, transition),
+        "pairs": [
+            {"given": names[code], "suggested": suggested, "count": count}
+            for (code, suggested), count in pairs.most_common(MAX_PAIRS)
+        ],
+        "suspects": items(listed.tolist()),
+        "duplicates": [
+            {"size": len(group), "copies": items(_one_of_each_label_first(group, codes))}
+            for group in summary["conflicting_duplicates"][:MAX_DUPLICATE_GROUPS]
+        ],
+        "near_copies": [
+            {"size": len(group), "copies": items(_one_of_each_label_first(group, codes))}
+            for group in summary["near_duplicates"][:MAX_DUPLICATE_GROUPS]
+        ],
+        "outliers": items(summary["outliers"][:MAX_OTHER_ROWS]),
+        "unreadable": items(summary["unreadable"][:MAX_OTHER_ROWS]),
+        "columns": [
+            (shorten(name), shorten(use, 300))
+            for name, use in list(summary["columns"].items())[:MAX_COLUMNS]
+        ],
+    }
+
+
+def _transition(stated: Any, classes: int) -> csr_array:
+    if isinstance(stated, Mapping):
+        return csr_array((stated["share"], (stated["true"], stated["given"])), (classes, classes))
+    return csr_array(np.asarray(stated, dtype=float))
+
+
+def _item(
+    record: Mapping[Any, Any], code: int, names: list[str], preview: Preview | None, decided: bool
+) -> dict[str, Any]:
+    has_id = record["id"] is not None and str(record["id"]) != str(record["row"])
+    given = names[code] if code >= 0 else "(no label)"
+    # A row's own spelling of its class is no change of label.
+    kept = code >= 0 and not record["flagged"] and str(record["suggested"]) == str(record["given"])
+    return {
+        "row": record["row"],
+        "id": shorten(record["id"], 120) if has_id else "",
+        "given": given,
+        "suggested": given if kept else suggestion(record["suggested"], _MAX_NAME),
+        "decided": decided,
+        "probability": record["error_probability"],
+        "flagged": record["flagged"],
+        "reason": shorten(record["reason"], 300) if isinstance(record["reason"], str) else "",
+        "preview": preview,
+    }
+
+
+def _one_of_each_label_first(group: Sequence[int], codes: np.ndarray) -> list[int]:
+    repeats = pd.Series(codes[list(group)]).duplicated().to_numpy()
+    return [group[i] for i in np.argsort(repeats, kind="stable")[:MAX_COPIES]]
+
+
+def _noisiest_classes(
+    names: list[str], sizes: np.ndarray, flags: np.ndarray, transition: csr_array
+) -> list[dict[str, Any]]:
+    shares = flags / np.maximum(sizes, 1)
+    lost = np.clip(1 - transition.diagonal(), 0, 1)
+    return [
+        {"name": names[k], "rows": sizes[k], "flagged": flags[k], "share": shares[k]}
+        | {"lost": lost[k]}
+        for k in np.lexsort((-lost, -shares))[:MAX_CLASSES]
+    ]
+
+
+def _heat_map(names: list[str], sizes: np.ndarray, transition: csr_array) -> dict[str, Any]:
+    """Both classes of each of the largest confusions, so that the map shows whole pairs."""
+    confused = csr_array((transition - diags_array(transition.diagonal())) * sizes[:, None])
+    partners = confused.argmax(axis=1).ravel()
+    order = np.argsort(-confused.max(axis=1).toarray().ravel(), kind="stable")
+    in_pairs = pd.unique(np.column_stack([order, partners[order]]).ravel())
+    chosen = np.sort(in_pairs[:MAX_CLASSES])
+    shares = transition[chosen][:, chosen].toarray()
+    on_diagonal = np.eye(len(chosen), dtype=bool)
+    # The floor keeps a nearly clean set pale.
+    darkest = max(float(shares[~on_diagonal].max(initial=0)), 0.1)
+    shades = np.clip(np.round(6 * np.sqrt(np.clip(shares, 0, 1) / darkest)), 0, 6).astype(int)
+    return {"names": [names[k] for k in chosen], "shares": shares, "shades": shades}

@@ -1,0 +1,153 @@
+"""Knowing rows again in another edition of the data, so that no decision lands on a wrong one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from labelsieve._utils.names import canonical, find_column
+from labelsieve.data import Kind
+from labelsieve.data.choices import single_choices
+from labelsieve.data.fingerprints import column_share, fingerprint, table_fingerprints
+from labelsieve.io.tables import Table
+from labelsieve.results.record import AuditResult
+
+CONTENTS = "contents"  # the entry of `AuditResult.evidence` that holds each row's fingerprint
+NO_ROW = -1
+_AGREEMENT = 0.8  # of labels, for two editions to be taken as labelling the same thing
+_UNEDITED = 0.9  # the share of rows that vouches for an id column by its cells alone
+
+# A "count" is an id column that merely numbers the rows, and may have been numbered afresh.
+IdKind = Literal["none", "count", "name"]
+
+
+@dataclass(frozen=True)
+class RowKeys:
+    """Fingerprints of one edition's rows."""
+
+    contents: np.ndarray  # of everything but the label and the id
+    labels: np.ndarray
+    ids: np.ndarray
+    id_kind: IdKind
+    label_column: str  # empty if the labels came from Python
+    id_column: str = ""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def without_ids(self) -> RowKeys:
+        """As if the id column had been read as any other."""
+        share = column_share(self.id_column, self.ids) if self.id_column else np.uint64(0)
+        return replace(self, contents=self.contents + share, ids=self.ids * 0, id_kind="none")
+
+
+def label_keys(labels: Iterable[Any], missing: Iterable[str] = ()) -> np.ndarray:
+    absent = {canonical(text) for text in missing}
+    texts = ("" if pd.isna(label) is True else canonical(label) for label in labels)
+    return fingerprint("" if text in absent else text for text in texts)
+
+
+def audit_keys(result: AuditResult) -> RowKeys:
+    # Without fingerprints, only the same audit can be recognised.
+    contents = result.evidence.get(CONTENTS)
+    if contents is None:
+        contents = fingerprint(result.probabilities[row] for row in range(len(result.codes)))
+    return _keys(contents, label_keys(result.rows["given"]), result.ids, result)
+
+
+def table_keys(table: Table, result: AuditResult) -> RowKeys:
+    """Of a table that is read as the audit's source was. Columns added since do not count."""
+    assert result.source is not None
+    options, frame = result.source["options"], table.frame
+    ids: Any = frame.index
+    labels: Any = [None] * len(frame)
+    if label_column := role_column(result, "label"):
+        labels = frame[find_column(label_column, frame.columns, "the audit's --label")]
+        labels = single_choices(labels, result.classes)
+    if id_column := role_column(result, "id"):
+        ids = frame[find_column(id_column, frame.columns, "the audit's --id")]
+    contents = content_keys(table, result.columns)
+    return _keys(contents, label_keys(labels, options["missing"]), ids, result)
+
+
+def content_keys(table: Table, uses: Mapping[str, str]) -> np.ndarray:
+    """`uses` says how the audit used each column."""
+    names = [n for n in table.frame if uses.get(n, "id") not in ("label", "id")]
+    images = [n for n in names if uses[n] == Kind.IMAGE or table.format == "folder"]
+    return table_fingerprints(table, names, images)
+
+
+def role_column(result: AuditResult, role: str) -> str:
+    """The name of the source's "label" or "id" column; empty if it has none."""
+    if result.source is None:
+        return ""
+    named = (name for name, use in result.columns.items() if use == role)
+    return next(named, result.source["options"].get(role) or "")
+
+
+def _keys(contents: np.ndarray, labels: np.ndarray, ids: Any, result: AuditResult) -> RowKeys:
+    texts = [canonical(value) for value in ids]
+    kind: IdKind = "none"
+    if result.source is not None and result.source["options"].get("id"):
+        counts = any(all(t == str(i) for i, t in enumerate(texts, first)) for first in (0, 1))
+        kind = "count" if counts else "name"
+    columns = role_column(result, "label"), role_column(result, "id")
+    return RowKeys(contents, labels, fingerprint(texts), kind, *columns)
+
+
+def match_rows(old: RowKeys, new: RowKeys) -> np.ndarray:
+    """Each old row's position among the new ones, or NO_ROW where that is in any doubt."""
+    if old.id_column != new.id_column:
+        old, new = old.without_ids(), new.without_ids()
+    fields = ("contents", "labels", "ids")
+    renamed = bool(old.label_column and new.label_column) and old.label_column != new.label_column
+    if all(np.array_equal(getattr(old, f), getattr(new, f)[: len(old)]) for f in fields):
+        return np.arange(len(old))  # the same rows, perhaps with more after them
+
+    has_ids = "none" not in (old.id_kind, new.id_kind)
+    by_id = _unique_pairs(old.ids, new.ids) if has_ids else np.full(len(old), NO_ROW)
+    by_content = _unique_pairs(old.contents, new.contents)
+    with_label = _unique_pairs(old.contents ^ old.labels, new.contents ^ new.labels)
+    by_content = np.where(by_content == NO_ROW, with_label, by_content)
+
+    unchanged = (by_id != NO_ROW) & (old.contents == new.contents[by_id])
+    if has_ids and _ids_hold(old, new, by_id, by_content):
+        found = by_id
+    elif old.id_kind == new.id_kind == "name":
+        found = np.where(unchanged, by_id, by_content)
+    else:
+        found = by_content
+    found = np.where(pd.Series(found).duplicated(keep=False), NO_ROW, found)
+    if (renamed or not old.label_column) and _agreement(old, new, found) < _AGREEMENT:
+        found[:] = NO_ROW  # the same items, perhaps, but labelled for another question
+    return found
+
+
+def _ids_hold(old: RowKeys, new: RowKeys, by_id: np.ndarray, by_content: np.ndarray) -> bool:
+    """Whether an id still names the same row, even where the row's cells have been edited."""
+    if ((by_content != NO_ROW) & (by_content != by_id)).any():
+        return False
+    paired = by_id != NO_ROW
+    same = (old.contents == new.contents[by_id])[paired]
+    if new.id_kind == "count":
+        return len(old) == len(new) and _agreement(old, new, by_id) == 1
+    return same.sum() >= _UNEDITED * paired.sum() or _agreement(old, new, by_id) >= _AGREEMENT
+
+
+def _agreement(old: RowKeys, new: RowKeys, found: np.ndarray) -> float:
+    """Cohen's kappa: where one class dominates, even unrelated rows mostly agree."""
+    paired = found != NO_ROW
+    then, now = pd.Series(old.labels[paired]), pd.Series(new.labels[found[paired]])
+    chance = (then.value_counts(normalize=True) * now.value_counts(normalize=True)).sum()
+    return float(1 - (then != now).mean() / (1 - chance)) if len(then) and chance < 1 else 0.0
+
+
+def _unique_pairs(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Where each old key is among the new ones, if it occurs just once on each side."""
+    single = np.flatnonzero(~pd.Index(new).duplicated(keep=False))
+    found = np.append(single, NO_ROW)[pd.Index(new[single]).get_indexer(pd.Index(old))]
+    return np.where(pd.Index(old).duplicated(keep=False), NO_ROW, found)

@@ -1,0 +1,110 @@
+"""Each row's true class from its votes and its inputs together."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from labelsieve.data import Dataset, Labels
+from labelsieve.data.dataset import Votes
+from labelsieve.estimation.annotators import Panel
+from labelsieve.learners.given_labels import TINY, GivenLabels
+from labelsieve.tasks.classification.scoring.findings import Findings
+
+_OWN_SOURCE = 0.05  # if more labels than this match no vote, they were not made from the votes
+_PRIOR_FLOOR = 0.005  # enough votes can overrule any belief
+
+
+class Consensus:
+    """First from the votes alone, which gives the learners their labels; then with their belief."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        assert dataset.votes is not None
+        self.dataset, labels = dataset, dataset.labels
+        self.given = GivenLabels(labels.codes, dataset.trusted, len(labels.classes))
+        self.panel = Panel(_with_given(dataset.votes, self.given), self.given)
+        self.voted = self.panel.row_votes > 0
+        self._from_votes = self.panel.posterior()
+
+    def relabelled(self) -> Dataset:
+        """With the consensus of the votes alone as the label of each row that has any."""
+        return relabel(self.dataset, self.voted, self._from_votes.argmax(axis=1))
+
+    def posterior(self, found: Findings | None) -> np.ndarray:
+        """`found` is an audit of `relabelled()`, or None where there are no inputs."""
+        if found is None or not found.judgeable.any():
+            return self._from_votes
+        sizes = self._from_votes[self.voted].sum(axis=0) + 1
+        shares = sizes / sizes.sum()
+        prior = np.where(found.judgeable, found.probabilities, shares)
+        prior[self.dataset.inputs.unreadable] = shares
+        prior /= prior.sum(axis=1, keepdims=True) + np.float32(TINY)
+        return self.panel.posterior(prior + np.float32(_PRIOR_FLOOR / len(shares)))
+
+    def findings(self, found: Findings | None, posterior: np.ndarray) -> Findings:
+        """The verdict on the labels as given. Rows without votes keep theirs from `found`."""
+        found = found or self._unjudged()
+        codes, voted = self.given.codes, self.voted
+        chances = np.where(voted[:, None], _tempered(posterior, self.panel), found.chances)
+        judged = voted & (codes >= 0) & ~self.given.trusted
+        wrong = (1 - chances[np.arange(len(codes)), codes].astype(float)).clip(0, 1)
+        compared = bool((self.panel.row_votes > 1.5).any())
+        errors = np.where(voted, wrong * judged, found.errors)
+        judgeable = found.judgeable | (compared and not found.judgeable.any())
+        flagged = np.where(voted, judged & (chances.argmax(axis=1) != codes), found.flagged)
+        probabilities = np.where(voted[:, None], chances, found.probabilities)
+        rough = Findings.rough(self.given, probabilities, chances, errors, flagged, judgeable)
+        return replace(rough, sharp=found.sharp)
+
+    def _unjudged(self) -> Findings:
+        given, rows = self.given, len(self.voted)
+        chances = np.where(given.codes[:, None] >= 0, given.onehot(), self._from_votes)
+        nothing, judgeable = np.zeros(rows, bool), np.zeros(given.classes, bool)
+        return Findings.rough(given, self._from_votes, chances, np.zeros(rows), nothing, judgeable)
+
+
+def relabel(dataset: Dataset, which: np.ndarray, codes: np.ndarray) -> Dataset:
+    """Without votes, and with `codes` as the labels of the rows marked in `which`."""
+    classes, codes = dataset.labels.classes, np.where(which, codes, dataset.labels.codes)
+    given = np.fromiter([*classes, None], object)[codes]
+    return replace(dataset, labels=Labels(codes, classes, given), votes=None)
+
+
+def _with_given(votes: Votes, given: GivenLabels) -> Votes:
+    """The votes, and those given labels that are evidence of their own.
+
+    A label is usually the majority or one of the votes, and then adds nothing. If many match no
+    vote, the label column is one more annotator. If few do, each is a stranger's single vote.
+    """
+    rows = np.unique(votes.rows)
+    rows = rows[(given.codes[rows] >= 0) & ~given.trusted[rows]]
+    unmatched = np.setdiff1d(rows, votes.rows[votes.codes == given.codes[votes.rows]])
+    if len(unmatched) > _OWN_SOURCE * len(rows):
+        voters = np.zeros(len(rows), np.int64)
+    else:
+        rows, voters = unmatched, np.arange(len(unmatched))
+    return Votes(
+        np.concatenate([votes.rows, rows]),
+        np.concatenate([votes.annotators, len(votes.names) + voters]),
+        np.concatenate([votes.codes, given.codes[rows]]),
+        votes.names,
+    )
+
+
+def _tempered(posterior: np.ndarray, panel: Panel) -> np.ndarray:
+    """Less sure, with the same likeliest class.
+
+    People err on the same rows, so m votes are not m independent witnesses: the log-odds of the
+    likeliest class are divided by √m. Tempering every class would inflate a long tail.
+    """
+    rows, best = np.arange(len(posterior)), posterior.argmax(axis=1)
+    chances = posterior.copy()
+    chances[rows, best] = 0
+    doubt = chances.sum(axis=1, dtype=float) + TINY
+    softer = expit(logit(doubt.clip(max=0.5)) / np.sqrt(np.maximum(panel.row_votes, 1)))
+    softer = np.where(panel.labels.trusted | (doubt >= 0.5), doubt, softer)
+    chances *= (softer / doubt).astype(np.float32)[:, None]
+    chances[rows, best] = 1 - chances.sum(axis=1)
+    return chances

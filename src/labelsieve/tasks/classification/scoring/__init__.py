@@ -1,0 +1,1 @@
+"""Out-of-sample probabilities → scores → a calibrated rate and ranking → flags."""

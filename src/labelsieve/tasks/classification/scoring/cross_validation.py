@@ -1,0 +1,130 @@
+"""One labelled set, with the folds and learners that its audit and its model share."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from labelsieve._utils.effort import NORMAL, Effort
+from labelsieve._utils.errors import InputError
+from labelsieve.data import MISSING, Dataset
+from labelsieve.features import Features
+from labelsieve.learners import Ensemble, assign_folds
+from labelsieve.learners.base import Fitted
+from labelsieve.learners.class_means import ClassMeans
+from labelsieve.learners.folds import scoring_folds
+from labelsieve.learners.given_labels import GivenLabels
+from labelsieve.learners.mixing import mixing_sample
+from labelsieve.tasks.classification.scoring.findings import Findings, judge
+from labelsieve.tasks.classification.scoring.many_classes import Brought, are_many, score_many
+from labelsieve.tasks.classification.scoring.neighbours import neighbour_doubts
+from labelsieve.tasks.classification.scoring.scores import (
+    Scores,
+    from_features,
+    from_probabilities,
+    input_kind,
+)
+
+
+class Study:
+    """Inside, classes are numbered as they first appear, so that their names change nothing."""
+
+    def __init__(
+        self,
+        features: Features,
+        labels: GivenLabels,
+        units: np.ndarray,
+        seed: int,
+        effort: Effort = NORMAL,
+    ) -> None:
+        self.features, self.units, self.seed, self.effort = features, units, seed, effort
+        appearing = np.concatenate([labels.codes[labels.labelled], np.arange(labels.classes)])
+        self.outer_of = pd.unique(appearing)
+        self.inner_of = np.argsort(self.outer_of)
+        codes = np.where(labels.codes >= 0, self.inner_of[labels.codes], MISSING)
+        self.labels = GivenLabels(codes, labels.trusted, labels.classes)
+        self.many_classes = are_many(labels)  # class means then stand in for the ensemble
+        self.speakers: np.ndarray | None = None  # for each row, the copy that stands for it
+
+    @classmethod
+    def of(cls, dataset: Dataset, features: Features, seed: int, effort: Effort = NORMAL) -> Study:
+        """Copies with one label count once. An unreadable image alone counts as having no label."""
+        codes = dataset.labels.codes
+        if len(dataset.inputs.columns) == 1:
+            codes = np.where(dataset.inputs.unreadable, MISSING, codes)
+        classes = len(dataset.labels.classes)
+        keys = (dataset.copies * (classes + 1) + codes + 1) * 2 + dataset.trusted
+        _, firsts, group_of = np.unique(keys, return_index=True, return_inverse=True)
+        speakers = firsts[group_of]
+        codes = np.where(speakers == np.arange(len(codes)), codes, MISSING)
+        labels = GivenLabels(codes, dataset.trusted & (codes >= 0), classes)
+        study = cls(features, labels, dataset.units, seed, effort)
+        study.speakers = speakers if len(firsts) < len(codes) else None
+        return study
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A stream for each purpose, so that skipping one step does not change the next."""
+        return np.random.default_rng([self.seed, *purpose.encode()])
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        return assign_folds(self.labels.codes, self.units, self.rng("folds"))
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        return Ensemble(
+            self._inputs(), self.folds, self.labels.onehot(), self.rng("learners"), self.effort
+        )
+
+    @cached_property
+    def class_means(self) -> ClassMeans:
+        return ClassMeans(self._inputs(), self.folds, self.rng("learners"))
+
+    @cached_property
+    def mixing_sample(self) -> np.ndarray:
+        rows, folds = self.labels.labelled, scoring_folds(self.folds)
+        return mixing_sample(rows, folds, self.labels.classes, self.rng("mixing"))
+
+    def _inputs(self) -> Features:
+        if not (self.features.dense or self.features.sparse):
+            raise InputError(
+                "There is nothing to learn from. Give inputs (X), or bring pred_probs."
+            )
+        return self.features
+
+    @cached_property
+    def fits(self) -> dict[str, Fitted]:
+        """The learners, fitted to the labels as given."""
+        return self.ensemble.fit(self.labels.onehot())
+
+    def findings(self, probabilities: np.ndarray | None = None, outcome: bool = False) -> Findings:
+        """From our own models, or from out-of-sample `probabilities` of the given labels."""
+        repeated = probabilities is None and not self.many_classes
+        seeds = self.rng("repeats").integers(2**32, size=(self.effort.repeats - 1) * repeated)
+        # The repeats come first, so that only one set of learners is in memory at a time.
+        repeats = [
+            Study(self.features, self.labels, self.units, int(seed), self.effort).scores()
+            for seed in seeds
+        ]
+        found = judge([*repeats, self.scores(probabilities)], self.labels, outcome)
+        found = found.reordered(self.inner_of)
+        return found if self.speakers is None else found.take(self.speakers)
+
+    def scores(self, probabilities: np.ndarray | None = None) -> Scores:
+        labels, rng = self.labels, self.rng("beliefs")
+        if probabilities is None:
+            if self.many_classes:
+                kind = input_kind(self.features)
+                scores = score_many(kind, self.class_means.fit, labels, self.mixing_sample)
+            else:
+                scores = from_features(self.ensemble, self.fits, labels, rng)
+            nearby = neighbour_doubts(self.features, labels, self.units, self.rng("neighbours"))
+            return replace(scores, doubts=scores.doubts | nearby)
+        if not self.many_classes:
+            return from_probabilities(probabilities[:, self.outer_of], labels, rng)
+        sample = mixing_sample(labels.labelled, 0 * self.units, labels.classes, self.rng("mixing"))
+        brought = Brought(probabilities, self.outer_of)
+        return score_many("probabilities", lambda _: brought, labels, sample)

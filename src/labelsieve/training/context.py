@@ -1,0 +1,115 @@
+"""What a stage knows of the run that it is part of."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from labelsieve._utils.errors import InputError
+from labelsieve.networks import Network, NetworkFactory
+from labelsieve.networks.network import evaluating
+from labelsieve.training.augmentation import AUGMENTATIONS, Augmentation
+from labelsieve.training.checkpoints import Checkpoints, Record
+from labelsieve.training.ranks import are_together
+from labelsieve.training.recipe import Recipe
+from labelsieve.training.replicas import Replicas
+from labelsieve.training.rows import Batch, Rows, hold_out
+
+
+class Context:
+    """One method's rows, networks, recipe and random numbers.
+
+    Random numbers are seeded afresh at every epoch and after every stage. A resumed run therefore
+    replays the method's own code between stages and gets the same draws, with no generator stored.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        factory: NetworkFactory,
+        recipe: Recipe,
+        noise_rate: float,
+        seed: int = 0,
+        checkpoints: Checkpoints | None = None,
+        monitor: Callable[..., Record] | None = None,
+    ) -> None:
+        self.factory, self.recipe, self.seed = factory, recipe, seed
+        self.noise_rate = noise_rate  # known to the caller or estimated by it
+        self.checkpoints, self.monitor = checkpoints, monitor
+        self.device, self.classes = rows.labels.device, rows.classes
+        self.augmentation = augmentation_for(recipe, rows)
+        self.history: list[Record] = []
+        self._stages = 0
+        self._replicas = Replicas() if are_together() else None
+        with self.seeded():
+            self.rows, self.validation = hold_out(rows, recipe.validation)
+
+    @contextmanager
+    def seeded(self) -> Iterator[None]:
+        """Seed torch's generators for the block, and then put the caller's state back."""
+        devices = [] if self.device.type == "cpu" else [self.device.index or 0]
+        kind = "cuda" if self.device.type == "cpu" else self.device.type
+        with torch.random.fork_rng(devices, device_type=kind), torch.enable_grad():
+            self._reseed(0)
+            cudnn = torch.backends.cudnn
+            before = cudnn.deterministic, cudnn.benchmark
+            cudnn.deterministic, cudnn.benchmark = True, False  # or a resumed run would differ
+            try:
+                with self._replicas.splitting() if self._replicas else nullcontext():
+                    yield
+            finally:
+                cudnn.deterministic, cudnn.benchmark = before
+
+    def network(self, outputs: int | None = None, architecture: str | None = None) -> Network:
+        """A fresh network, with an output for each class unless told otherwise."""
+        return self.factory(outputs or self.classes, architecture)
+
+    def epochs(self, share: float) -> int:
+        return max(1, round(share * self.recipe.epochs))
+
+    def batch(self, index: Tensor) -> Batch:
+        """Some training rows, apart from the loop's own batch."""
+        return next(self.rows.batches([index], self.augmentation))
+
+    def evaluate(
+        self, module: nn.Module, measure: Callable[[Batch], Tensor], rows: Rows | None = None
+    ) -> Tensor:
+        """`measure` for every row, in order, with `module` in evaluation mode and no gradients."""
+        return evaluate(module, measure, self.rows if rows is None else rows, self.recipe)
+
+    def logits(self, model: nn.Module, rows: Rows | None = None) -> Tensor:
+        """Of a network, or of a stage's model, for every row without augmentation."""
+        forward = getattr(model, "logits", model)
+        return self.evaluate(model, lambda batch: forward(batch.plain), rows)
+
+    def _reseed(self, moment: int) -> None:
+        self.rng = np.random.default_rng([self.seed, self._stages, moment])
+        seed = int(self.rng.integers(2**62))
+        torch.default_generator.manual_seed(seed)  # torch.manual_seed would reach every GPU
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index or 0].manual_seed(seed)
+        elif self.device.type == "mps":
+            torch.mps.manual_seed(seed)
+
+
+def augmentation_for(recipe: Recipe, rows: Rows) -> Augmentation:
+    augmentation = AUGMENTATIONS[recipe.augmentation]
+    if augmentation.needs_images and not rows.are_images:
+        raise InputError(
+            f"The augmentation {recipe.augmentation} is for images, and these rows are features. "
+            "Use jitter or none."
+        )
+    return augmentation
+
+
+def evaluate(
+    module: nn.Module, measure: Callable[[Batch], Tensor], rows: Rows, recipe: Recipe
+) -> Tensor:
+    size = recipe.batch_size * (2 if rows.are_images else 32)
+    indices = torch.arange(len(rows), device=rows.labels.device).split(size)
+    with evaluating(module), torch.no_grad():
+        return torch.cat(
+            list(map(measure, rows.batches(indices, AUGMENTATIONS[recipe.augmentation])))
+        )
