@@ -1,7 +1,5 @@
 """Score the consensus of several annotators, and rewrite its table in docs/benchmarks.md."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

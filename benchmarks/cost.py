@@ -1,7 +1,5 @@
 """The default audit's time over the suite, as a multiple of the time to embed it and no more."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import tempfile

@@ -1,7 +1,5 @@
 """Compare two torchrun processes with one, and rewrite the table in docs/benchmarks.md."""
 
-from __future__ import annotations
-
 import argparse
 import hashlib
 import json

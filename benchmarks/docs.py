@@ -1,7 +1,5 @@
 """Tables of results, and the marked sections of docs/benchmarks.md that hold them."""
 
-from __future__ import annotations
-
 import os
 import platform
 import re

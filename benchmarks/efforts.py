@@ -1,7 +1,5 @@
 """Audit the suite at each effort."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from time import perf_counter
@@ -16,7 +14,7 @@ from labelsieve._utils.effort import EFFORTS, Effort
 from labelsieve.data import make_dataset, make_inputs
 from labelsieve.features import Featurizer
 from labelsieve.tasks.classification import training as auto
-from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
 
 FIGURES = {"AP": "ap", "F1": "f1", "Rate error": "rate_error", "ECE": "ece"}
@@ -42,18 +40,18 @@ def sampled(data: sets.LabelledSet) -> sets.LabelledSet:
     return sets.LabelledSet(data.name, X, y, gold, *test)
 
 
-def _audit(study: Study, data: sets.LabelledSet) -> tuple[Findings, dict[str, float | None]]:
+def _audit(cv: CrossValidation, data: sets.LabelledSet) -> tuple[Findings, dict[str, float | None]]:
     started = perf_counter()
     with leaving_out(data.name):
-        found = study.findings()
+        found = cv.findings()
     figures = scores.audit_scores(data.wrong, found.errors, found.flagged, found.errors.mean())
     return found, figures | {"seconds": perf_counter() - started}
 
 
-def _study(data: sets.LabelledSet, effort: Effort) -> Study:
+def _study(data: sets.LabelledSet, effort: Effort) -> CrossValidation:
     dataset = make_dataset(data.X, data.y)
     features = Featurizer(effort=effort).fit_transform(dataset.inputs)
-    return Study.of(dataset, features, 0, effort)
+    return CrossValidation.of(dataset, features, 0, effort)
 
 
 def _means(runs: Sequence[dict[str, float | None]]) -> list[str]:
@@ -63,12 +61,12 @@ def _means(runs: Sequence[dict[str, float | None]]) -> list[str]:
 def at_effort(data: sets.LabelledSet, effort: Effort) -> dict[str, float | None]:
     """The audit's figures, and the accuracy of the model that is trained on it."""
     dataset, featurizer = make_dataset(data.X, data.y), Featurizer(effort=effort)
-    study = Study.of(dataset, featurizer.fit_transform(dataset.inputs), 0, effort)
-    found, figures = _audit(study, data)
+    cv = CrossValidation.of(dataset, featurizer.fit_transform(dataset.inputs), 0, effort)
+    found, figures = _audit(cv, data)
     if data.X_test is None or data.gold_test is None:
         return figures | {"accuracy": None}
     least_noise = found.noise_rate(dataset.labels.codes >= 0).low
-    model, _ = auto.train(study, found.chances, found.sharp, True, least_noise)
+    model, _ = auto.train(cv, found.chances, found.clustered, True, least_noise)
     predicted = model.likeliest(featurizer.transform(make_inputs(data.X_test, dataset.schema)))
     classes = np.asarray(dataset.labels.classes)
     return figures | {"accuracy": scores.accuracy(data.gold_test, classes[predicted])}

@@ -1,7 +1,5 @@
 """Train on Fashion-MNIST from scratch, and rewrite its table in docs/benchmarks.md."""
 
-from __future__ import annotations
-
 import argparse
 import subprocess
 import sys

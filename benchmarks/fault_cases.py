@@ -1,7 +1,5 @@
 """What `benchmarks.faults` disturbs: everything that writes, on tiny data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass

@@ -5,8 +5,6 @@ seeded number of labelsieve's own lines. So no moment falls in an import, and lo
 The clocks that results quote are stopped, so outputs are compared byte for byte. Needs `fork`.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

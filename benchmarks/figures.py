@@ -1,7 +1,5 @@
 """What labelsieve achieves on one set, with default settings. True labels only score and answer."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

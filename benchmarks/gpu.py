@@ -1,7 +1,5 @@
 """Everything that needs a GPU: its tests, the trainer's speed, and training on CIFAR."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import subprocess

@@ -4,8 +4,6 @@ To be quick, each install is `--no-deps`, into a new environment that borrows th
 dependencies. So it checks the package's own files and command, and not its list of dependencies.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """Two torchrun processes, or a Ray cluster of two workers, on this machine's loopback address."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import socket

@@ -3,8 +3,6 @@
 Any number of these commands may add to the one folder, also at the same time.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
@@ -56,7 +54,7 @@ def load_set(spec: DataSpec) -> Benchmark:
         test_labels=classes.get_indexer(whole.gold_test),
         real_labels={"given": dataset.labels.codes},
         copies=dataset.copies,
-        units=dataset.units,
+        groups=dataset.groups,
     )
 
 
@@ -83,7 +81,7 @@ class FrozenShelf(Shelf):
 
 def _freeze(benchmark: Benchmark, path: Path) -> None:
     train, test = Prepared(benchmark).matrices(View())
-    names = ("gold", "test_labels", "given", "copies", "units")
+    names = ("gold", "test_labels", "given", "copies", "groups")
     arrays = {name: getattr(benchmark, name) for name in names}
     with atomic_file(path) as draft, draft.open("wb") as file:
         np.savez(file, train=train, test=test, classes=np.array(benchmark.classes, str), **arrays)
@@ -98,7 +96,7 @@ def _thawed(held: dict[str, np.ndarray]) -> Benchmark:
         gold=held["gold"],
         test_labels=held["test_labels"],
         copies=held["copies"],
-        units=held["units"],
+        groups=held["groups"],
     )
 
 

@@ -1,7 +1,5 @@
 """The leaderboard's settings, and its results as a summary and as docs/leaderboard.md and .csv."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

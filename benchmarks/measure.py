@@ -1,7 +1,5 @@
 """Wall time and peak memory of a command, in a process of its own. For Linux and macOS."""
 
-from __future__ import annotations
-
 import subprocess
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Write docs/methods.md from the methods' records: `python -m benchmarks.methods_page`."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

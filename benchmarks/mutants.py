@@ -1,7 +1,5 @@
 """Every small mistake that could be made in a Python file, one at a time."""
 
-from __future__ import annotations
-
 import ast
 import copy
 from collections.abc import Iterator

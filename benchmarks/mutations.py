@@ -4,8 +4,6 @@ Mistakes are made in a temporary copy. The tests run once as they are, which loa
 and shows which tests reach which functions. Each mutant then gets a fork of this process.
 """
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import gc

@@ -1,7 +1,5 @@
 """cleanlab with its default filter, on five-fold probabilities from a scikit-learn model."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from typing import Any

@@ -1,7 +1,5 @@
 """Let the true labels answer the review queue, and score what the audit learns from them."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from dataclasses import replace

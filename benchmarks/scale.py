@@ -1,7 +1,5 @@
 """Memory, CPU time and F1 of audits of many rows, many classes and many images."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys

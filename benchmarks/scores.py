@@ -1,7 +1,5 @@
 """How well an audit found the wrong labels. `wrong` marks the rows that differ from the truth."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics

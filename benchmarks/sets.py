@@ -3,8 +3,6 @@
 `python -m benchmarks.sets cifar10n --out DIR` unpacks a CIFAR set into folders of images.
 """
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import dataclass
 from pathlib import Path

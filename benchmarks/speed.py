@@ -1,7 +1,5 @@
 """Time the audit of CIFAR-10N's 50,000 × 384 features beside cleanlab's Datalab label check."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys

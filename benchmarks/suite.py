@@ -1,7 +1,5 @@
 """Score every set with a calibrator that never saw it, and rewrite docs/benchmarks.md's tables."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import sys

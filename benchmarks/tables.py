@@ -1,7 +1,5 @@
 """The suite's results as sections of Markdown."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Fit the calibrator that ships, and those that score each set without having seen it."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 

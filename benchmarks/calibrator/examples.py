@@ -1,7 +1,5 @@
 """Audits of known sets, as they are and in simulated variants, with the right answers."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,7 +18,7 @@ from labelsieve.features import Features
 from labelsieve.io.storage import atomic_file
 from labelsieve.learners import Stacker
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.scores import Scores
 
 T = TypeVar("T")
@@ -82,16 +80,16 @@ def _kept(file: Path, make: Callable[[], T]) -> T:
     return pickle.loads(file.read_bytes())
 
 
-def _study(source: Source, given: np.ndarray, effort: str = "normal") -> Study:
+def _study(source: Source, given: np.ndarray, effort: str = "normal") -> CrossValidation:
     labels = GivenLabels(given, np.zeros(len(given), bool), given.max() + 1)
-    return Study(source.features, labels, source.units, 0, EFFORTS[effort])
+    return CrossValidation(source.features, labels, source.groups, 0, EFFORTS[effort])
 
 
 def _true_logits(source: Source) -> np.ndarray:
-    study = _study(source, source.gold, "fast")
-    fits = {name: study.ensemble.learners[name].fit(study.labels.onehot()) for name in ["kernel"]}
-    stacked = Stacker(study.labels.codes, study.rng("truth")).plain(fits, study.labels.onehot())
-    return stacked.held_out()[:, study.inner_of]
+    cv = _study(source, source.gold, "fast")
+    fits = {name: cv.ensemble.learners[name].fit(cv.labels.onehot()) for name in ["kernel"]}
+    stacked = Stacker(cv.labels.codes, cv.rng("truth")).plain(fits, cv.labels.onehot())
+    return stacked.held_out()[:, cv.inner_of]
 
 
 def _variant(
@@ -137,7 +135,7 @@ def _variant(
     kept = np.flatnonzero(given >= 0)
     used, given = np.unique(given[kept], return_inverse=True)
     gold = np.where(np.isin(gold[kept], used), np.searchsorted(used, gold[kept]), -1)
-    return noise, Source(_view(features.take(kept), rng), gold, source.units[rows][kept]), given
+    return noise, Source(_view(features.take(kept), rng), gold, source.groups[rows][kept]), given
 
 
 def _view(features: Features, rng: np.random.Generator) -> Features:
@@ -159,21 +157,21 @@ def _view(features: Features, rng: np.random.Generator) -> Features:
 def _audited(
     name: str, noise: str, source: Source, given: np.ndarray, rng: np.random.Generator | None = None
 ) -> list[Example]:
-    study = _study(source, given)
-    found = [study.scores()]
+    cv = _study(source, given)
+    found = [cv.scores()]
     if rng is not None and rng.random() < _BROUGHT:
-        found.append(study.scores(_brought(study, found[0], rng)[:, study.inner_of]))
-    known = (source.gold >= 0) & (source.gold < study.labels.classes)
-    gold = np.where(known, study.inner_of[source.gold * known], -1)
-    return [Example(name, noise, False, scores, study.labels, gold) for scores in found]
+        found.append(cv.scores(_brought(cv, found[0], rng)[:, cv.inner_of]))
+    known = (source.gold >= 0) & (source.gold < cv.labels.classes)
+    gold = np.where(known, cv.inner_of[source.gold * known], -1)
+    return [Example(name, noise, False, scores, cv.labels, gold) for scores in found]
 
 
-def _brought(study: Study, scores: Scores, rng: np.random.Generator) -> np.ndarray:
+def _brought(cv: CrossValidation, scores: Scores, rng: np.random.Generator) -> np.ndarray:
     """As a user's own model might give them: from one learner, and too sure or not sure enough."""
-    if study.many_classes:
+    if cv.many_classes:
         logits = np.log(np.asarray(scores.models[2].probabilities) + 1e-6)
     else:
-        name = rng.choice(list(study.fits))
-        stacker = Stacker(study.labels.codes, rng)
-        logits = stacker.plain({name: study.fits[name]}, study.labels.onehot()).held_out()
+        name = rng.choice(list(cv.fits))
+        stacker = Stacker(cv.labels.codes, rng)
+        logits = stacker.plain({name: cv.fits[name]}, cv.labels.onehot()).held_out()
     return softmax(logits * np.exp(rng.normal(scale=0.4)), axis=1)

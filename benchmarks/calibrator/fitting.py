@@ -1,7 +1,5 @@
 """Fitting the calibrator to examples."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -196,7 +194,7 @@ def _ranking(cases: Sequence[Case]) -> np.ndarray:
 
 
 def _weights(cases: Sequence[Case]) -> np.ndarray:
-    """Each group gets its share, and within it each source an equal say."""
+    """Each group gets its share, and within it each source equal weight."""
     noises = pd.Series([c.noise if c.noise in ("clean", "real") else "simulated" for c in cases])
     names = pd.Series([case.source for case in cases])
     groups = pd.Series(zip(noises, names.isin(sources.GENERATED), strict=True))

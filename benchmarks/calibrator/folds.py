@@ -1,7 +1,5 @@
 """Which calibrator scores which set: one fitted without that set and its simulated variants."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 from pathlib import Path
 from unittest.mock import patch

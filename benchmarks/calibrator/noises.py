@@ -1,7 +1,5 @@
 """Ways to spoil true labels, after the ways in which people, rules and models err."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sets with known true labels, from which the calibrator's examples are drawn."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +21,7 @@ BUNDLED = ("digits", "breast_cancer", "iris")  # with scikit-learn
 class Source:
     features: Features
     gold: np.ndarray
-    units: np.ndarray
+    groups: np.ndarray
     real: tuple[np.ndarray, ...] = ()  # labels with real noise
 
 
@@ -43,7 +41,7 @@ def _source(X: Any, gold: np.ndarray, real: Any = ()) -> Source:
     classes = pd.Index(pd.unique(np.concatenate([gold, *real])))
     features = Featurizer().fit_transform(dataset.inputs)
     labels = tuple(map(classes.get_indexer, real))
-    return Source(features, classes.get_indexer(gold), dataset.units, labels)
+    return Source(features, classes.get_indexer(gold), dataset.groups, labels)
 
 
 def _blobs(rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -89,7 +89,7 @@ def test_only_the_winner_of_a_trial_is_fitted_to_all_rows(blobs, monkeypatch):
     sizes = []
 
     def counted(fit):
-        return lambda study, *rest: sizes.append(len(study.units)) or fit(study, *rest)
+        return lambda cv, *rest: sizes.append(len(cv.groups)) or fit(cv, *rest)
 
     monkeypatch.setattr(auto, "_plain", counted(auto._plain))
     monkeypatch.setattr(auto, "_robust", counted(auto._robust))

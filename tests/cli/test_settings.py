@@ -51,7 +51,7 @@ def test_train_takes_over_every_setting_of_the_audit(run, ward, fitted):
     run(*TRAIN)
     model, dataset = fitted[-1]
     assert dataset.column_uses == audit.columns and not stores(b"private-a")
-    assert (dataset.units == audit.units).all() and dataset.trusted.sum() == 1
+    assert (dataset.groups == audit.groups).all() and dataset.trusted.sum() == 1
     assert (model.random_state, model.effort) == (5, "fast")
     assert (model.text_encoder, model.image_encoder) == ("none", "pixels")
 
@@ -70,7 +70,7 @@ def test_an_audit_from_python_passes_on_its_columns_groups_and_trusted_rows(run,
     run(*TRAIN, "--label", "the kind", "--effort", "fast")
     dataset = fitted[-1][1]
     assert set(dataset.inputs.schema) == {"x", "y", "z"} and not stores(b"private-a")
-    assert len(set(dataset.units)) == 60 and dataset.trusted.nonzero()[0].tolist() == [21]
+    assert len(set(dataset.groups)) == 60 and dataset.trusted.nonzero()[0].tolist() == [21]
 
 
 def test_the_audited_sheet_is_the_one_trained_on_and_corrected(run, pets):

@@ -100,7 +100,7 @@ def test_copies_and_groups_join_into_units():
     texts = ["A  cat", "dog", "a cat", "emu", "fox", "gnu"]
     dataset = make_dataset(texts, [0, 1] * 3, groups=[None, None, "g", "g", "h", "h"])
     assert dataset.copies.tolist() == [0, 1, 0, 2, 3, 4]
-    assert dataset.units.tolist() == [0, 1, 0, 0, 2, 2]
+    assert dataset.groups.tolist() == [0, 1, 0, 0, 2, 2]
 
 
 @settings(derandomize=True, deadline=None, max_examples=25, database=None)

@@ -72,7 +72,7 @@ def test_polars_for_every_argument(pl, blobs):
         dataset = make_dataset(inputs, frame["y"], groups=frame["g"], trusted=frame["ok"])
         np.testing.assert_allclose(dataset.inputs.columns[0].values, X, rtol=1e-6)
         assert list(map(repr, dataset.labels.given)) == list(map(repr, labels))
-        assert dataset.units.tolist() == frame["g"].to_list()
+        assert dataset.groups.tolist() == frame["g"].to_list()
     chances = np.array([[0.25, 0.75], [0.5, 0.5]])
     named = pl.DataFrame({"b": chances[:, 1], "a": chances[:, 0]})
     for given in (named, pl.Series(chances), pl.DataFrame(chances)):

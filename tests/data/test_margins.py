@@ -46,7 +46,7 @@ def test_rows_that_are_not_data_change_nothing(added):
     assert dataset.schema == clean.schema
     assert dataset.labels.classes == clean.labels.classes
     assert (dataset.labels.codes[list(added)] == -1).all()
-    np.testing.assert_array_equal(dataset.units[data], clean.units)
+    np.testing.assert_array_equal(dataset.groups[data], clean.groups)
     for column, expected in zip(dataset.inputs.columns, clean.inputs.columns, strict=True):
         np.testing.assert_array_equal(column.values[data], expected.values)
         assert set(column.values) == set(expected.values)

@@ -21,7 +21,7 @@ def found(X, y=None):
     count = X.shape[0] if hasattr(X, "shape") else len(X)
     y = np.random.default_rng(9).integers(3, size=count) if y is None else y
     dataset = make_dataset(X, y)
-    assert all(len(set(dataset.units[list(group)])) == 1 for group in dataset.near_duplicates)
+    assert all(len(set(dataset.groups[list(group)])) == 1 for group in dataset.near_duplicates)
     return set(dataset.near_duplicates)
 
 

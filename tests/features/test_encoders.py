@@ -102,7 +102,7 @@ def test_a_first_use_is_silent_and_leaves_the_random_state(tiny_text_encoder, ti
     script = """
 import random, sys, numpy as np, torch
 before = random.getstate(), torch.get_rng_state().tolist()
-from labelsieve.data.images import Images
+from labelsieve.io.images import Images
 from labelsieve.features import ImageEncoder, TextEncoder
 TextEncoder(sys.argv[1]).embed(["a"])
 ImageEncoder(sys.argv[2]).embed(Images(np.zeros((1, 8, 8))))

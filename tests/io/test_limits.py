@@ -19,8 +19,9 @@ from labelsieve.io.reading import read_table
 CAPPED = """
 import json, resource, sys
 import clevercsv, pyarrow.parquet, python_calamine
-from labelsieve.data import dataset_from_table, read_table
-from labelsieve.errors import InputError
+from labelsieve.data import dataset_from_table
+from labelsieve.io.reading import read_table
+from labelsieve import InputError
 
 def outcome(path):
     try:

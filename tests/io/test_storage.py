@@ -147,7 +147,7 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path):
 KILLED_SAVE = """
 import os, signal, sys
 import numpy as np
-from labelsieve import storage
+from labelsieve.io import storage
 
 steps = int(sys.argv[2])
 def count_down(event, arguments):

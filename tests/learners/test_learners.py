@@ -26,11 +26,11 @@ def mixed_features(X):
 @given(st.integers(0, 99), st.integers(20, 200))
 def test_a_unit_is_scored_by_one_model_that_never_saw_it(seed, limit):
     draw = np.random.default_rng(seed)
-    codes, units = draw.integers(-1, 3, 200), draw.integers(0, 60, 200)
-    folds = assign_folds(codes, units, draw, limit)
+    codes, groups = draw.integers(-1, 3, 200), draw.integers(0, 60, 200)
+    folds = assign_folds(codes, groups, draw, limit)
     assert (folds[codes < 0] == -1).all() and (folds >= 0).sum() <= limit + 3
-    for unit in np.unique(units[codes >= 0]):
-        assert len(set(scoring_folds(folds)[(units == unit) & (codes >= 0)])) == 1
+    for unit in np.unique(groups[codes >= 0]):
+        assert len(set(scoring_folds(folds)[(groups == unit) & (codes >= 0)])) == 1
 
 
 def test_classes_are_spread_evenly_over_folds():
@@ -67,9 +67,9 @@ def test_each_fold_equals_a_ridge_regression_without_it(blobs):
 
 def test_no_learner_can_recall_a_rows_own_label():
     X, y = rng().normal(size=(200, 40)), np.arange(200) % 2
-    units = np.tile(np.arange(200), 3)
-    folds, targets = assign_folds(y[units], units, rng()), np.eye(2, dtype=np.float32)[y[units]]
-    fits = Ensemble(mixed_features(X[units]), folds, targets, rng()).fit(targets)
+    groups = np.tile(np.arange(200), 3)
+    folds, targets = assign_folds(y[groups], groups, rng()), np.eye(2, dtype=np.float32)[y[groups]]
+    fits = Ensemble(mixed_features(X[groups]), folds, targets, rng()).fit(targets)
     assert set(fits) == {"linear", "kernel", "words", "trees"}
     for fit in fits.values():
         assert ((fit.views(np.arange(200)).argmax(axis=2) == y).mean(axis=1) < 0.62).all()

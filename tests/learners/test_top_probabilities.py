@@ -5,14 +5,14 @@ from scipy import sparse
 from scipy.special import softmax
 
 from labelsieve.estimation.flags import suggest, true_class_chances
-from labelsieve.learners.top_probabilities import LENGTH, Shortlists
+from labelsieve.learners.top_probabilities import LENGTH, TopProbabilities
 
 
 def shortlisted(seed, classes):
     rng = np.random.default_rng(seed)
     logits, codes = rng.normal(size=(20, classes)), rng.integers(-1, classes, 20)
     chunks = ((rows, logits[rows]) for rows in np.array_split(rng.permutation(20), 3))
-    return Shortlists.of(chunks, codes, classes), softmax(logits, axis=1), codes, rng
+    return TopProbabilities.of(chunks, codes, classes), softmax(logits, axis=1), codes, rng
 
 
 @given(st.integers(0, 999), st.integers(2, 30))

@@ -66,4 +66,4 @@ def test_a_sample_that_was_acted_on_no_longer_counts(data, measured, tmp_path, a
     chosen = np.isin(rows, wrong if "errors" in act else list(measured.reviews.keys() - wrong))
     options = {"trusted": chosen} if "trust" in act else {}
     result = again(data, tmp_path, rows if options else rows[~chosen], **options)
-    assert not result.lessons.measured and result.noise_rate < measured.noise_rate
+    assert not result.review_model.measured and result.noise_rate < measured.noise_rate

@@ -80,7 +80,7 @@ def test_answers_reveal_what_the_audit_missed(first, reviewed):
 def test_over_many_draws_the_answers_measure_what_the_audit_missed(first):
     starts = [first.evidence | {"first_draw": np.array(k / 12)} for k in range(12)]
     drawn = [replace(first, evidence=evidence) for evidence in starts]
-    rates = np.array([answer(one, one.next_to_review(80)).lessons.noise_rate for one in drawn])
+    rates = np.array([answer(one, one.next_to_review(80)).review_model.noise_rate for one in drawn])
     assert rates[:, 0].mean() == pytest.approx(WRONG.mean(), abs=0.025)
     assert ((rates[:, 1] < WRONG.mean()) & (WRONG.mean() < rates[:, 2])).sum() >= 9
 
@@ -118,7 +118,7 @@ def test_picked_errors_do_not_inflate_the_rate(first, reviewed):
     assert answer(reviewed, picked).noise_rate == pytest.approx(reviewed.noise_rate, abs=0.02)
     alone = answer(first, np.flatnonzero(first.rows["flagged"]))
     assert alone.noise_rate == pytest.approx(first.noise_rate, abs=0.02)
-    assert not alone.lessons.measured
+    assert not alone.review_model.measured
 
 
 def test_reviewing_everything_is_exact(first):

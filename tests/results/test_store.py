@@ -32,7 +32,7 @@ def small_audit(classes=("cat", "dog"), index=None):
         codes=np.array([0, 1, -1, 0]),
         probabilities=np.full((4, 2), 0.5, np.float32),
         trusted=np.array([True, False, False, False]),
-        units=np.array([0, 0, 1, 2]),
+        groups=np.array([0, 0, 1, 2]),
         conflicting_duplicates=(np.array([0, 1]),),
         outliers=np.array([3]),
         unreadable=(2,),

@@ -84,7 +84,7 @@ def test_a_large_class_reviewed_whole_is_no_random_sample():
     chances = np.where(given[:, None] == ["a", "b"], 0.9, 0.1)
     result = labelsieve.audit(None, given, pred_probs=chances)
     result = result.with_reviews(dict.fromkeys(range(360), "a"), picked=range(360))
-    assert not len(result.lessons.sample.rows)
+    assert not len(result.review_model.sample.rows)
     result = result.with_reviews(dict.fromkeys(result.next_to_review(16), "a"))
     low, high = result.noise_rate_interval
     assert low < 0.1 <= high + 1e-9 and result.noise_rate == pytest.approx(0.1, abs=0.02)

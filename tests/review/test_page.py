@@ -242,7 +242,7 @@ def test_one_class_or_one_confused_pair(review):
     rows = [tab.press("a") for _ in range(4)] + [tab.reload().press("k")]
     assert sorted(rows[:4]) == [1, 4, 7, 10] and saved()[rows[4]] == "owl"
     result = load_audit("audit")
-    assert result.picked == result.reviews.keys() and not len(result.lessons.sample.rows)
+    assert result.picked == result.reviews.keys() and not len(result.review_model.sample.rows)
 
 
 def test_a_row_is_found_by_its_id_number_or_words(review):

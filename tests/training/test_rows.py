@@ -16,7 +16,7 @@ def test_holding_out_keeps_units_whole_and_every_class_in_training(seed, unit, s
     rows = Rows.of(source, positions // 30, 10, positions == 7, positions // unit)
     training, validation = hold_out(rows, share)
     assert sorted([*training.positions.tolist(), *validation.positions.tolist()]) == [*range(300)]
-    assert not set(training.units.tolist()) & set(validation.units.tolist())
+    assert not set(training.groups.tolist()) & set(validation.groups.tolist())
     assert len(training.labels.unique()) == 10
     assert not validation.trusted.any()
 

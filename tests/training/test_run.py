@@ -173,7 +173,7 @@ def test_images_are_learnt_and_a_killed_run_resumes_exactly(
     assert trained == [2, 3]
     assert torch.equal(state(resumed.net), state(whole.net))
     assert torch.equal(state(resumed.last[0]), state(whole.last[0]))
-    assert whole.whole.validation_accuracy() > 0.9
+    assert whole.run.validation_accuracy(whole) > 0.9
 
 
 def test_a_run_leaves_torchs_settings_and_generator_alone(make_run):

@@ -1,7 +1,5 @@
 """Independent pieces of work on a Ray cluster. Ray is imported only when one is asked for."""
 
-from __future__ import annotations
-
 import logging
 import os
 import socket

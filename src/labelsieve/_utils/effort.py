@@ -1,7 +1,5 @@
 """How much time an audit or the default method may spend."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.errors import InputError

@@ -1,7 +1,5 @@
 """Finding a pretrained model's files: in a folder, in the hub's local cache, or on the hub."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import logging

@@ -1,7 +1,5 @@
 """Matching what people type to the names of columns and classes."""
 
-from __future__ import annotations
-
 import difflib
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Settings as dataclass fields that carry their meaning and their allowed values."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping, Sequence

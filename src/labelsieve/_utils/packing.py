@@ -1,7 +1,5 @@
 """Fitted dataclasses as plain JSON values and named arrays, and back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any

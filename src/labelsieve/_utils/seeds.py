@@ -1,7 +1,5 @@
 """A caller's `random_state` as one integer."""
 
-from __future__ import annotations
-
 import secrets
 from numbers import Integral
 

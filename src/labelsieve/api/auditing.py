@@ -24,7 +24,7 @@ from labelsieve.results.row_keys import CONTENTS
 from labelsieve.tasks.classification.choice import audit_plan, check_outcome
 from labelsieve.tasks.classification.consensus import Consensus
 from labelsieve.tasks.classification.crowd import Crowd, vote_reasons
-from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
 from labelsieve.tasks.classification.scoring.signal import MIN_CLASS_ROWS
 from labelsieve.tasks.classification.verdicts import (
@@ -137,24 +137,24 @@ def audit_dataset(
 
         featurizer = Featurizer(text_encoder, image_encoder)
         findings, features, caveats = judge_by_method(plan, dataset, featurizer, seed, confidences)
-        study, warnings = Study.of(dataset, features, seed), warnings + caveats
+        cv, warnings = CrossValidation.of(dataset, features, seed), warnings + caveats
     elif pred_probs is None:
         spent = find_effort(effort)
         features = Featurizer(text_encoder, image_encoder, spent).fit_transform(dataset.inputs)
-        study = Study.of(dataset, features, seed, spent)
-        findings = study.findings(outcome=outcome)
+        cv = CrossValidation.of(dataset, features, seed, spent)
+        findings = cv.findings(outcome=outcome)
     else:
-        study = Study.of(dataset, Features(len(dataset)), seed)
-        findings = _from_probabilities(study, pred_probs, dataset, warnings, outcome)
+        cv = CrossValidation.of(dataset, Features(len(dataset)), seed)
+        findings = _from_probabilities(cv, pred_probs, dataset, warnings, outcome)
     readable = ~dataset.inputs.unreadable
-    outliers = find_outliers(study.features, dataset.labels.codes, readable, study.rng("outliers"))
+    outliers = find_outliers(cv.features, dataset.labels.codes, readable, cv.rng("outliers"))
     warnings += limits(dataset, findings)
     if outcome:
         warnings.append(
             "The labels were taken for outcomes, so only all but impossible ones count as wrong. "
             "Errors so common that they pass for chance are in neither the flags nor the rate."
         )
-    evidence = gather_evidence(study, findings)
+    evidence = gather_evidence(cv, findings)
     return _result(dataset, findings, outliers, warnings, plan.name if plan else None, evidence)
 
 
@@ -166,11 +166,11 @@ def _audit_votes(
     agreed = consensus.relabelled()
     learning = pred_probs is None and bool(dataset.inputs.columns)
     features = featurizer.fit_transform(dataset.inputs) if learning else Features(len(dataset))
-    study = Study.of(agreed, features, seed, find_effort(effort))
+    cv = CrossValidation.of(agreed, features, seed, find_effort(effort))
     if pred_probs is None:
-        found = study.findings() if learning else None
+        found = cv.findings() if learning else None
     else:
-        found = _from_probabilities(study, pred_probs, dataset, warnings)
+        found = _from_probabilities(cv, pred_probs, dataset, warnings)
     posterior = consensus.posterior(found)
     findings = consensus.findings(found, posterior)
     if not findings.judgeable.any():
@@ -180,20 +180,24 @@ def _audit_votes(
     elif found is not None and not consensus.voted.all():
         warnings += [f"Of the rows without votes: {text}" for text in limits(agreed, found)]
     readable = ~dataset.inputs.unreadable
-    outliers = find_outliers(features, agreed.labels.codes, readable, study.rng("outliers"))
-    evidence = gather_evidence(study, findings)
+    outliers = find_outliers(features, agreed.labels.codes, readable, cv.rng("outliers"))
+    evidence = gather_evidence(cv, findings)
     reasons = vote_reasons(consensus, findings)
     result = _result(dataset, findings, outliers, warnings, None, evidence, reasons)
     return replace(result, crowd=Crowd.of(consensus, posterior, findings))
 
 
 def _from_probabilities(
-    study: Study, pred_probs: Any, dataset: Dataset, warnings: list[str], outcome: bool = False
+    cv: CrossValidation,
+    pred_probs: Any,
+    dataset: Dataset,
+    warnings: list[str],
+    outcome: bool = False,
 ) -> Findings:
     classes, codes = dataset.labels.classes, dataset.labels.codes
     given = probabilities_for(dataset, pred_probs, warnings)[:, : len(classes)] + 1e-9
     given /= given.sum(axis=1, keepdims=True)
-    findings = study.findings(given, outcome)
+    findings = cv.findings(given, outcome)
     if (given.argmax(axis=1) == codes)[codes >= 0].mean() >= _IN_SAMPLE_AGREEMENT:
         warnings.append(
             "pred_probs agree with nearly every label, so they look in-sample: a model that "
@@ -259,7 +263,7 @@ def _result(
         codes=labels.codes,
         probabilities=findings.probabilities,
         trusted=dataset.trusted,
-        units=dataset.units,
+        groups=dataset.groups,
         conclusive=bool(findings.judgeable.any()),
         conflicting_duplicates=conflicts,
         near_duplicates=dataset.near_duplicates,

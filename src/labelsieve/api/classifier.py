@@ -27,13 +27,13 @@ from labelsieve.data.frames import as_pandas
 from labelsieve.data.labels import as_typed
 from labelsieve.estimation.flags import true_class_chances
 from labelsieve.features import Featurizer
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.results.record import AuditResult
 from labelsieve.results.reviewing import class_codes, reviewed_dataset
 from labelsieve.tasks.classification import training as auto
 from labelsieve.tasks.classification.choice import check_outcome, plan_for
 from labelsieve.tasks.classification.consensus import relabel
-from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.transitions import as_matrix
 
 if TYPE_CHECKING:
@@ -159,20 +159,20 @@ class RobustClassifier(ClassifierMixin, BaseEstimator):
         effort = find_effort(self.effort)
         featurizer = Featurizer(self.text_encoder, self.image_encoder, effort)
         features = featurizer.fit_transform(dataset.inputs)
-        study = Study.of(dataset, features, as_seed(self.random_state), effort)
+        cv = CrossValidation.of(dataset, features, as_seed(self.random_state), effort)
         codes = dataset.labels.codes
         if audit is None:
-            findings = study.findings(outcome=self.outcome)
-            chances, sharp = findings.chances, findings.sharp
+            findings = cv.findings(outcome=self.outcome)
+            chances, clustered = findings.chances, findings.clustered
             least_noise = findings.noise_rate(codes >= 0).low
             self.warnings_ = limits(dataset, findings)
         else:
-            chances, sharp = _chances_from(audit, given), bool(audit.evidence["sharp"])
+            chances, clustered = _chances_from(audit, given), bool(audit.evidence["sharp"])
             least_noise = (audit.noise_rate_interval or [audit.noise_rate])[0]
         labelled = np.flatnonzero(codes >= 0)
         noise_rate = float(1 - chances[labelled, codes[labelled]].mean(dtype=float))
         noise_rate = audit.noise_rate if audit and (audit.reviews or audit.crowd) else noise_rate
-        model, comparison = auto.train(study, chances, sharp, self.method == "auto", least_noise)
+        model, comparison = auto.train(cv, chances, clustered, self.method == "auto", least_noise)
         classes = dataset.labels.classes
         return self._adopt(
             Trained(classes, dataset.schema, featurizer, model, noise_rate, comparison)
@@ -330,7 +330,7 @@ def _chances_from(audit: AuditResult, dataset: Dataset) -> ByClass:
     chances = true_class_chances(audit.probabilities, transition, known, errors)
     if not new.any():
         return chances
-    if isinstance(chances, Shortlists):
+    if isinstance(chances, TopProbabilities):
         return replace(chances, width=width).settled(np.flatnonzero(new), codes[new])
     chances = np.pad(chances, [(0, 0), (0, len(audit.new_classes))])
     chances[new] = codes[new, None] == np.arange(width)

@@ -25,7 +25,7 @@ class Benchmark:
     test_labels: np.ndarray  # may go past `classes`, for a class that training never sees
     real_labels: Mapping[str, np.ndarray]  # by name; the first is the labels as given
     copies: np.ndarray  # as in `Dataset`
-    units: np.ndarray
+    groups: np.ndarray
     class_map: Mapping[int, int] | None = None  # for asymmetric noise, where no named map fits
     sampled_noise: float | None = None  # from a checked sample, for a set without `gold`
     mirrors: bool = False  # a mirrored image is known to keep its class
@@ -54,7 +54,7 @@ class Benchmark:
             gold=None if self.gold is None else self.gold[kept],
             real_labels={name: codes[kept] for name, codes in self.real_labels.items()},
             copies=pd.factorize(self.copies[kept])[0],
-            units=pd.factorize(self.units[kept])[0],
+            groups=pd.factorize(self.groups[kept])[0],
             listing=self.listing and self.listing + kept.tobytes(),
         )
 
@@ -62,7 +62,7 @@ class Benchmark:
     def fingerprint(self) -> str:
         """Covers everything but `real_labels`, of which a run uses only one."""
         digest = hashlib.sha256(repr((self.classes, self.sampled_noise)).encode() + self.listing)
-        for values in (self.gold, self.test_labels, self.units):
+        for values in (self.gold, self.test_labels, self.groups):
             digest.update(b"" if values is None else values.tobytes())
         for column in () if self.listing else (*self.train.columns, *self.test.columns):
             digest.update(column.name.encode(errors="replace") + _content(column))

@@ -1,7 +1,5 @@
 """Running a grid's jobs one after another, or on a Ray cluster."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache, partial

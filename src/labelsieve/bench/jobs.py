@@ -1,7 +1,5 @@
 """One run of a grid, described fully enough to be sent to another process."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """The labels that a run trains on, and what it is shown of the truth."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The field's benchmark sets, read from their official files. Nothing is downloaded."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import pickle
@@ -100,7 +98,7 @@ def _clean_set(train: Split, test: Split, classes: Sequence[Hashable], **traits:
         test_labels=test[1].astype(np.int64),
         real_labels={"clean": gold},
         copies=rows,
-        units=rows,
+        groups=rows,
         **traits,
     )
 
@@ -247,7 +245,7 @@ def _clothing1m(files: _Files) -> Benchmark:
         test_labels=test_labels,
         real_labels={"noisy": given},
         copies=rows,
-        units=rows,
+        groups=rows,
         sampled_noise=wrong / len(checked) if checked else None,
         mirrors=True,
         listing=hashlib.sha256("\0".join(texts).encode()).digest(),

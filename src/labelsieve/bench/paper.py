@@ -4,8 +4,6 @@ Deng, Zhang and Zhang, Rethinking the Value of Labels for Instance-Dependent Lab
 arXiv 2305.06247. Where it is silent the protocol is CausalNL's, whose figures it carries over.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache

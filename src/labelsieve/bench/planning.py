@@ -1,7 +1,5 @@
 """From what was asked to a list of jobs. Whatever is wrong in the request is refused here."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace

@@ -1,7 +1,5 @@
 """Carrying out one job."""
 
-from __future__ import annotations
-
 import json
 import platform
 from dataclasses import asdict, dataclass, field
@@ -105,8 +103,8 @@ def _on_a_network(
     codes, trusted, truth = labelling.reveal_rows(job, codes, truth)
 
     source, test_source = prepared.sources(job.view, device)
-    units = torch.tensor(benchmark.units)
-    rows = Rows.of(source, torch.tensor(codes), classes, torch.tensor(trusted), units, confidences)
+    groups = torch.tensor(benchmark.groups)
+    rows = Rows.of(source, torch.tensor(codes), classes, torch.tensor(trusted), groups, confidences)
     test = Rows.of(test_source, torch.tensor(benchmark.test_labels), classes)
     method = (Auto if job.method == AUTO else find_record(job.method).method)(**options)
     recipe = Recipe(**job.recipe)
@@ -169,7 +167,7 @@ def _dataset(benchmark: Benchmark, codes: np.ndarray) -> Dataset:
     schema = Schema(tuple(Reading(c.name, c.kind) for c in columns), tuple(c.name for c in columns))
     labels, trusted = Labels(codes, classes, given), np.zeros(len(codes), dtype=bool)
     return Dataset(
-        benchmark.train, labels, trusted, benchmark.copies, benchmark.units, schema=schema
+        benchmark.train, labels, trusted, benchmark.copies, benchmark.groups, schema=schema
     )
 
 

@@ -1,7 +1,5 @@
 """Scores against the true labels. Nothing here feeds back into training."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 

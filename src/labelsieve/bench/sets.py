@@ -1,7 +1,5 @@
 """Naming a set, and loading it: an official one, or the user's own."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -114,7 +112,7 @@ def _load_own(spec: DataSpec) -> Benchmark:
         test_labels=labels.codes if truth is None else truth,
         real_labels=real,
         copies=dataset.copies,
-        units=dataset.units,
+        groups=dataset.groups,
     )
     if spec.test is None:
         benchmark, answers = _hold_out(whole), gold or label
@@ -152,8 +150,8 @@ def _answer_column(test: Table, gold: str | None, label: str) -> str:
 
 def _hold_out(whole: Benchmark) -> Benchmark:
     """Copies and groups stay on one side."""
-    count = int(whole.units.max()) + 1
-    tested = np.random.default_rng(1).permutation(count)[whole.units] < HELD_OUT * count
+    count = int(whole.groups.max()) + 1
+    tested = np.random.default_rng(1).permutation(count)[whole.groups] < HELD_OUT * count
     if tested.all():
         raise InputError("Too few distinct rows to hold some out for testing. Give --test.")
     test = np.flatnonzero(tested)

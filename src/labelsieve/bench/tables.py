@@ -1,7 +1,5 @@
 """results.csv, and tables of means and deviations beside the published figures."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Iterator, Sequence

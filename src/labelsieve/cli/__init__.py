@@ -1,7 +1,5 @@
 """Arguments in, files and progress out. Commands import the library only when they run."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from typing import NoReturn

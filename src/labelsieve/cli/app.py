@@ -1,7 +1,5 @@
 """The commands, and how their errors are shown."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable, Sequence
 from functools import wraps

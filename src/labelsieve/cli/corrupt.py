@@ -184,16 +184,18 @@ def _estimate(
 
     from labelsieve.learners import Stacker
     from labelsieve.noise import estimate_transition
-    from labelsieve.tasks.classification.scoring.cross_validation import Study
+    from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 
     classes = len(dataset.labels.classes)
     if name == "hoc":
         return estimate_transition(
             name, codes, classes, features=_joined(features), random_state=seed
         )
-    study = Study.of(replace(dataset, labels=replace(dataset.labels, codes=codes)), features, seed)
-    stacker = Stacker(study.labels.codes, study.rng("stack"))
-    logits = stacker.plain(study.fits, study.labels.onehot()).held_out()[:, study.inner_of]
+    cv = CrossValidation.of(
+        replace(dataset, labels=replace(dataset.labels, codes=codes)), features, seed
+    )
+    stacker = Stacker(cv.labels.codes, cv.rng("stack"))
+    logits = stacker.plain(cv.fits, cv.labels.onehot()).held_out()[:, cv.inner_of]
     return estimate_transition(name, codes, classes, probabilities=softmax(logits, axis=1))
 
 

@@ -1,7 +1,5 @@
 """--json and --quiet: what a command prints when a program runs it."""
 
-from __future__ import annotations
-
 import inspect
 import io
 import json

@@ -183,7 +183,7 @@ def as_audited_in_python(audit: "AuditResult", table: "Table", reading: Reading)
         return dataset
     return replace(
         dataset,
-        units=dataset.units if reading.group else audit.units,
+        groups=dataset.groups if reading.group else audit.groups,
         trusted=dataset.trusted if reading.trusted else audit.trusted,
     )
 

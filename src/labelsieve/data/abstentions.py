@@ -1,7 +1,5 @@
 """Telling a vote that means "no opinion", as labelling rules give with -1, from a class."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lining up a user's probabilities with a dataset: its rows by id, its classes by column."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

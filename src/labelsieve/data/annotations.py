@@ -1,7 +1,5 @@
 """Several annotators' votes, read from a long table and matched to the rows and classes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Putting inputs, labels and options together into a dataset."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -16,7 +14,7 @@ from labelsieve.data.annotations import read_ballots
 from labelsieve.data.checks import check_class_folders, check_groups, check_images, check_unlabelled
 from labelsieve.data.choices import single_choices
 from labelsieve.data.columns import infer_reading, read_column
-from labelsieve.data.copies import find_copies, find_units
+from labelsieve.data.copies import find_copies, find_groups
 from labelsieve.data.dataset import MISSING, Dataset, Kind, Reading, Schema
 from labelsieve.data.frames import as_pandas, class_names
 from labelsieve.data.labels import encode_labels, one_per_row
@@ -242,7 +240,7 @@ def _build(
         labels,
         _read_trusted(trusted, margins) & has_label,
         copies[nearest],
-        find_units(near[nearest], group_codes),
+        find_groups(near[nearest], group_codes),
         uses | {name: f"left out: {why}" for name, why in chosen.left_out.items()},
         tuple(warnings),
         Schema(tuple(chosen.readings), names, source.named, text_labels=from_text),

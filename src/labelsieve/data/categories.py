@@ -1,7 +1,5 @@
 """Reading the spellings of one category, such as Red and RED, as one."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Refusals and warnings about a dataset as a whole."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

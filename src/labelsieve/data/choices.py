@@ -1,7 +1,5 @@
 """Label cells as labelling tools export them: one choice wrapped in JSON, or several joined."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

@@ -1,7 +1,5 @@
 """Telling copies from rows that are the same by chance, as in a table of a few categories."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """Deciding what a column holds, and reading it that way."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata

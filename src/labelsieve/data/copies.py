@@ -1,7 +1,5 @@
 """Finding rows that must not vouch for each other: copies, and members of a group."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -91,7 +89,7 @@ def _mix(values: np.ndarray, salts: np.ndarray) -> np.ndarray:
     return mixed
 
 
-def find_units(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+def find_groups(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """Join copies that share a group. `groups` holds codes, with -1 for a row in no group."""
     if groups is None:
         return copies

@@ -139,7 +139,7 @@ class Dataset:
     labels: Labels
     trusted: np.ndarray  # bool: the label is known to be right
     copies: np.ndarray  # int64: rows with the same inputs share a number, from 0 up
-    units: np.ndarray  # int64: rows joined as copies, near copies or a group share a number
+    groups: np.ndarray  # int64: rows joined as copies, near copies or a group share a number
     column_uses: dict[str, str] = field(default_factory=dict)  # every column, used or not
     warnings: tuple[str, ...] = ()
     schema: Schema = Schema()

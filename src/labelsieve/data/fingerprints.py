@@ -1,7 +1,5 @@
 """A number for each row's content, by which the row is known again in a changed file."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Other libraries' tables and columns as pandas ones. None of those libraries is imported here."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Labels as people give them, turned into classes and codes."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Finding columns that give the label away, as opposed to predicting it well."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Rows of a table that are not data: units, totals, notes and repeated headers."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

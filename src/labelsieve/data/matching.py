@@ -1,7 +1,5 @@
 """Reading new rows for prediction, the way the training rows were read."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Telling whole-number measurements, such as ages and prices, from the codes of classes."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

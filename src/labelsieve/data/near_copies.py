@@ -1,7 +1,5 @@
 """Rows that show the same thing without being the same, whatever kinds of column they have."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """Small sets of points that lie far closer to each other than to any other point."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Rows of a table that are rounded or jittered copies, or equal but for bookkeeping columns."""
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Texts that are light edits of each other, by MinHash with one permutation."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Sequence
 

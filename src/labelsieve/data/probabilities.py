@@ -1,7 +1,5 @@
 """Probabilities that users bring from a model of their own."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Hashable, Sequence
 from typing import Any

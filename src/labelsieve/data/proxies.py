@@ -5,8 +5,6 @@ was made from the label, or from the order of a file sorted by it, follows the l
 other inputs show where that is.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass

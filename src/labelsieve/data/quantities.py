@@ -1,7 +1,5 @@
 """Numbers that are written with a unit, such as 12.5kg or USD 40."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """Reading every column of a source, and choosing those that a model may look at."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

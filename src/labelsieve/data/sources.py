@@ -1,7 +1,5 @@
 """Whatever is passed as X, sorted into a frame, a matrix or an array of images."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Whether two spellings of a label, such as A and a, mark different kinds of row."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy import sparse

@@ -5,8 +5,6 @@ toward the whole crowd's, tilted to their own accuracy. A vote is weighed by its
 votes only, so that nobody vouches for themselves.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The share of rows for which something holds, from a model and a sample that corrects it."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import ndtri
 

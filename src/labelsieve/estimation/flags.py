@@ -1,12 +1,10 @@
 """Stage 4: which rows to flag, and what their labels should be."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 
 from labelsieve.learners.given_labels import TINY
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 
 MIN_FLAG_PROBABILITY = 0.2
 _FALSE_ALARM = 5.0  # the cost in F1 of flagging every row of a set that is clean
@@ -42,7 +40,7 @@ def true_class_chances(
     errors: np.ndarray,
 ) -> ByClass:
     """P(true class): the given one unless it is wrong, and then another by Bayes' rule."""
-    if isinstance(probabilities, Shortlists):
+    if isinstance(probabilities, TopProbabilities):
         classes = probabilities.classes
         emitted = transition[classes.ravel(), np.repeat(codes, classes.shape[1])]
         emitted = emitted.reshape(classes.shape) + _UNSEEN_RATE / probabilities.width
@@ -59,7 +57,9 @@ def true_class_chances(
     return chances
 
 
-def shared_out(weights: Shortlists, codes: np.ndarray, errors: np.ndarray) -> Shortlists:
+def shared_out(
+    weights: TopProbabilities, codes: np.ndarray, errors: np.ndarray
+) -> TopProbabilities:
     """Each row's chance of error, shared among its other classes in proportion to `weights`."""
     classes = weights.classes.copy()
     unlisted = (codes >= 0) & (classes != codes[:, None]).all(axis=1)  # as a reviewer's may be
@@ -68,7 +68,7 @@ def shared_out(weights: Shortlists, codes: np.ndarray, errors: np.ndarray) -> Sh
     others = np.where(given, 0, weights.values.astype(float) + TINY)
     others *= (np.where(codes >= 0, errors, 1) / others.sum(axis=1))[:, None]
     chances = np.where(given, 1 - errors[:, None], others).astype(np.float32)
-    return Shortlists(classes, chances, weights.width)
+    return TopProbabilities(classes, chances, weights.width)
 
 
 def suggest(chances: ByClass, codes: np.ndarray, flagged: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ def suggest(chances: ByClass, codes: np.ndarray, flagged: np.ndarray) -> np.ndar
     suggested = codes.copy()
     rows = np.flatnonzero(flagged | (codes < 0))
     others = chances[rows]
-    if isinstance(others, Shortlists):
+    if isinstance(others, TopProbabilities):
         others = others.holding(np.where(others.classes == codes[rows, None], -1, others.values))
     else:
         labelled = np.flatnonzero(codes[rows] >= 0)

@@ -4,8 +4,6 @@ Three unknowns lie on a grid: the shift of the audit's odds, their slope, and th
 that fall anywhere, unseen by the audit.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rows that fit no class: far from all other rows, and from those that share their label."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from labelsieve.features import Features

@@ -4,8 +4,6 @@ Its log-odds are the audit's, plus a linear term in what is known of each row, p
 similar rows share. The posterior is Laplace's approximation.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +15,7 @@ from labelsieve.estimation.sketches import chunks
 # Prior variances, in log-odds.
 _INTERCEPT = 3.0
 _SLOPE = 0.2
-_OPINION = 0.2
+_MODEL_SCORE = 0.2
 _SAME_LABEL = 0.1
 _DENSE_CONTRAST = 2.0
 _WORD_CONTRAST = 1.0
@@ -27,7 +25,7 @@ _NEARNESS = 1.5  # γ in exp(−γ‖x − x′‖²), on sketches with a varian
 
 _TRUSTED_ODDS = 1.5  # beyond about this, the audit's log-odds count only by their logarithm
 _TEMPER = 0.7
-_ANSWERS_FOR_HALF_SAY = 15
+_ANSWERS_FOR_HALF_WEIGHT = 15
 _UNJUDGED = 0.02  # the least chance of error assumed for a row that the audit could not judge
 _SUREST = 1e-3
 _LANDMARKS = (200, 1000)
@@ -40,7 +38,7 @@ class Suspects:
     """What the first audit knew about each label that may be wrong."""
 
     errors: np.ndarray
-    opinions: np.ndarray  # rows × other models' doubts about the label
+    model_scores: np.ndarray  # rows × other models' doubts about the label
     given: np.ndarray
     rival: np.ndarray  # the likeliest class, should the label be wrong
     dense: np.ndarray
@@ -58,13 +56,13 @@ def refit(suspects: Suspects, answered: np.ndarray, wrong: np.ndarray) -> np.nda
         return odds
     # Extreme odds would outweigh any answers, so they give way as answers come in.
     tempered = _TEMPER * _TRUSTED_ODDS * np.arcsinh(odds / _TRUSTED_ODDS)
-    say = len(answered) / (len(answered) + _ANSWERS_FOR_HALF_SAY)
-    prior = odds + say * (tempered - odds)
+    weight = len(answered) / (len(answered) + _ANSWERS_FOR_HALF_WEIGHT)
+    prior = odds + weight * (tempered - odds)
     linear = np.column_stack(
         [
             np.full(len(odds), _INTERCEPT**0.5),
             _SLOPE**0.5 * _standardised(np.column_stack([tempered, odds])),
-            _OPINION**0.5 * _standardised(suspects.opinions.astype(float)),
+            _MODEL_SCORE**0.5 * _standardised(suspects.model_scores.astype(float)),
         ]
     )
 

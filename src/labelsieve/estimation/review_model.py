@@ -1,7 +1,5 @@
 """A first audit, and what a set of answers makes of it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -17,7 +15,7 @@ from labelsieve.estimation.ranking import Suspects, recalibrate, refit
 from labelsieve.estimation.rates import CLEAN, ErrorModel, Estimate, calibrate, estimate_of
 from labelsieve.estimation.sampling import Draws, Sample
 from labelsieve.estimation.sketches import nearest
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 
 DROPPED = -1  # as an answer: the row belongs to no class
 # In `evidence`. The last two are about the answers to an earlier audit of these rows.
@@ -27,7 +25,7 @@ _ROUND = 4  # of so many rows in the queue, one is a likely error and the others
 _LEAST = 0.02  # the rate from which the ranking starts to learn, if the audit found less
 _LIFT = 1.1  # of a row's chance of error over the mean, for answers to flag it
 _SKETCHES = ("dense_sketch", "word_sketch")
-_PSEUDO_ANSWERS = 2.0  # the audit's say in what each kind of wrong label should have been
+_PSEUDO_ANSWERS = 2.0  # the audit's weight in what each kind of wrong label should have been
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +94,7 @@ class FirstAudit:
         return self.evidence.get(name, np.empty((len(self.codes), 0)))
 
 
-class Lessons:
+class ReviewModel:
     def __init__(
         self, first: FirstAudit, answers: Mapping[int, int], picked: Collection[int] = ()
     ) -> None:
@@ -230,7 +228,7 @@ class Lessons:
     def chances(self) -> ByClass:
         """P(true class) of every row. A dropped row has none."""
         chances = self._chances(self._corrected_transition(), self.errors)
-        if isinstance(chances, Shortlists):
+        if isinstance(chances, TopProbabilities):
             return chances.settled(self.rows, self.truths)
         chances[self.rows] = 0
         kept = self.truths != DROPPED

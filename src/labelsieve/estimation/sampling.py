@@ -4,8 +4,6 @@ Rows lie along a circle, each on an arc as long as its chance. Draws step around
 golden ratio from a random start, so that any number of them is spread evenly.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A few numbers for each row, by which similar rows are found once the inputs are gone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,7 +18,7 @@ _VOCABULARY = 4000
 
 
 def sketch_dense(features: Features, rng: np.random.Generator) -> np.ndarray:
-    """The principal components of embeddings and table columns, each block with an equal say."""
+    """The principal components of embeddings and table columns, each block with equal weight."""
     if not features.dense:
         return np.empty((len(features), 0), np.float16)
     scales = balanced_basis(features, list(features.dense))

@@ -1,7 +1,5 @@
 """Embeddings on disk, by encoder and by the content of each item."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sqlite3

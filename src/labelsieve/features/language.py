@@ -1,7 +1,5 @@
 """Choosing text encoders that suit the language."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

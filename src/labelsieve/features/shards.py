@@ -1,7 +1,5 @@
 """Embedding in shards, on the workers of a Ray cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path

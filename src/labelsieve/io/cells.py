@@ -1,7 +1,5 @@
 """Numbers, dates and vectors, from cells that may be typed or written as text."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

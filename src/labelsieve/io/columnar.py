@@ -1,7 +1,5 @@
 """Parquet, Feather and Arrow files."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Copies of the user's data with other labels, and without some rows."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence

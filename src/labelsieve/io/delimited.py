@@ -1,7 +1,5 @@
 """Text files: bytes to lines, and lines to rows of cells."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

@@ -1,7 +1,5 @@
 """What a folder holds: images, shards of one table, or a dataset that `datasets` saved."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """What a file's name says: its format, and whether it is compressed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Finding the header and the rows of data in a grid of cells, from a text file or a sheet."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path

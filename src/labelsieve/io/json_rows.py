@@ -1,7 +1,5 @@
 """Rows as JSON objects: one on each line, or all in one array."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Mapping

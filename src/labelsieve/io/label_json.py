@@ -1,7 +1,5 @@
 """A JSON form for labels that brings each value back with its type."""
 
-from __future__ import annotations
-
 import datetime as dt
 import math
 import sys

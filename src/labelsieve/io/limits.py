@@ -1,7 +1,5 @@
 """How large an input may be. Each limit is checked before the memory for it is taken."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from labelsieve._utils.errors import InputError

@@ -1,7 +1,5 @@
 """A text file's numbers as numbers, for a copy in a format that has types."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,7 +1,5 @@
 """Reading files, or a folder, into one table."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Writing a frame as a new file, straight to the path given; the caller replaces it atomically."""
 
-from __future__ import annotations
-
 import io
 import json
 import math

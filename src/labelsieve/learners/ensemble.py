@@ -1,7 +1,5 @@
 """The learners that suit some features, fitted together and summed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,8 +19,8 @@ from labelsieve.learners.terms import Basis, Predictor
 from labelsieve.learners.trees import Trees, trees_are_worthwhile
 from labelsieve.learners.words import SparseRidge
 
-LINEAR_FREEDOMS = (5, 30, 150, 400)
-KERNEL_FREEDOMS = (10, 60, 250)  # and three quarters of the landmarks
+LINEAR_DOF = (5, 30, 150, 400)
+KERNEL_DOF = (10, 60, 250)  # and three quarters of the landmarks
 _KERNEL_SHARPNESS = 1.0  # on features with a total variance of 1
 _STACK_ROWS = 8000
 _WIDE_LANDMARKS = 2400
@@ -114,9 +112,7 @@ class Ensemble:
         if features.dense:
             self._basis = balanced_basis(features, list(features.dense))
             if sum(block.shape[1] for block in features.dense.values()) <= effort.linear_width:
-                self.learners["linear"] = ridge = Ridge(
-                    features, self._basis, folds, LINEAR_FREEDOMS
-                )
+                self.learners["linear"] = ridge = Ridge(features, self._basis, folds, LINEAR_DOF)
                 self._scores = ridge.scores(targets, ridge.strengths[-1])
             self.learners["kernel"] = self._kernel(effort.landmarks)
         if features.sparse:
@@ -159,7 +155,7 @@ class Ensemble:
             self.features, linear, training, self._scores, count, self._rng
         )
         basis = Basis(linear.scales, landmarks, _KERNEL_SHARPNESS)
-        return Ridge(self.features, basis, self.folds, (*KERNEL_FREEDOMS, 0.75 * count))
+        return Ridge(self.features, basis, self.folds, (*KERNEL_DOF, 0.75 * count))
 
 
 def balanced_basis(features: Features, blocks: list[str]) -> Basis:

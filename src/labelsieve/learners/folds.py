@@ -1,7 +1,5 @@
 """Splitting rows into folds that keep copies and groups whole."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from labelsieve._utils.errors import InputError
@@ -12,7 +10,7 @@ MAX_TRAINING_ROWS = 150_000
 
 
 def assign_folds(
-    codes: np.ndarray, units: np.ndarray, rng: np.random.Generator, limit: int = MAX_TRAINING_ROWS
+    codes: np.ndarray, groups: np.ndarray, rng: np.random.Generator, limit: int = MAX_TRAINING_ROWS
 ) -> np.ndarray:
     """A fold for each row, with every class spread evenly. A negative code is not trained on.
 
@@ -20,20 +18,20 @@ def assign_folds(
     it is scored by the model that left its fold out.
     """
     labelled = np.flatnonzero(codes >= 0)
-    _, first, unit_of, sizes = np.unique(
-        units[labelled], return_index=True, return_inverse=True, return_counts=True
+    _, first, group_of, sizes = np.unique(
+        groups[labelled], return_index=True, return_inverse=True, return_counts=True
     )
     if len(first) < 2:
         raise InputError(
             "All labelled rows are copies of one sample or belong to one group, so no row can be "
             "checked against others. Add different rows, or leave out the groups."
         )
-    # Large units are dealt first, so that they land in different folds.
+    # Large groups are dealt first, so that they land in different folds.
     order = np.lexsort((rng.random(len(first)), -sizes, codes[labelled][first]))
     fold_of = np.empty(len(first), np.int64)
     fold_of[order] = np.arange(len(first)) % FOLDS
     folds = np.full(len(codes), UNSEEN)
-    folds[labelled] = fold_of[unit_of]
+    folds[labelled] = fold_of[group_of]
     if len(labelled) > limit:
         kept, _ = sample_by_class(codes, labelled, limit, rng, evenly=False)
         surplus = np.setdiff1d(labelled, kept, assume_unique=True)

@@ -67,7 +67,7 @@ class GivenLabels:
         counts += np.eye(self.classes) + 0.5 * spread + 0.1 / self.classes
         return counts / counts.sum(axis=1, keepdims=True)
 
-    def settle(self, belief: np.ndarray, steps: int = 8) -> np.ndarray:
+    def fit_by_em(self, belief: np.ndarray, steps: int = 8) -> np.ndarray:
         """The T that best explains the labels under a fixed belief."""
         step = len(self.codes) // 50_000 + 1
         sampled, belief = self.take(np.arange(0, len(self.codes), step)), belief[::step]

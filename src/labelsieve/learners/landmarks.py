@@ -1,7 +1,5 @@
 """Choosing the points that a kernel model measures similarity to."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -1,7 +1,5 @@
 """Logistic regression on a ridge model's features, preconditioned by its factorisations."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import log_softmax, softmax
 

@@ -1,7 +1,5 @@
 """One weight for each view, by likelihood: the stack for sets with too many classes for more."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -27,7 +27,11 @@ class Ridge:
     """
 
     def __init__(
-        self, features: Features, basis: Basis, folds: np.ndarray, freedoms: Sequence[float]
+        self,
+        features: Features,
+        basis: Basis,
+        folds: np.ndarray,
+        degrees_of_freedom: Sequence[float],
     ) -> None:
         self.features, self.basis, self.folds = features, basis, folds
         self.members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
@@ -50,10 +54,10 @@ class Ridge:
         self.spectrum = linalg.eigh(
             self.total, self.penalty, eigvals_only=True, check_finite=False, driver="gv"
         ).clip(1e-12)
-        self.strengths = self.strengths_for(freedoms)
+        self.strengths = self.strengths_for(degrees_of_freedom)
         self._factors: dict[tuple[int, float], tuple[np.ndarray, bool]] = {}
 
-    def strengths_for(self, freedoms: Sequence[float]) -> list[float]:
+    def strengths_for(self, degrees_of_freedom: Sequence[float]) -> list[float]:
         top = self.spectrum.max()
         floor = 1e-6 * top
 
@@ -61,7 +65,7 @@ class Ridge:
             return (self.spectrum / (self.spectrum + np.exp(log_strength))).sum() - wanted
 
         most = min(0.95 * excess(np.log(floor), 0), 0.6 * self.count)
-        wanted = sorted({min(freedom, most) for freedom in freedoms})
+        wanted = sorted({min(dof, most) for dof in degrees_of_freedom})
         bounds = np.log(floor), np.log(1e9 * top)
         return [float(np.exp(optimize.brentq(excess, *bounds, args=(w,)))) for w in wanted]
 

@@ -1,7 +1,5 @@
 """A flexible model, refitted to its own corrections. For large sets of images or embeddings."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import softmax
 
@@ -30,7 +28,7 @@ def self_train(ridge: Ridge, labels: GivenLabels) -> np.ndarray:
     logits = refit(labels.onehot())
     for _ in range(2):
         belief = softmax(logits, axis=1)
-        posterior = labels.posterior(belief, labels.settle(belief))
+        posterior = labels.posterior(belief, labels.fit_by_em(belief))
         logits = refit(posterior)
         # Each refit also entrenches the model's own mistakes, which only heavy noise outweighs.
         if 1 - posterior[rows, labels.codes[rows]].mean() < _HEAVY_NOISE:

@@ -1,7 +1,5 @@
 """Weighing views by likelihood, either of the labels as they stand or through label noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A fitted model as a sum of terms, each made of plain arrays or text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -26,7 +24,7 @@ class Term(Protocol):
 
 @dataclass
 class Basis:
-    """Dense blocks side by side with equal say, or their similarity to some landmark rows."""
+    """Dense blocks side by side with equal weight, or their similarity to some landmark rows."""
 
     scales: dict[str, float]
     landmarks: np.ndarray | None = None

@@ -1,7 +1,5 @@
 """One thread for each fold, in place of threads inside each matrix product."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager

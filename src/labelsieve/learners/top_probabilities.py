@@ -15,7 +15,7 @@ LENGTH = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Shortlists:
+class TopProbabilities:
     """Reads like an array in which all other classes have 0: by row, or by rows and classes."""
 
     classes: np.ndarray  # rows × length: the given class if there is one, then the likeliest others
@@ -25,7 +25,7 @@ class Shortlists:
     @classmethod
     def of(
         cls, chunks: Iterable[tuple[np.ndarray, np.ndarray]], codes: np.ndarray, width: int
-    ) -> Shortlists:
+    ) -> TopProbabilities:
         """From chunks of rows and their logits, which it overwrites."""
         shape = (len(codes), min(LENGTH, width))
         classes, values = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
@@ -49,7 +49,7 @@ class Shortlists:
         if isinstance(key, int | np.integer):
             return np.asarray(self[[key]])[0]
         if not isinstance(key, tuple):
-            return Shortlists(self.classes[key], self.values[key], self.width)
+            return TopProbabilities(self.classes[key], self.values[key], self.width)
         rows, classes = key
         if isinstance(rows, slice):  # `classes` is then a permutation
             return replace(self, classes=np.argsort(classes).astype(np.int32)[self.classes])[rows]
@@ -67,11 +67,11 @@ class Shortlists:
         assert axis == 1
         return self.classes[np.arange(len(self)), self.values.argmax(axis=1)].astype(np.int64)
 
-    def holding(self, values: np.ndarray) -> Shortlists:
+    def holding(self, values: np.ndarray) -> TopProbabilities:
         """The same classes with other values."""
         return replace(self, values=values.astype(np.float32, copy=False))
 
-    def settled(self, rows: np.ndarray, truths: np.ndarray) -> Shortlists:
+    def settled(self, rows: np.ndarray, truths: np.ndarray) -> TopProbabilities:
         """With `rows` certain to be of class `truths`, or of none where that is negative."""
         classes, values = self.classes.copy(), self.values.copy()
         values[rows] = 0
@@ -79,7 +79,7 @@ class Shortlists:
         listed = classes[rows] == truths[:, None]
         places = np.where(listed.any(axis=1), listed.argmax(axis=1), -1)
         classes[rows, places], values[rows, places] = truths, 1
-        return Shortlists(classes, values, self.width)
+        return TopProbabilities(classes, values, self.width)
 
 
-ByClass = np.ndarray | Shortlists  # rows × classes
+ByClass = np.ndarray | TopProbabilities  # rows × classes

@@ -1,7 +1,5 @@
 """Ridge regression on sparse features, such as the words of texts."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

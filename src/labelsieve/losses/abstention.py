@@ -1,7 +1,5 @@
 """The loss of the deep abstaining classifier (Thulasidasan et al., ICML 2019)."""
 
-from __future__ import annotations
-
 from torch import Tensor
 
 from labelsieve.losses.base import RowLoss, log_confidence, number

@@ -1,7 +1,5 @@
 """What the losses share: checked parameters, checked inputs and the reduction."""
 
-from __future__ import annotations
-
 import math
 from numbers import Real
 

@@ -1,7 +1,5 @@
 """Symmetric losses for two classes. The score is the second logit less the first."""
 
-from __future__ import annotations
-
 from torch import Tensor
 
 from labelsieve._utils.errors import InputError

@@ -1,7 +1,5 @@
 """Losses that depend only on p_ỹ, the probability of the given label."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -3,8 +3,6 @@
 The functions take one K × K matrix, or a matrix for each row of the batch.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The curriculum loss and its noise-pruned form (Lyu and Tsang, ICLR 2020)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

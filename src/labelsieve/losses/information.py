@@ -1,7 +1,5 @@
 """Determinant-based mutual information (Xu et al., NeurIPS 2019)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

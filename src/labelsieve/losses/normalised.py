@@ -1,7 +1,5 @@
 """Losses divided by their sum over all labels (Ma et al., ICML 2020)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

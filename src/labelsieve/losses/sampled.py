@@ -1,7 +1,5 @@
 """Losses that draw at random. Like dropout, they use torch's generator unless given another."""
 
-from __future__ import annotations
-
 import math
 
 import torch

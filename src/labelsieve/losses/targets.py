@@ -1,7 +1,5 @@
 """Cross entropy against a blend of the given label and something else."""
 
-from __future__ import annotations
-
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 

@@ -1,7 +1,5 @@
 """The published methods. Each class, such as `CoTeaching`, can be imported from here."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from labelsieve.methods.base import Family, Method, MethodRecord, Need

@@ -1,7 +1,5 @@
 """What a method is, and the record that describes it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum

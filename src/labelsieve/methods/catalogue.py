@@ -1,7 +1,5 @@
 """Every method's record, gathered from the files that define them."""
 
-from __future__ import annotations
-
 import pkgutil
 from difflib import get_close_matches
 from functools import cache

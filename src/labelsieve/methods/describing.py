@@ -1,7 +1,5 @@
 """A method's record as plain values and words, for the command line and the docs."""
 
-from __future__ import annotations
-
 from dataclasses import MISSING, fields
 from typing import Any
 

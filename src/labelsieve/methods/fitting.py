@@ -1,7 +1,5 @@
 """Training one method from start to end."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -110,6 +108,6 @@ def _check_ranks_agree(rows: Rows, *settings: object) -> None:
 
 def _fingerprint(rows: Rows, context: str) -> str:
     digest = hashlib.sha256(context.encode())
-    for values in (rows.positions, rows.labels, rows.trusted, rows.units, rows.confidences):
+    for values in (rows.positions, rows.labels, rows.trusted, rows.groups, rows.confidences):
         digest.update(b"" if values is None else values.cpu().numpy().tobytes())
     return digest.hexdigest()

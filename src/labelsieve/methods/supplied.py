@@ -1,7 +1,5 @@
 """What users supply to a method beside labels: matrices over the classes, and confidences."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Hashable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The built-in bodies. Each maker returns the layers and the number of features they give."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

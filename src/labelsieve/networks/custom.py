@@ -1,7 +1,5 @@
 """The user's own torch module as a body."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Making fresh networks of one kind for one shape of input."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """A projection and a learned link, u(w·x): the model that the Isotron fits."""
 
-from __future__ import annotations
-
 import math
 
 import torch

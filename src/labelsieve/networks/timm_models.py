@@ -1,7 +1,5 @@
 """Any of timm's models as a body, fresh or pretrained."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks on the arrays that generators and estimators are given."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

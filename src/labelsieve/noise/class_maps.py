@@ -1,7 +1,5 @@
 """Which class is mistaken for which, in asymmetric noise."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any

@@ -1,7 +1,5 @@
 """HOC: T from how often a row and its two nearest neighbours agree (Zhu et al., ICML 2021)."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Noise by name: draw noisy labels, or inputs, from clean ones."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass

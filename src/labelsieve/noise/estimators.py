@@ -1,7 +1,5 @@
 """Estimates of T from a model's probabilities of the *given* labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

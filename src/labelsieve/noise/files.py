@@ -1,7 +1,5 @@
 """Copies of a user's table or image folder with open-set noise."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

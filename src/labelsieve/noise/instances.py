@@ -1,7 +1,5 @@
 """Noise that depends on the input. Each generator gives every row's chance of every label."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

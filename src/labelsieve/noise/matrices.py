@@ -1,7 +1,5 @@
 """Transition matrices of class-conditional noise. `rate` is the chance that a label changes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

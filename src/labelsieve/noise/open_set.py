@@ -1,7 +1,5 @@
 """Inputs that belong to no class, under labels that stay (Wang et al., CVPR 2018)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

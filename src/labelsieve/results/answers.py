@@ -1,7 +1,5 @@
 """What a review can say besides one of the audit's classes, and how answers are stored."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum

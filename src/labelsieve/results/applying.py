@@ -1,7 +1,5 @@
 """Writing a copy of the data with the decisions carried out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any

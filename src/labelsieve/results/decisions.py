@@ -1,7 +1,5 @@
 """A folder's stored decisions, laid on the rows of an audit."""
 
-from __future__ import annotations
-
 import json
 import uuid
 from collections.abc import Callable, Collection, Mapping

@@ -1,7 +1,5 @@
 """What a new audit takes over from the one that it replaces: which answers were a random sample."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +15,11 @@ _MORE_LOST = 0.15
 
 def inheriting(result: AuditResult, earlier: AuditResult) -> AuditResult:
     """The earlier sample keeps counting, for the rows from which it was drawn."""
-    lessons, new = earlier.lessons, result.lessons.first
-    if not lessons.sample_weights.any() or new.error_model is None:
+    review_model, new = earlier.review_model, result.review_model.first
+    if not review_model.sample_weights.any() or new.error_model is None:
         return result
-    if np.array_equal(lessons.first.draws.chances, new.draws.chances) and np.array_equal(
-        lessons.first.draws.sequence, new.draws.sequence
+    if np.array_equal(review_model.first.draws.chances, new.draws.chances) and np.array_equal(
+        review_model.first.draws.sequence, new.draws.sequence
     ):  # the same audit, which knows its own sample
         inherited = {k: earlier.evidence[k] for k in (INHERITED, ERAS) if k in earlier.evidence}
         return _with(result, inherited) if inherited else result
@@ -29,16 +27,22 @@ def inheriting(result: AuditResult, earlier: AuditResult) -> AuditResult:
     places = match_rows(then, now)
     kept = (places != NO_ROW) & (then.labels == now.labels[places])
     kept &= new.doubted[places]
-    drawn, least = lessons.sample_weights[lessons.rows] > 0, kept[lessons.first.doubted].mean()
-    for answered in (lessons.rows[drawn & lessons.wrong], lessons.rows[drawn & ~lessons.wrong]):
+    drawn, least = (
+        review_model.sample_weights[review_model.rows] > 0,
+        kept[review_model.first.doubted].mean(),
+    )
+    for answered in (
+        review_model.rows[drawn & review_model.wrong],
+        review_model.rows[drawn & ~review_model.wrong],
+    ):
         if kept[answered].sum() < (least - _MORE_LOST) * len(answered):
-            spent = np.isin(np.arange(len(now)), places[lessons.rows])
+            spent = np.isin(np.arange(len(now)), places[review_model.rows])
             return _with(result, {INHERITED: -1.0 * spent})
-    eras, weights = lessons.first.eras, np.zeros(len(now))
-    unsampled = eras[lessons.sample_weights > 0].max() + 1
+    eras, weights = review_model.first.eras, np.zeros(len(now))
+    unsampled = eras[review_model.sample_weights > 0].max() + 1
     new_eras = np.full(len(now), unsampled)
     new_eras[places[kept]] = np.minimum(eras[kept], unsampled)
-    weights[places[kept]] = lessons.sample_weights[kept]
+    weights[places[kept]] = review_model.sample_weights[kept]
     return _with(result, {INHERITED: weights, ERAS: new_eras})
 
 

@@ -1,7 +1,5 @@
 """Finding the data that an audit was made from."""
 
-from __future__ import annotations
-
 import base64
 from contextlib import suppress
 from dataclasses import dataclass

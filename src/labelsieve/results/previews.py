@@ -1,7 +1,5 @@
 """Small, JSON-ready likenesses of the rows that the report shows."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections.abc import Collection, Sequence

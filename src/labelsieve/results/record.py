@@ -13,7 +13,7 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
 from labelsieve.estimation.rates import Estimate
-from labelsieve.estimation.review_model import Lessons
+from labelsieve.estimation.review_model import ReviewModel
 from labelsieve.learners.top_probabilities import ByClass
 from labelsieve.results import answers, reviewing
 from labelsieve.tasks.classification import transitions
@@ -36,7 +36,7 @@ class AuditResult:
     codes: np.ndarray  # int64: the given class as a position in `classes`; -1 where missing
     probabilities: ByClass  # n × K float32: each true class, from inputs alone, out of sample
     trusted: np.ndarray  # bool: the true label is known: as given, or from a review
-    units: np.ndarray  # int64: copies and rows of one group share a number
+    groups: np.ndarray  # int64: copies and rows of one group share a number
     conclusive: bool = True  # False: the inputs say too little for the audit to tell
     conflicting_duplicates: tuple[tuple[int, ...], ...] = ()  # same inputs, different labels
     near_duplicates: tuple[tuple[int, ...], ...] = ()  # nearly the same inputs, whatever the labels
@@ -68,7 +68,7 @@ class AuditResult:
     def next_to_review(self, n: int = 20, skip: Iterable[int] = ()) -> list[int]:
         """Positions worth a person's time: a random sample, mixed with the likeliest errors."""
         skipped = np.array([reviewing.checked_position(self, row) for row in skip], np.int64)
-        return self.lessons.queue(reviewing.checked_count(n), skipped)
+        return self.review_model.queue(reviewing.checked_count(n), skipped)
 
     def with_reviews(self, reviews: Mapping[int, Any], picked: Iterable[int] = ()) -> AuditResult:
         """A new audit that has also learned from these answers: position to true label.
@@ -91,17 +91,17 @@ class AuditResult:
     @property
     def errors_remaining(self) -> float:
         """The expected number of wrong labels among the rows that nobody has reviewed."""
-        return float(self.lessons.errors[self.lessons.open].sum())
+        return float(self.review_model.errors[self.review_model.open].sum())
 
     @property
     def draw_chances(self) -> np.ndarray:
         """Each row's chance of being hit by any one draw of the queue's random sample."""
-        return self.lessons.first.draws.chances.copy()
+        return self.review_model.first.draws.chances.copy()
 
     def similar(self, position: int, n: int = 5) -> list[int]:
         """The rows whose inputs are most like this row's, nearest first."""
         row, count = reviewing.checked_position(self, position), reviewing.checked_count(n)
-        return self.lessons.first.similar(row, count)
+        return self.review_model.first.similar(row, count)
 
     def true_accuracy(self, predictions: Any) -> Estimate:
         """A model's accuracy against the true classes of the labelled rows, with a 90% interval.
@@ -109,7 +109,7 @@ class AuditResult:
         Give one predicted label for each audited row. Until about 15 rows of the queue are
         reviewed, the interval spans all that is possible.
         """
-        return self.lessons.accuracy(reviewing.predicted_codes(self, predictions))
+        return self.review_model.accuracy(reviewing.predicted_codes(self, predictions))
 
     @property
     def annotators(self) -> pd.DataFrame | None:
@@ -132,8 +132,8 @@ class AuditResult:
         return self.crowd
 
     @cached_property
-    def lessons(self) -> Lessons:
-        return self.revision.lessons if self.revision else reviewing.first_lessons(self)
+    def review_model(self) -> ReviewModel:
+        return self.revision.review_model if self.revision else reviewing.first_review_model(self)
 
     def summary(self) -> dict[str, Any]:
         """The contents of summary.json."""

@@ -1,7 +1,5 @@
 """The audit folder's record of decisions: a SQLite file that is only ever added to."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import sqlite3

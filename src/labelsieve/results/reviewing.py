@@ -15,7 +15,7 @@ from labelsieve._utils.names import canonical, listing
 from labelsieve.data import MISSING, Dataset, Labels
 from labelsieve.data.labels import one_per_row
 from labelsieve.estimation.flags import suggest
-from labelsieve.estimation.review_model import DROPPED, FirstAudit, Lessons
+from labelsieve.estimation.review_model import DROPPED, FirstAudit, ReviewModel
 from labelsieve.results.answers import DROP, NewClass, label_of, packed
 from labelsieve.tasks.classification.transitions import as_matrix
 from labelsieve.tasks.classification.verdicts import (
@@ -37,10 +37,10 @@ class Revision:
     """What reviews replaced in an audit, and what they taught."""
 
     replaced: dict[str, Any]
-    lessons: Lessons
+    review_model: ReviewModel
 
 
-def first_lessons(result: AuditResult) -> Lessons:
+def first_review_model(result: AuditResult) -> ReviewModel:
     errors, transition = result.rows["error_probability"], result.transition
     first = FirstAudit(
         result.codes,
@@ -50,7 +50,7 @@ def first_lessons(result: AuditResult) -> Lessons:
         as_matrix(transition),
         result.evidence,
     )
-    return Lessons(first, {})
+    return ReviewModel(first, {})
 
 
 def with_reviews(
@@ -75,11 +75,13 @@ def with_only_reviews(
         return first
     codes = class_codes(result, reviews.values())
     picked = frozenset(reviews.keys() & set(picked))
-    lessons = Lessons(result.lessons.first, dict(zip(reviews, codes, strict=True)), picked)
-    changes = _changes(first, lessons, reviews)
+    review_model = ReviewModel(
+        result.review_model.first, dict(zip(reviews, codes, strict=True)), picked
+    )
+    changes = _changes(first, review_model, reviews)
     changes |= {"reviews": reviews, "picked": picked}
     replaced = {name: getattr(first, name) for name in changes}
-    return replace(first, **changes, revision=Revision(replaced, lessons))
+    return replace(first, **changes, revision=Revision(replaced, review_model))
 
 
 def _checked(result: AuditResult, reviews: dict[int, Any]) -> dict[int, Any]:
@@ -174,18 +176,20 @@ def classes_by_spelling(result: AuditResult) -> dict[str, Hashable]:
     return {canonical(label): result.classes[code] for label, code in spellings.items()}
 
 
-def _changes(first: AuditResult, lessons: Lessons, reviews: dict[int, Any]) -> dict[str, Any]:
-    codes, errors, chances = first.codes, lessons.errors, lessons.chances()
-    rows, truths = lessons.rows, lessons.truths
-    flagged = lessons.flags(first.rows["flagged"].to_numpy(bool))
-    flagged[rows] = lessons.wrong
+def _changes(
+    first: AuditResult, review_model: ReviewModel, reviews: dict[int, Any]
+) -> dict[str, Any]:
+    codes, errors, chances = first.codes, review_model.errors, review_model.chances()
+    rows, truths = review_model.rows, review_model.truths
+    flagged = review_model.flags(first.rows["flagged"].to_numpy(bool))
+    flagged[rows] = review_model.wrong
     suggested = suggest(chances, codes, flagged)
     suggested[rows] = truths
 
     given = first.rows["given"].to_numpy(object)
     classes = np.fromiter([*first.classes, None], object)
     values = np.where(suggested == codes, given, classes[suggested])
-    unasked = (codes < 0) & ~lessons.reviewed
+    unasked = (codes < 0) & ~review_model.reviewed
     values[unasked] = first.rows["suggested"].to_numpy(object)[unasked]
     named = {row: one.label for row, one in reviews.items() if isinstance(one, NewClass)}
     values[list(named)] = np.fromiter(named.values(), object)
@@ -193,48 +197,48 @@ def _changes(first: AuditResult, lessons: Lessons, reviews: dict[int, Any]) -> d
         suggested=typed(values),
         error_probability=errors,
         flagged=flagged,
-        reason=_reasons(first, lessons, flagged, suggested, named),
+        reason=_reasons(first, review_model, flagged, suggested, named),
     )
-    rate, measured = lessons.noise_rate, lessons.measured
+    rate, measured = review_model.noise_rate, review_model.measured
     before = first.noise_rate_interval
     return {
         "rows": table.set_axis(first.rows.index),
         "noise_rate": rate.estimate,
-        "noise_rate_interval": rate.interval if measured or lessons.error_model else before,
+        "noise_rate_interval": rate.interval if measured or review_model.error_model else before,
         "conclusive": first.conclusive or measured,
         "transition": transition_table(Labels(codes, first.classes, given), chances),
-        "trusted": first.trusted | lessons.reviewed,
+        "trusted": first.trusted | review_model.reviewed,
     }
 
 
 def _reasons(
     first: AuditResult,
-    lessons: Lessons,
+    review_model: ReviewModel,
     flagged: np.ndarray,
     suggested: np.ndarray,
     named: dict[int, Hashable],
 ) -> np.ndarray:
     """The first audit's, wherever its verdict stands."""
     names = [quoted(label) for label in first.classes]
-    doubtful = lessons.errors >= DOUBTFUL
+    doubtful = review_model.errors >= DOUBTFUL
     reasons = np.full(len(flagged), "After the reviews, the label looks right.", object)
     reasons[doubtful] = "After the reviews, the label is doubtful, but not enough to flag."
     pointing = np.array([f"The inputs and the reviews point to {name}." for name in names], object)
     reasons[flagged] = pointing[suggested[flagged]]
     found = [f"A reviewer says that this is {name}." for name in names]
     found.append("A reviewer says that this fits no class.")
-    reasons[lessons.rows] = np.array(found, object)[lessons.truths]
+    reasons[review_model.rows] = np.array(found, object)[review_model.truths]
     for row, label in named.items():
         reasons[row] = f"A reviewer says that this is {quoted(label)}, a new class."
-    confirmed = (first.codes[lessons.rows] >= 0) & ~lessons.wrong
-    reasons[lessons.rows[confirmed]] = "A reviewer confirmed the label."
+    confirmed = (first.codes[review_model.rows] >= 0) & ~review_model.wrong
+    reasons[review_model.rows[confirmed]] = "A reviewer confirmed the label."
     add_remarks(
         reasons, first.codes, names, first.unreadable, first.outliers, first.conflicting_duplicates
     )
 
     before = first.rows
-    stands = (flagged == before["flagged"].to_numpy(bool)) & ~lessons.reviewed
-    stands &= flagged | (doubtful == (lessons.first.errors >= DOUBTFUL))
+    stands = (flagged == before["flagged"].to_numpy(bool)) & ~review_model.reviewed
+    stands &= flagged | (doubtful == (review_model.first.errors >= DOUBTFUL))
     both = stands & flagged
     stands[both] = class_codes(first, before["suggested"].to_numpy(object)[both]) == suggested[both]
     return np.where(stands, before["reason"].to_numpy(object), reasons)

@@ -1,7 +1,5 @@
 """An audit as a folder: three files for people, and the state that restores it."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from typing import Any
@@ -17,7 +15,7 @@ from labelsieve.data import Inputs
 from labelsieve.io import storage
 from labelsieve.io.label_json import labels_from_json, labels_to_json
 from labelsieve.io.writing import write_results
-from labelsieve.learners.top_probabilities import Shortlists
+from labelsieve.learners.top_probabilities import TopProbabilities
 from labelsieve.results.answers import packed, unpacked
 from labelsieve.results.decisions import Decisions, merged_for_saving, with_stored_decisions
 from labelsieve.results.inheriting import inheriting
@@ -41,7 +39,11 @@ _JSON_FIELDS = (
     "columns",
     "source",
 )
-_ARRAY_FIELDS = ("codes", "trusted", "units")
+_ARRAY_FIELDS = {
+    "codes": "codes",
+    "trusted": "trusted",
+    "groups": "units",
+}  # and their stored names
 _EVIDENCE, _CROWD = "evidence/", "crowd/"
 
 Arrays = dict[str, np.ndarray]
@@ -84,7 +86,7 @@ def _write(result: AuditResult, folder: StrPath) -> None:
     }
     new_classes = labels_to_json(result.new_classes)
     result = result.without_reviews()
-    arrays = {name: getattr(result, name) for name in _ARRAY_FIELDS} | reviews
+    arrays = {key: getattr(result, name) for name, key in _ARRAY_FIELDS.items()} | reviews
     arrays |= {_EVIDENCE + name: array for name, array in result.evidence.items()}
     config = {name: getattr(result, name) for name in _JSON_FIELDS} | {
         "noise_rate_interval": result.summary()["noise_rate_interval"],
@@ -122,7 +124,7 @@ def _read(folder: StrPath) -> AuditResult:
         interval = config["noise_rate_interval"]
         first = AuditResult(
             **{name: config[name] for name in _JSON_FIELDS},
-            **{name: arrays[name] for name in _ARRAY_FIELDS},  # type: ignore[arg-type]
+            **{name: arrays[key] for name, key in _ARRAY_FIELDS.items()},  # type: ignore[arg-type]
             rows=_unpack_frame(config["rows"], arrays),
             **_unpack_by_class(_unpack_axes(config["transition"], arrays), arrays),
             noise_rate_interval=tuple(interval) if interval else None,
@@ -148,7 +150,7 @@ def _read(folder: StrPath) -> AuditResult:
 def _pack_by_class(result: AuditResult) -> Arrays:
     """The probabilities and the transition matrix, each whole or as the entries that it lists."""
     probabilities, transition = result.probabilities, as_matrix(result.transition)
-    if isinstance(probabilities, Shortlists):
+    if isinstance(probabilities, TopProbabilities):
         arrays = {"probabilities": probabilities.values, "shortlists": probabilities.classes}
     else:
         arrays = {"probabilities": probabilities}
@@ -168,7 +170,7 @@ def _unpack_by_class(axes: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         transition = sparse.csr_array((shares, (true, given)), (classes, classes))
     listed = arrays.get("shortlists")
     return {
-        "probabilities": values if listed is None else Shortlists(listed, values, classes),
+        "probabilities": values if listed is None else TopProbabilities(listed, values, classes),
         "transition": as_table(transition, **axes),
     }
 

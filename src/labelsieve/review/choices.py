@@ -1,7 +1,5 @@
 """Answers as the page writes them: a class's place in `classes`, "drop", or "new:" and a name."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from numbers import Integral, Real

@@ -1,7 +1,5 @@
 """Rows that a person asks for: by their text, by what was decided, or by their class."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Rows as a person sees them: from the data itself, or else from the audit's excerpts."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """The page, put together from its assets. It holds none of the user's text."""
 
-from __future__ import annotations
-
 from importlib.resources import files
 
 from jinja2 import Environment

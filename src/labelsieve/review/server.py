@@ -1,7 +1,5 @@
 """Serving a session on this machine until it is told to stop."""
 
-from __future__ import annotations
-
 import secrets
 import signal
 import socket

@@ -1,7 +1,5 @@
 """One sitting of review: which rows to offer, and an audit that keeps learning meanwhile."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import Counter

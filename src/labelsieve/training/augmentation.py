@@ -1,7 +1,5 @@
 """Random views of a whole batch, made on its device."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

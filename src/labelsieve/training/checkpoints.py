@@ -1,7 +1,5 @@
 """A stage's state between two epochs, from which a killed run goes on."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import time

@@ -1,7 +1,5 @@
 """When a stage's networks go through torch.compile."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

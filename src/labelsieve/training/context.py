@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -83,6 +84,13 @@ class Context:
         """Of a network, or of a stage's model, for every row without augmentation."""
         forward = getattr(model, "logits", model)
         return self.evaluate(model, lambda batch: forward(batch.plain), rows)
+
+    def validation_accuracy(self, stage: Any) -> float:
+        """Against the noisy labels; of the training rows if none are held out."""
+        rows = self.validation if len(self.validation) else self.rows
+        scores = stage.validation_scores
+        hits = self.evaluate(stage, lambda batch: scores(batch.plain).argmax(1) == batch.y, rows)
+        return hits.float().mean().item()
 
     def _reseed(self, moment: int) -> None:
         self.rng = np.random.default_rng([self.seed, self._stages, moment])

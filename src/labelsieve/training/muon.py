@@ -1,7 +1,5 @@
 """Muon (Jordan et al., 2024): momentum whose steps are orthogonalised, for hidden weights."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

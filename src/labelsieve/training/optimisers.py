@@ -1,7 +1,5 @@
 """The optimisers that a recipe can name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

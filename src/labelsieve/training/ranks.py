@@ -1,7 +1,5 @@
 """The processes that torchrun started, and what they send one another."""
 
-from __future__ import annotations
-
 import atexit
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext

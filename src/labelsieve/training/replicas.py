@@ -5,8 +5,6 @@ it runs on the rank's part of the rows, and the features are joined again. So ea
 and buffer is that of one process, and DistributedDataParallel averages the bodies' gradients.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -25,7 +25,7 @@ class Rows:
     labels: Tensor  # int64, as given
     classes: int
     trusted: Tensor  # bool: the label is known to be right
-    units: Tensor  # int64: copies and rows of one group share a number
+    groups: Tensor  # int64: copies and rows of one group share a number
     confidences: Tensor | None = None  # the chance that each label is right, where users know it
 
     @classmethod
@@ -35,7 +35,7 @@ class Rows:
         labels: Tensor,
         classes: int,
         trusted: Tensor | None = None,
-        units: Tensor | None = None,
+        groups: Tensor | None = None,
         confidences: Tensor | None = None,
     ) -> Rows:
         """The rows of `source` that have a label, which is to say one that is not negative."""
@@ -49,7 +49,7 @@ class Rows:
             torch.zeros_like(positions, dtype=torch.bool)
             if trusted is None
             else trusted.to(device),
-            positions if units is None else units.to(device),
+            positions if groups is None else groups.to(device),
             None if confidences is None else confidences.to(device),
         )
         return rows.take(rows.labels >= 0)
@@ -72,7 +72,7 @@ class Rows:
             positions=self.positions[index],
             labels=self.labels[index],
             trusted=self.trusted[index],
-            units=self.units[index],
+            groups=self.groups[index],
             confidences=None if self.confidences is None else self.confidences[index],
         )
 
@@ -126,15 +126,15 @@ class Batch:
 
 def hold_out(rows: Rows, share: float) -> tuple[Rows, Rows]:
     """Training and validation rows. Units stay whole; trusted and rare rows stay in training."""
-    _, unit_of = rows.units.unique(return_inverse=True)
-    units = int(unit_of.max()) + 1
-    chosen = (torch.randperm(units) < share * units).to(unit_of.device)
+    _, group_of = rows.groups.unique(return_inverse=True)
+    groups = int(group_of.max()) + 1
+    chosen = (torch.randperm(groups) < share * groups).to(group_of.device)
     counts = torch.bincount(rows.labels, minlength=rows.classes)
-    taken = torch.bincount(rows.labels[chosen[unit_of]], minlength=rows.classes)
-    # A class that lies in a few large units could otherwise leave the training altogether.
+    taken = torch.bincount(rows.labels[chosen[group_of]], minlength=rows.classes)
+    # A class that lies in a few large groups could otherwise leave the training altogether.
     needed = rows.trusted | ((counts < MIN_ROWS_TO_SPARE) | (taken > 0.75 * counts))[rows.labels]
-    chosen[unit_of[needed]] = False
-    held = chosen[unit_of]
+    chosen[group_of[needed]] = False
+    held = chosen[group_of]
     # Too few rows would choose an epoch by chance, and too many would starve the training.
     if not MIN_VALIDATION_ROWS <= held.sum() <= (share + 0.2) * len(rows):
         held = torch.zeros_like(held)

@@ -1,7 +1,5 @@
 """The loop. It trains whatever stage it is given, and never asks which method that belongs to."""
 
-from __future__ import annotations
-
 import copy
 import math
 import time
@@ -120,7 +118,7 @@ class Run(Context):
             self._replicas.agree(stage, self.device)
         record: Record = {"stage": self._stages, "epoch": epoch + 1, "loss": loss}
         if len(self.validation):
-            record["validation_accuracy"] = stage.validation_accuracy()
+            record["validation_accuracy"] = self.validation_accuracy(stage)
         record["seconds"] = time.perf_counter() - started
         return record | (self.monitor(self, stage) if self.monitor else {})
 

@@ -1,7 +1,5 @@
 """Time within a stage. Everything is a share of its length, so that any length works."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

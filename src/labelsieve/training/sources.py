@@ -1,7 +1,5 @@
 """Where inputs are kept during training."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import os

@@ -1,7 +1,5 @@
 """One stretch of training: what a method hands to the loop."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -96,13 +94,6 @@ class Stage(nn.Module):
     def validation_scores(self, x: Tensor) -> Tensor:
         """Scores whose largest should be the *given* label, for choosing an epoch."""
         return self.logits(x)
-
-    def validation_accuracy(self) -> float:
-        """Against the noisy labels; of the training rows if none are held out."""
-        run = self.run
-        rows = run.validation if len(run.validation) else run.rows
-        hits = run.evaluate(self, lambda b: self.validation_scores(b.plain).argmax(1) == b.y, rows)
-        return hits.float().mean().item()
 
     def selected(self) -> list[nn.Module]:
         """What is put back to the chosen epoch."""

@@ -36,4 +36,4 @@ def test_noisy_accuracy_rises_with_clean_accuracy(clean, make_run, make_rows):
     stage = Stage(make_run(make_rows(np.eye(classes)[flipped(1 - clean)], flipped(rate))))
     stage.logits = lambda x: x
     expected = (1 - rate) * clean + rate * (1 - clean) / (classes - 1)
-    assert stage.stage.validation_accuracy() == pytest.approx(expected, abs=0.015)
+    assert stage.run.validation_accuracy(stage) == pytest.approx(expected, abs=0.015)

@@ -27,12 +27,12 @@ def test_the_noise_rate_formula_inverts(rate, others):
 
 def test_no_row_is_judged_by_a_model_that_saw_its_group(skewed_run):
     run, wrong = skewed_run(trusted=10)
-    run.rows = replace(run.rows, units=torch.arange(240) // 3)
+    run.rows = replace(run.rows, groups=torch.arange(240) // 3)
     sieve, judged = Sieve(run, INCV()), []
     sift = sieve.sift
 
     def watched(held, seen):
-        assert not torch.isin(run.rows.units[held], run.rows.units[seen]).any()
+        assert not torch.isin(run.rows.groups[held], run.rows.groups[seen]).any()
         judged.append(held)
         sift(held, seen)
 

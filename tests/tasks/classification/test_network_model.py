@@ -88,7 +88,7 @@ def test_a_large_set_is_sampled_for_its_rate(blobs, monkeypatch):
 
 
 def test_a_given_rate_is_not_estimated_and_the_estimator_is_scikit_learns(blobs, monkeypatch):
-    monkeypatch.setattr(by_method, "Study", None)
+    monkeypatch.setattr(by_method, "CrossValidation", None)
     X, y, truth = blobs(rows=120)
     search = GridSearchCV(
         RobustClassifier(CoTeaching(noise_rate=0.3), epochs=8),

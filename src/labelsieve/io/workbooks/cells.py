@@ -1,7 +1,5 @@
 """The cells in a sheet's XML. Rows and columns count from 1."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Deleting a sheet's rows as a spreadsheet does: everything that refers to cells follows them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from openpyxl.formula.translate import TranslatorError

@@ -1,7 +1,5 @@
 """A copy of a workbook with new labels and without some rows. All else in it stays."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Collection, Mapping
 from copy import deepcopy

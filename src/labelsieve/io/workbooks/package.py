@@ -1,7 +1,5 @@
 """A workbook as the archive of XML parts that it is. A part that is not opened stays as it was."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 import zipfile

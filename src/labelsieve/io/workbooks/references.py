@@ -1,7 +1,5 @@
 """Where a reference points once some rows of a sheet are deleted."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence

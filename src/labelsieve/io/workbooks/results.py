@@ -4,8 +4,6 @@ Excel works every formula out again if asked to. LibreOffice does so only for th
 result, and pandas never does, so both would show an outdated total as if it were right.
 """
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left, insort
 from collections import defaultdict

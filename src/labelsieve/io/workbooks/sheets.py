@@ -1,7 +1,5 @@
 """Choosing a workbook's sheet, and reading its cells."""
 
-from __future__ import annotations
-
 import warnings
 import zipfile
 from dataclasses import replace

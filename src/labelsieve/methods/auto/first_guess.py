@@ -1,7 +1,5 @@
 """A first correction of the labels, from a kernel model on coarse pixels."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from scipy.special import softmax
@@ -31,12 +29,12 @@ def first_guess(run: Run, equal_classes: bool) -> Tensor:
     """
     rows, classes = run.rows, run.classes
     labels = GivenLabels(rows.labels.cpu().numpy(), rows.trusted.cpu().numpy(), classes)
-    given, units = labels.onehot(), rows.units.cpu().numpy()
+    given, groups = labels.onehot(), rows.groups.cpu().numpy()
     posterior = given
-    if labels.counts.min() >= _MIN_ROWS_PER_CLASS and len(rows) <= _MAX_ROWS and np.ptp(units):
+    if labels.counts.min() >= _MIN_ROWS_PER_CLASS and len(rows) <= _MAX_ROWS and np.ptp(groups):
         coarse = run.evaluate(nn.Identity(), _coarse).cpu().numpy()
         features = Features(len(rows), {"image": coarse - coarse.mean(axis=0)})
-        folds = assign_folds(labels.codes, units, run.rng)
+        folds = assign_folds(labels.codes, groups, run.rng)
         ridge = Ensemble(features, folds, given, run.rng).learners["kernel"]
         assert isinstance(ridge, Ridge)
         for _ in range(_ROUNDS):
@@ -47,7 +45,7 @@ def first_guess(run: Run, equal_classes: bool) -> Tensor:
                 wanted = 1 / classes if equal_classes else _near(belief.mean(axis=0), labels)
                 belief *= wanted / belief.mean(axis=0)
                 belief /= belief.sum(axis=1, keepdims=True)
-            posterior = labels.posterior(belief, labels.settle(belief))
+            posterior = labels.posterior(belief, labels.fit_by_em(belief))
     return torch.from_numpy((given + 3 * posterior) / 4).to(run.device)
 
 

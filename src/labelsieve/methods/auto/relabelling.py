@@ -1,7 +1,5 @@
 """EM over the true labels while a network trains, told neither the noise rate nor its kind."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Coarse copies of images, on any device."""
 
-from __future__ import annotations
-
 from functools import cache
 
 import torch

@@ -1,7 +1,5 @@
 """Backward correction: the losses of all labels, weighted by a row of T⁻¹."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve.methods.base import Family, MethodRecord

@@ -1,7 +1,5 @@
 """The c-model: a softmax layer of noise that also reads the network's last hidden layer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

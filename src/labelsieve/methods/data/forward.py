@@ -1,7 +1,5 @@
 """Forward correction: the prediction passes through T before it meets the given label."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

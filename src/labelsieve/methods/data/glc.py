@@ -1,7 +1,5 @@
 """Gold loss correction: forward correction, with T measured on trusted rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

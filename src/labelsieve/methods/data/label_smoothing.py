@@ -1,7 +1,5 @@
 """Label smoothing: a part of each label is spread over all classes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

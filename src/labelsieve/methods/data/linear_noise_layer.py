@@ -1,7 +1,5 @@
 """A linear layer of noise on top of the softmax, pushed off the identity by weight decay."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

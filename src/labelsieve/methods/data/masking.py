@@ -1,7 +1,5 @@
 """Masking: a generator of transition matrices, held to a known structure by a critic."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

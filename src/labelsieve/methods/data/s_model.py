@@ -1,7 +1,5 @@
 """The s-model: a softmax layer of noise, the same for every row, on top of the network."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

@@ -1,7 +1,5 @@
 """T-Revision: importance reweighting, then a learned correction of the estimated T."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

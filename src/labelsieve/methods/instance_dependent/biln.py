@@ -1,7 +1,5 @@
 """BILN: train on the rows whose best label is certain, reweighted to stand for all rows."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

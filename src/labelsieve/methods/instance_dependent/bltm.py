@@ -1,7 +1,5 @@
 """BLTM: a second network learns each row's transition matrix from the rows that are sure."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

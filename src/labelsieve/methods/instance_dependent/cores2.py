@@ -1,7 +1,5 @@
 """CORES²: a reward for confidence, and a sieve that drops the rows the network then disowns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

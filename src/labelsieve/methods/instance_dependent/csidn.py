@@ -1,7 +1,5 @@
 """Instance-level forward correction: each label's confidence sets the diagonal of its T(x)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """The Isotron: a linear score and a rising link, fitted in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

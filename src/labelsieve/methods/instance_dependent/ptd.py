@@ -1,7 +1,5 @@
 """PTD: each row's transition matrix is a blend of the matrices of its parts."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What CausalNL and ReIDVAE share: Co-teaching, with a generative model behind each classifier."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

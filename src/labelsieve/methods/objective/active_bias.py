@@ -1,7 +1,5 @@
 """Active bias: rows count for more the more the network has wavered about them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """The auxiliary image regulariser: a group lasso on a linear head, with one group for each row."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

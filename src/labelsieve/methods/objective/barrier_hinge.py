@@ -1,7 +1,5 @@
 """The barrier hinge: a loss that is symmetric between two steep walls."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

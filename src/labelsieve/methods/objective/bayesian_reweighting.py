@@ -1,7 +1,5 @@
 """Bayesian data reweighting: each row's likelihood is raised to a weight that is inferred too."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """The curriculum loss: a bound on the error count that chooses its own rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

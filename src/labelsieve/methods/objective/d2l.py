@@ -1,7 +1,5 @@
 """D2L: once the features' intrinsic dimension turns upwards, labels give way to predictions."""
 
-from __future__ import annotations
-
 import copy
 import math
 from dataclasses import dataclass

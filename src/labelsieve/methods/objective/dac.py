@@ -1,7 +1,5 @@
 """The deep abstaining classifier: an extra output lets the network pass over a row, at a price."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

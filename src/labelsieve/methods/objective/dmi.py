@@ -1,7 +1,5 @@
 """DMI: fine-tuning on a mutual information that class-conditional noise only shifts."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

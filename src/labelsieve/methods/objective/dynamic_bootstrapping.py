@@ -1,7 +1,5 @@
 """Dynamic bootstrapping: a label gives way to the prediction as far as its loss looks noisy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """ELR: what a network predicted early on cancels the pull of a wrong label later."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

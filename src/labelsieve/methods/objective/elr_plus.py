@@ -1,7 +1,5 @@
 """ELR+: ELR with mixup, and with targets that come from a peer's averaged weights."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

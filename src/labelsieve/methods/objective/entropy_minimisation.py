@@ -1,7 +1,5 @@
 """Entropy minimisation: rows without a label should still get a confident prediction."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Generalised cross entropy: between cross entropy and mean absolute error."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

@@ -1,7 +1,5 @@
 """Joint optimisation: the labels are learnt too, and a fresh network is then trained on them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

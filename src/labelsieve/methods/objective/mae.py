@@ -1,7 +1,5 @@
 """Mean absolute error between the prediction and the given label."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve.losses import MAELoss

@@ -1,7 +1,5 @@
 """Mean teacher: a network should agree with the moving average of its own weights."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

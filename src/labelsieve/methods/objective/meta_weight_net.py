@@ -1,7 +1,5 @@
 """Meta-Weight-Net: a small network, tuned on trusted rows, turns each loss into a weight."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

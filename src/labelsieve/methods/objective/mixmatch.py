@@ -1,7 +1,5 @@
 """MixMatch: sharpened guesses for unlabelled rows, mixed with the labelled ones."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """mixup: training on blends of two rows and of their labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

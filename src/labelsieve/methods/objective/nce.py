@@ -1,7 +1,5 @@
 """Normalised cross entropy, or the normalised focal loss or GCE."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve.methods.base import Family, LossStage, MethodRecord

@@ -1,7 +1,5 @@
 """The active-passive loss NCE + MAE."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve.losses import RCELoss

@@ -1,7 +1,5 @@
 """NLNL: learn what each row is not, then trust the labels that the network has come to believe."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """The noise-pruned curriculum loss."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

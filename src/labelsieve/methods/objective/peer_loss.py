@@ -1,7 +1,5 @@
 """Peer loss: the loss on the given labels, less the loss on labels paired at random."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

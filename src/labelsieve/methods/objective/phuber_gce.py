@@ -1,7 +1,5 @@
 """Partially Huberised generalised cross entropy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

@@ -1,7 +1,5 @@
 """The Π-model: two random views of a row should get the same prediction."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

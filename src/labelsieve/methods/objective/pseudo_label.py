@@ -1,7 +1,5 @@
 """Pseudo-label: a row without a label is trained on the class that is predicted for it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Importance reweighting: each row counts by how likely its label is without the noise."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve.methods.base import Family, MethodRecord

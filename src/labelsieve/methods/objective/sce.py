@@ -1,7 +1,5 @@
 """Symmetric cross entropy: cross entropy in both directions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

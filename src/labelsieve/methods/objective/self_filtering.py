@@ -29,7 +29,7 @@ class SELF(MeanTeacher):
         for _ in range(self.rounds):
             stage = run.train(FilteredStage(run, self, best), self.round_length)
             judged_as_chosen(stage)
-            accuracy = stage.validation_accuracy() if len(run.validation) else 0.0
+            accuracy = run.validation_accuracy(stage) if len(run.validation) else 0.0
             if best is not None and accuracy < to_beat:
                 return best
             best, to_beat = stage, accuracy

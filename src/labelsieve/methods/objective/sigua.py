@@ -1,7 +1,5 @@
 """SIGUA on small losses: descend on the easiest rows, and gently ascend on the next ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """SIGUA on backward correction: ascend on each row whose corrected loss has gone below zero."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Soft bootstrapping: part of each target is the network's own prediction."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

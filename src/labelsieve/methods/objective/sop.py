@@ -1,7 +1,5 @@
 """SOP: each row has variables of its own, which take up a wrong label before the network does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

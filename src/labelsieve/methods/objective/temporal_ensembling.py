@@ -1,7 +1,5 @@
 """Temporal ensembling: a row's prediction should stay near the average of its earlier ones."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Truncated GCE: GCE on the rows whose given label is likely enough, chosen again and again."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

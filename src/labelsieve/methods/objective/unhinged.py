@@ -1,7 +1,5 @@
 """The unhinged loss: the hinge without its floor."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

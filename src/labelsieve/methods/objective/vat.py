@@ -1,7 +1,5 @@
 """Virtual adversarial training: a prediction should survive the small move that shifts it most."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

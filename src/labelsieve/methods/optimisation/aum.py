@@ -1,7 +1,5 @@
 """Area under the margin: drop the rows that train no better than ones mislabelled on purpose."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

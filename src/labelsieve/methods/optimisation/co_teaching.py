@@ -1,7 +1,5 @@
 """Co-teaching: two networks, each trained on the rows that its peer finds easiest."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

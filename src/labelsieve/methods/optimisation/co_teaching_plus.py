@@ -1,7 +1,5 @@
 """Co-teaching+: Co-teaching on the rows where the two networks disagree."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

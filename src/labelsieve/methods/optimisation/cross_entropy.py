@@ -1,7 +1,5 @@
 """Plain cross entropy, with early stopping."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve.methods.base import Family, Method, MethodRecord

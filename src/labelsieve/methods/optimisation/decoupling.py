@@ -1,7 +1,5 @@
 """Decoupling: two networks that learn only where they disagree."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

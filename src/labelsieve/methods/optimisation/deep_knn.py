@@ -1,7 +1,5 @@
 """Deep k-NN: drop the rows that their neighbours, among a first model's logits, outvote."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

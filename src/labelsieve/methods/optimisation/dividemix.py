@@ -1,7 +1,5 @@
 """DivideMix: each network's losses divide the rows for its peer, which learns by MixMatch."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

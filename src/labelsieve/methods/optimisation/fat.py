@@ -1,7 +1,5 @@
 """Friendly adversarial training: the attack stops soon after it has fooled the network."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """INCV: keep the labels that a network which never saw them predicts, then run Co-teaching."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
@@ -61,14 +59,14 @@ class Sieve:
         self.rate: float | None = None  # τ, from the first half that is judged
 
     def round(self) -> None:
-        units, unit_of = self.run.rows.units.unique(return_inverse=True)
-        first = (torch.randperm(len(units), device=self.run.device) % 2 == 0)[unit_of]
+        groups, group_of = self.run.rows.groups.unique(return_inverse=True)
+        first = (torch.randperm(len(groups), device=self.run.device) % 2 == 0)[group_of]
         # Both halves are fixed first, so that what one selects does not train the other's judge.
         halves = [self.candidates & first, self.candidates & ~first]
         pool = self.selected | self.candidates
         for held in halves:
             # Copies and group mates of a held-out row must not vouch for it.
-            seen = pool & ~torch.isin(unit_of, unit_of[held])
+            seen = pool & ~torch.isin(group_of, group_of[held])
             if held.any() and seen.any():
                 self.sift(held.nonzero()[:, 0], seen.nonzero()[:, 0])
 

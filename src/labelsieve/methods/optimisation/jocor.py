@@ -1,7 +1,5 @@
 """JoCoR: two networks drawn towards each other, on the rows that both find easy."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Learning to reweight: a row counts as far as its gradient agrees with the trusted rows'."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """MART: adversarial training that leans on the rows which the network already gets wrong."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

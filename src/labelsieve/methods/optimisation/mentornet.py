@@ -1,7 +1,5 @@
 """MentorNet with a predefined curriculum: rows count only while their loss is below the rest's."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

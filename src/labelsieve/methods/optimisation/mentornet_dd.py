@@ -1,7 +1,5 @@
 """MentorNet with a data-driven curriculum: a mentor learns which losses mean a right label."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import torch
@@ -32,7 +30,7 @@ class MentorNetDD(MentorMethod):
     def fit(self, run: Run) -> Stage:
         pilot = PilotStage(run, self, run.epochs(self.pilot))
         run.train(pilot, self.pilot, select=False)
-        return run.train(MentoredStage(run, self, fit_mentor(*pilot.lessons())))
+        return run.train(MentoredStage(run, self, fit_mentor(*pilot.review_model())))
 
 
 def mentor_inputs(losses: Tensor, threshold: Tensor, progress: float) -> Tensor:
@@ -86,7 +84,7 @@ class PilotStage(StudentStage):
         progress = (self.clock.epoch + 1) / self.clock.epochs
         self.notes[self.clock.epoch] = mentor_inputs(losses, self.threshold, progress)
 
-    def lessons(self) -> tuple[Tensor, Tensor]:
+    def review_model(self) -> tuple[Tensor, Tensor]:
         """The mentor's inputs, and whether each label is right."""
         return self.notes.flatten(0, 1), self.right.float().repeat(len(self.notes))
 

@@ -1,7 +1,5 @@
 """O2U-Net: swing between overfitting and underfitting, and drop the rows whose loss stays high."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """Pre-training: start from weights learned on clean data, and stop before memorising."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

@@ -1,7 +1,5 @@
 """ProMix: a set of reliable rows that grows with the networks' confidence."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -1,7 +1,5 @@
 """Rank pruning: estimate two flip rates, drop that many of the least likely rows, and refit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

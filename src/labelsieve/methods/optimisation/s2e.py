@@ -1,7 +1,5 @@
 """S2E: Co-teaching, with its schedule of drop rates found by a search."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,7 +28,7 @@ class S2E(Method):
 
     def fit(self, run: Run) -> Stage:
         trusted = run.rows.take(run.rows.trusted)
-        apart = ~torch.isin(run.rows.units, trusted.units)
+        apart = ~torch.isin(run.rows.groups, trusted.groups)
 
         def score(point: np.ndarray) -> float:
             trial = ScheduledStage(run, point, self.horizon)

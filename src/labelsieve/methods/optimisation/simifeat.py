@@ -1,7 +1,5 @@
 """SimiFeat: judge each label by those of similar rows, with no training."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What the normalised and active-passive losses share (Ma et al., ICML 2020)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option

@@ -1,7 +1,5 @@
 """Projected gradient descent (PGD): the worst small change to each image, in the L∞ norm."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Terms that keep a network which learns from its own guesses from settling on few classes."""
 
-from __future__ import annotations
-
 import math
 
 import torch

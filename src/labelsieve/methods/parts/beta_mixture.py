@@ -1,7 +1,5 @@
 """Two Betas on the rows' losses, of which the higher holds the wrong labels."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import torch

@@ -1,7 +1,5 @@
 """What soft and hard bootstrapping share."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy

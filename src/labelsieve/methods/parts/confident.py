@@ -1,7 +1,5 @@
 """Choosing rows by p_ỹ, the probability of their given label."""
 
-from __future__ import annotations
-
 from torch import Tensor
 
 from labelsieve.losses.base import log_confidence

@@ -1,7 +1,5 @@
 """Squared differences between predictions, as the consistency methods and MixMatch use them."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy

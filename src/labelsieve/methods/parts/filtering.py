@@ -1,7 +1,5 @@
 """The end of a method that judges every row first: a fresh network, trained on those it keeps."""
 
-from __future__ import annotations
-
 import torch
 
 from labelsieve.methods.parts.selection import ranks_in_classes

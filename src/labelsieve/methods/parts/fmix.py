@@ -1,7 +1,5 @@
 """The masks of FMix (Harris et al., 2020), which joins two rows without blending any value."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

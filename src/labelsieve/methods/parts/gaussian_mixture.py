@@ -1,7 +1,5 @@
 """Two Gaussians on the rows' losses, of which the lower holds the right labels."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """The encoders, decoders and distributions of the variational methods."""
 
-from __future__ import annotations
-
 import math
 from itertools import pairwise
 

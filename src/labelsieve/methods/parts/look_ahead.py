@@ -1,7 +1,5 @@
 """Judging a step by what it would do to the trusted rows, with second derivatives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Blending rows and their targets, as mixup does."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Each row's nearest rows, found a block at a time so that no n × n matrix is held."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

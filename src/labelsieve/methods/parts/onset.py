@@ -1,7 +1,5 @@
 """Ending a warm-up early, if the network has started to memorise its labels."""
 
-from __future__ import annotations
-
 import math
 
 import torch
@@ -25,7 +23,7 @@ def is_memorising(stage: Stage) -> bool:
         return False
     sample = run.rows.take(torch.randperm(len(run.rows), device=run.device)[:SAMPLE_ROWS])
     fitted = (run.logits(stage, sample).argmax(1) == sample.labels).float().mean().item()
-    return fitted - stage.validation_accuracy() > MIN_GAP + 1 / math.sqrt(len(run.validation))
+    return fitted - run.validation_accuracy(stage) > MIN_GAP + 1 / math.sqrt(len(run.validation))
 
 
 class Onset(nn.Module):

@@ -1,7 +1,5 @@
 """Weights that grow, and averages that forget, in step with the length of a stage."""
 
-from __future__ import annotations
-
 import math
 
 from labelsieve.training import Clock

@@ -1,7 +1,5 @@
 """Choosing rows by their loss. Choices are masks, so that no step waits for the device."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy

@@ -1,7 +1,5 @@
 """How sure a prediction is, and making it surer."""
 
-from __future__ import annotations
-
 from torch import Tensor
 
 

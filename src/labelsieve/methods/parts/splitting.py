@@ -1,7 +1,5 @@
 """Labelled and unlabelled rows made from noisy labels, for the semi-supervised methods."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

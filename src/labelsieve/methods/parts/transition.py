@@ -1,7 +1,5 @@
 """Methods that need T: their options, the warm-up, and the estimate that follows it."""
 
-from __future__ import annotations
-
 import copy
 import math
 import os
@@ -139,8 +137,8 @@ def split_epochs(run: Run, *shares: float) -> list[int]:
 
 def cross_fit(run: Run, epochs: int, folds: int = 2) -> tuple[Network, Tensor]:
     """The last fold's network, and out-of-sample probabilities. Two folds cost one warm-up."""
-    units, unit_of = run.rows.units.unique(return_inverse=True)
-    fold_of = (torch.randperm(len(units)) % folds).to(run.device)[unit_of]
+    groups, group_of = run.rows.groups.unique(return_inverse=True)
+    fold_of = (torch.randperm(len(groups)) % folds).to(run.device)[group_of]
     held_out = torch.empty(len(run.rows), run.classes, device=run.device)
     for fold in range(folds):
         network = run.train(Stage(run), rows=(fold_of != fold).nonzero()[:, 0], epochs=epochs).net

@@ -1,7 +1,5 @@
 """Methods that train on the backward-corrected loss."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

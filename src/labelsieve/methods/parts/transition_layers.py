@@ -1,7 +1,5 @@
 """The noise adaptation layer: T as a softmax, learned along with the network."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from torch import Tensor, nn

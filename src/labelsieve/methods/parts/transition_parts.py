@@ -1,7 +1,5 @@
 """T(x) as a blend of one matrix for each part of the features."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

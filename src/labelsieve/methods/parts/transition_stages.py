@@ -132,9 +132,9 @@ class RevisingMethod(TransitionMethod):
             changes = {"learning_rate": slowdown * run.recipe.learning_rate}
         # The revision can do harm, so the model that it starts from competes for selection too.
         start = copy.deepcopy(network.state_dict())
-        at_start = stage.validation_accuracy() if len(run.validation) else 0.0
+        at_start = run.validation_accuracy(stage) if len(run.validation) else 0.0
         run.train(stage, epochs=epochs, **changes)
-        if at_start and stage.validation_accuracy() < at_start:
+        if at_start and run.validation_accuracy(stage) < at_start:
             network.load_state_dict(start)
             for record in run.history[-epochs:]:
                 record.pop("chosen", None)

@@ -1,7 +1,5 @@
 """A start on cross entropy, for losses that pass almost no gradient while p_ỹ is near 1/K."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Choose what the page shows. Every list is cut to a limit, so its size is bounded."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """An audit in a few lines of HTML, with no style or script that could reach the page around it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any

@@ -1,7 +1,5 @@
 """Fill the template, with its style and script inside it."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 from collections.abc import Collection, Mapping

@@ -1,7 +1,5 @@
 """One named method on a dataset: its training, and its own verdict on the labels."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +26,7 @@ from labelsieve.methods.plan import Plan
 from labelsieve.methods.supplied import read_confidences
 from labelsieve.networks import Network, NetworkFactory
 from labelsieve.networks.timm_models import PREFIX
-from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
 from labelsieve.training import Recipe, Rows
 from labelsieve.training.sources import InMemory, Source, image_source
@@ -169,8 +167,8 @@ def _rows(plan: Plan, dataset: Dataset, source: Source, confidences: Any) -> Row
                 f"{plan.name} does not use confidences. Remove them, or use {', '.join(users)}."
             )
         confidences = torch.tensor(read_confidences(confidences, codes >= 0))
-    labels, trusted, units = map(torch.tensor, (codes, dataset.trusted, dataset.units))
-    return Rows.of(source, labels, len(dataset.labels.classes), trusted, units, confidences)
+    labels, trusted, groups = map(torch.tensor, (codes, dataset.trusted, dataset.groups))
+    return Rows.of(source, labels, len(dataset.labels.classes), trusted, groups, confidences)
 
 
 def _try_building(factory: NetworkFactory, classes: int) -> Network:
@@ -195,12 +193,14 @@ def _estimate_noise_rate(
     if len(dataset) > MAX_ROWS_FOR_RATE:
         rows = np.sort(np.random.default_rng(seed).permutation(labelled)[:MAX_ROWS_FOR_RATE])
         labels = replace(labels, codes=labels.codes[rows], given=labels.given[rows])
-        copies, units = (
+        copies, groups = (
             np.unique(numbers[rows], return_inverse=True)[1]
-            for numbers in (dataset.copies, dataset.units)
+            for numbers in (dataset.copies, dataset.groups)
         )
-        dataset = Dataset(dataset.inputs.take(rows), labels, dataset.trusted[rows], copies, units)
+        dataset = Dataset(dataset.inputs.take(rows), labels, dataset.trusted[rows], copies, groups)
         features = None if features is None else features.take(rows)
     if features is None:
         features = Featurizer(image_encoder=image_encoder).fit_transform(dataset.inputs)
-    return float(Study.of(dataset, features, seed).findings().errors[labels.codes >= 0].mean())
+    return float(
+        CrossValidation.of(dataset, features, seed).findings().errors[labels.codes >= 0].mean()
+    )

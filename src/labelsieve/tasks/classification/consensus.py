@@ -1,7 +1,5 @@
 """Each row's true class from its votes and its inputs together."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -56,7 +54,7 @@ class Consensus:
         flagged = np.where(voted, judged & (chances.argmax(axis=1) != codes), found.flagged)
         probabilities = np.where(voted[:, None], chances, found.probabilities)
         rough = Findings.rough(self.given, probabilities, chances, errors, flagged, judgeable)
-        return replace(rough, sharp=found.sharp)
+        return replace(rough, clustered=found.clustered)
 
     def _unjudged(self) -> Findings:
         given, rows = self.given, len(self.voted)

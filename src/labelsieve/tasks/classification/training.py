@@ -1,7 +1,5 @@
 """The default method: train on corrected labels, and keep that model if it beats plain training."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -16,14 +14,14 @@ from labelsieve.learners import Predictor, Stacked, Stacker
 from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.mixing import fit_mix
 from labelsieve.learners.terms import in_chunks
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.tasks.classification.comparing import Comparison, Credits, credit, lead
-from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.scores import input_kind
 
 MIN_TRUSTED_ROWS = 30
 _MIN_NOISE = {True: 0.002, False: 0.02}  # worth correcting, by whether the audit was sharp
-_MIN_UNITS_TO_HALVE = 40
+_MIN_GROUPS_TO_HALVE = 40
 _ROWS_FOR_ONE_TRIAL = 5000
 _BEYOND_CHANCE = 1.64  # standard errors
 _TRIAL_MARGIN = 1.0
@@ -58,8 +56,8 @@ class StackedModel:
 class _Means:
     """A candidate for a set with many classes."""
 
-    def __init__(self, study: Study, targets: sparse.csr_array) -> None:
-        self.fit, sample = study.class_means.fit(targets), study.mixing_sample
+    def __init__(self, cv: CrossValidation, targets: sparse.csr_array) -> None:
+        self.fit, sample = cv.class_means.fit(targets), cv.mixing_sample
         self.mix = fit_mix(self.fit.views(sample), self.fit.bias, targets[sample].toarray())
 
     def predictor(self) -> Predictor:
@@ -67,27 +65,27 @@ class _Means:
 
 
 def train(
-    study: Study, chances: ByClass, sharp: bool, robust: bool, least_noise: float
+    cv: CrossValidation, chances: ByClass, clustered: bool, robust: bool, least_noise: float
 ) -> tuple[StackedModel, Comparison]:
     """`chances` holds each row's probabilities of its true class, given inputs and label.
 
-    `sharp` says that the audit took the input to settle the class. `least_noise` is the low end
+    `clustered` says that the audit took the input to settle the class. `least_noise` is the low end
     of its interval: where that is zero, a table's overlap could pass for noise, and is left alone.
     """
-    labels, chances = study.labels, chances[:, study.outer_of]
+    labels, chances = cv.labels, chances[:, cv.outer_of]
     rows = labels.labelled
     noise = 1 - chances[rows, labels.codes[rows]].mean()
-    warranted = least_noise > CLEAN or (sharp and input_kind(study.features) != "table")
+    warranted = least_noise > CLEAN or (clustered and input_kind(cv.features) != "table")
     robust = (
         robust
         and (warranted or labels.trusted.sum() >= MIN_TRUSTED_ROWS)
-        and noise > _MIN_NOISE[sharp]
-        and len(np.unique(study.units[rows])) >= _MIN_UNITS_TO_HALVE
+        and noise > _MIN_NOISE[clustered]
+        and len(np.unique(cv.groups[rows])) >= _MIN_GROUPS_TO_HALVE
     )
 
     @cache  # fitted only when asked for, since a trial needs neither and leaves only one
     def candidate(name: str) -> Stacked | _Means:
-        return _plain(study) if name == "plain" else _robust(study, chances)
+        return _plain(cv) if name == "plain" else _robust(cv, chances)
 
     largest = int(np.bincount(chances[rows].argmax(axis=1)).argmax())
 
@@ -101,16 +99,16 @@ def train(
         on_trusted = {name: by_row[labels.trusted] for name, by_row in credits().items()}
     if on_trusted and (abs(lead(on_trusted)) > _BEYOND_CHANCE or not warranted):
         comparison = Comparison.of(on_trusted, "the trusted rows", _BEYOND_CHANCE)
-    elif sharp or study.many_classes or not robust:
+    elif clustered or cv.many_classes or not robust:
         # Where errors follow the input, any measure on the given labels favours their copier.
         # With many classes, a trial would need the inverse of a huge T.
         on_corrected = {name: by_row[rows] for name, by_row in credits().items()}
         comparison = Comparison.of(on_corrected, "labels corrected for the estimated noise")
     else:
-        trial = _trial(study, labels.transition(np.asarray(chances)), largest)
+        trial = _trial(cv, labels.transition(np.asarray(chances)), largest)
         comparison = Comparison.of(trial, "hidden labels, allowing for their noise", _TRIAL_MARGIN)
     predictor = candidate(comparison.winner).predictor()
-    return StackedModel(predictor, study.inner_of, 1 / len(rows)), comparison
+    return StackedModel(predictor, cv.inner_of, 1 / len(rows)), comparison
 
 
 def _credit(candidate: Stacked | _Means, chances: ByClass, largest: int) -> np.ndarray:
@@ -122,50 +120,54 @@ def _credit(candidate: Stacked | _Means, chances: ByClass, largest: int) -> np.n
     return by_row
 
 
-def _plain(study: Study) -> Stacked | _Means:
-    if study.many_classes:
-        return _Means(study, study.labels.sparse_onehot())
-    given = study.labels.onehot()
-    fits = study.fits | study.ensemble.finish(given)
-    return Stacker(study.labels.codes, study.rng("model")).plain(fits, given)
+def _plain(cv: CrossValidation) -> Stacked | _Means:
+    if cv.many_classes:
+        return _Means(cv, cv.labels.sparse_onehot())
+    given = cv.labels.onehot()
+    fits = cv.fits | cv.ensemble.finish(given)
+    return Stacker(cv.labels.codes, cv.rng("model")).plain(fits, given)
 
 
-def _robust(study: Study, chances: ByClass) -> Stacked | _Means:
-    if study.many_classes:
-        members = chances.tocsr() if isinstance(chances, Shortlists) else sparse.csr_array(chances)
-        labelled = (study.labels.codes >= 0).astype(np.float32)
-        return _Means(study, sparse.csr_array(members * labelled[:, None], dtype=np.float32))
+def _robust(cv: CrossValidation, chances: ByClass) -> Stacked | _Means:
+    if cv.many_classes:
+        members = (
+            chances.tocsr() if isinstance(chances, TopProbabilities) else sparse.csr_array(chances)
+        )
+        labelled = (cv.labels.codes >= 0).astype(np.float32)
+        return _Means(cv, sparse.csr_array(members * labelled[:, None], dtype=np.float32))
     targets = np.asarray(chances)
-    if not study.labels.counts.all():  # corrections must not bring back a class that was dropped
-        targets = (targets + np.float32(1e-9)) * (study.labels.counts > 0)
+    if not cv.labels.counts.all():  # corrections must not bring back a class that was dropped
+        targets = (targets + np.float32(1e-9)) * (cv.labels.counts > 0)
         targets /= targets.sum(axis=1, keepdims=True)
     # Soft targets would teach the model the audit's doubts, not the classes. A table's classes
     # often do overlap, so more of its doubt is real.
-    targets = targets ** (1.4 if input_kind(study.features) == "table" else 2)
+    targets = targets ** (1.4 if input_kind(cv.features) == "table" else 2)
     targets /= targets.sum(axis=1, keepdims=True)
-    fits = study.ensemble.fit(targets) | study.ensemble.finish(targets)
-    return Stacker(study.labels.codes, study.rng("model")).plain(fits, targets)
+    fits = cv.ensemble.fit(targets) | cv.ensemble.finish(targets)
+    return Stacker(cv.labels.codes, cv.rng("model")).plain(fits, targets)
 
 
-def _trial(study: Study, transition: np.ndarray, largest: int) -> Credits:
+def _trial(cv: CrossValidation, transition: np.ndarray, largest: int) -> Credits:
     """Audit and train on half of the rows, and score on the others.
 
     Folds alone would flatter robust training: a row's label shapes its neighbours' corrections.
     """
-    labels, rng = study.labels, study.rng("trial")
+    labels, rng = cv.labels, cv.rng("trial")
     rows = labels.labelled
     # Unbiased for the true class, if errors depend on the class alone and T is theirs.
     undone = np.linalg.pinv(transition, rcond=0.05)[labels.codes]
     truths = np.where(labels.trusted[:, None], labels.onehot(), undone)
-    first = scoring_folds(study.folds)[rows] % 2 == 0
+    first = scoring_folds(cv.folds)[rows] % 2 == 0
     credits: dict[str, list[np.ndarray]] = {"plain": [], "robust": []}
     for shown in [first] if len(rows) > _ROWS_FOR_ONE_TRIAL else [first, ~first]:
         known = rng.permutation(rows[shown])[: 2 * _ROWS_FOR_ONE_TRIAL]
         hidden = rng.permutation(rows[~shown])[: 4 * _ROWS_FOR_ONE_TRIAL]
-        half = Study(study.features.take(known), labels.take(known), study.units[known], study.seed)
+        half = CrossValidation(
+            cv.features.take(known), labels.take(known), cv.groups[known], cv.seed
+        )
         half.many_classes = False  # it stands for the whole, however small its classes
         chances = half.findings().chances[:, half.outer_of]
-        features = study.features.take(hidden)
+        features = cv.features.take(hidden)
         for name, stacked in (("plain", _plain(half)), ("robust", _robust(half, chances))):
             logits = stacked.predictor().logits(features)[:, half.inner_of]
             credits[name].append(credit(logits, truths[hidden], largest))

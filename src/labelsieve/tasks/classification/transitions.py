@@ -1,7 +1,5 @@
 """An audit's transition matrix as a table, which is sparse beyond a thousand classes."""
 
-from __future__ import annotations
-
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 
 MAX_DENSE_CLASSES = 1000
 ENTRIES = ("true", "given", "share")
@@ -19,7 +17,7 @@ Transition: TypeAlias = np.ndarray | sparse.csr_array
 
 
 def expected_transition(given: GivenLabels, chances: ByClass) -> Transition:
-    if isinstance(chances, Shortlists):
+    if isinstance(chances, TopProbabilities):
         counts = (chances.tocsr().T @ given.sparse_onehot()).astype(float)
     else:
         counts = given.confusion(chances)

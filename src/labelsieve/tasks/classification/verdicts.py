@@ -1,7 +1,5 @@
 """Findings as tables for people: a verdict and a reason for each row, and the transition matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 

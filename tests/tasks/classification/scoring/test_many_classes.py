@@ -10,7 +10,7 @@ from scipy.special import softmax
 import labelsieve
 from labelsieve.data import make_dataset
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.top_probabilities import Shortlists
+from labelsieve.learners.top_probabilities import TopProbabilities
 from labelsieve.tasks.classification.scoring.many_classes import are_many
 
 
@@ -53,7 +53,7 @@ def test_which_sets_have_many_classes(rows, classes, expected):
 def test_errors_are_found_counted_and_explained(thousands):
     result, _, y, truth = thousands
     flagged = result.rows[result.rows["flagged"]]
-    assert isinstance(result.probabilities, Shortlists) and f1(result, y != truth) > 0.9
+    assert isinstance(result.probabilities, TopProbabilities) and f1(result, y != truth) > 0.9
     assert result.noise_rate == pytest.approx((y != truth).mean(), abs=0.02)
     assert (flagged["suggested"] == truth[flagged.index]).mean() > 0.9
     first = flagged.iloc[0]

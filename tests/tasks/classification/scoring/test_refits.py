@@ -10,14 +10,14 @@ from labelsieve.tasks.classification.scoring.clusters import (
     limit_growth,
     settle_clusters,
 )
-from labelsieve.tasks.classification.scoring.cross_validation import Study
+from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.purifying import purify
 
 
 def study_of(X, codes, key="table"):
     labels = GivenLabels(codes, np.zeros(len(codes), bool), codes.max() + 1)
     features = Features(len(X), {key: X.astype(np.float32)})
-    return Study(features, labels, np.arange(len(X)), seed=0)
+    return CrossValidation(features, labels, np.arange(len(X)), seed=0)
 
 
 def f1(flagged, wrong):
@@ -45,8 +45,8 @@ def test_overlap_among_some_classes_is_not_counted_as_noise(blobs, noise, seed):
 
 def test_no_label_of_a_fold_reaches_the_purified_model_that_scores_it(blobs):
     X, y, _ = blobs()
-    study = study_of(X, y)
-    kernel, labels, fold = study.ensemble.learners["kernel"], study.labels, study.folds == 0
+    cv = study_of(X, y)
+    kernel, labels, fold = cv.ensemble.learners["kernel"], cv.labels, cv.folds == 0
     changed = GivenLabels(np.where(fold, (labels.codes + 1) % 3, labels.codes), labels.trusted, 3)
     before, after = (purify(kernel, each).held_out(np.ones((1, 3))) for each in (labels, changed))
     assert (before[fold] == after[fold]).all()
@@ -88,10 +88,10 @@ def test_a_rare_class_grows_to_four_times_its_labels_at_most():
 
 def test_settled_clusters_overrule_a_region_of_wrong_labels(blobs):
     X, _, truth = blobs(rows=800, classes=4, width=20, gap=5)
-    study = study_of(X, np.where(X[:, 4] > 0, 0, truth), "vector:embedding")
-    linear, labels, rng = study.ensemble.learners["linear"], study.labels, study.rng("test")
-    views = cluster_views.cluster_views(study.ensemble, linear, rng)
+    cv = study_of(X, np.where(X[:, 4] > 0, 0, truth), "vector:embedding")
+    linear, labels, rng = cv.ensemble.learners["linear"], cv.labels, cv.rng("test")
+    views = cluster_views.cluster_views(cv.ensemble, linear, rng)
     quick = find_clusters(linear, labels, rng)
     settled = settle_clusters(views, labels, rng)
-    assert (study.outer_of[quick.argmax(axis=1)] == truth).mean() < 0.85
-    assert (study.outer_of[settled.argmax(axis=1)] == truth).mean() > 0.98
+    assert (cv.outer_of[quick.argmax(axis=1)] == truth).mean() < 0.85
+    assert (cv.outer_of[settled.argmax(axis=1)] == truth).mean() > 0.98

@@ -22,7 +22,7 @@ def test_t_is_recovered_from_an_exact_belief():
     rng = np.random.default_rng(0)
     truth = rng.integers(3, size=6000)
     codes = (rng.random(6000)[:, None] > T.cumsum(axis=1)[truth]).sum(axis=1)
-    found = GivenLabels(codes, np.zeros(6000, bool), 3).settle(np.eye(3)[truth])
+    found = GivenLabels(codes, np.zeros(6000, bool), 3).fit_by_em(np.eye(3)[truth])
     assert found == pytest.approx(T, abs=0.03)
 
 

@@ -5,8 +5,6 @@ so, whether the grouped model's count is exact; and if not, how noisy it is, and
 guess tends to be on sets left out of the fit. A linear model ranks the rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache

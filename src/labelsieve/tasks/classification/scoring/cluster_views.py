@@ -1,7 +1,5 @@
 """The readings of embedded texts in which clusters are sought. They err on different rows."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 
@@ -26,7 +24,7 @@ def cluster_views(ensemble: Ensemble, whole: Ridge, rng: np.random.Generator) ->
         return [whole]
 
     def ridge(source: Features, keys: list[str]) -> Ridge:
-        return Ridge(source, balanced_basis(source, keys), whole.folds, freedoms=())
+        return Ridge(source, balanced_basis(source, keys), whole.folds, degrees_of_freedom=())
 
     points = with_neighbours(balanced_basis(features, blocks).joined(features, slice(None)), rng)
     first = [key for key in blocks if not key.startswith("text") or key.endswith(":0")]

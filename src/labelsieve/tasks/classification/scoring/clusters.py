@@ -6,8 +6,6 @@ emitted through T. The clusters follow the density of the rows, so they can over
 region of wrong labels. The projection is then refitted to the clusters.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
 
@@ -67,8 +65,8 @@ def _refits(
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Round by round: the views' joint log belief, and the share of rows that changed class."""
     rows, classes = len(labels.labelled), labels.classes
-    freedom = min(fineness * max(30, 10 * classes, rows / 150), rows / 5)
-    strengths = [view.strengths_for([freedom])[0] for view in views]
+    dof = min(fineness * max(30, 10 * classes, rows / 150), rows / 5)
+    strengths = [view.strengths_for([dof])[0] for view in views]
     posterior, fitter = labels.onehot(), _MixtureFitter(labels, rng)
     for steps in chain([8], repeat(3)):
         by_view = [

@@ -19,7 +19,11 @@ from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.mixing import mixing_sample
 from labelsieve.tasks.classification.scoring.findings import Findings, judge
-from labelsieve.tasks.classification.scoring.many_classes import Brought, are_many, score_many
+from labelsieve.tasks.classification.scoring.many_classes import (
+    UserProbabilities,
+    are_many,
+    score_many,
+)
 from labelsieve.tasks.classification.scoring.neighbours import neighbour_doubts
 from labelsieve.tasks.classification.scoring.scores import (
     Scores,
@@ -29,28 +33,30 @@ from labelsieve.tasks.classification.scoring.scores import (
 )
 
 
-class Study:
+class CrossValidation:
     """Inside, classes are numbered as they first appear, so that their names change nothing."""
 
     def __init__(
         self,
         features: Features,
         labels: GivenLabels,
-        units: np.ndarray,
+        groups: np.ndarray,
         seed: int,
         effort: Effort = NORMAL,
     ) -> None:
-        self.features, self.units, self.seed, self.effort = features, units, seed, effort
+        self.features, self.groups, self.seed, self.effort = features, groups, seed, effort
         appearing = np.concatenate([labels.codes[labels.labelled], np.arange(labels.classes)])
         self.outer_of = pd.unique(appearing)
         self.inner_of = np.argsort(self.outer_of)
         codes = np.where(labels.codes >= 0, self.inner_of[labels.codes], MISSING)
         self.labels = GivenLabels(codes, labels.trusted, labels.classes)
         self.many_classes = are_many(labels)  # class means then stand in for the ensemble
-        self.speakers: np.ndarray | None = None  # for each row, the copy that stands for it
+        self.representatives: np.ndarray | None = None  # for each row, the copy that stands for it
 
     @classmethod
-    def of(cls, dataset: Dataset, features: Features, seed: int, effort: Effort = NORMAL) -> Study:
+    def of(
+        cls, dataset: Dataset, features: Features, seed: int, effort: Effort = NORMAL
+    ) -> CrossValidation:
         """Copies with one label count once. An unreadable image alone counts as having no label."""
         codes = dataset.labels.codes
         if len(dataset.inputs.columns) == 1:
@@ -58,12 +64,12 @@ class Study:
         classes = len(dataset.labels.classes)
         keys = (dataset.copies * (classes + 1) + codes + 1) * 2 + dataset.trusted
         _, firsts, group_of = np.unique(keys, return_index=True, return_inverse=True)
-        speakers = firsts[group_of]
-        codes = np.where(speakers == np.arange(len(codes)), codes, MISSING)
+        representatives = firsts[group_of]
+        codes = np.where(representatives == np.arange(len(codes)), codes, MISSING)
         labels = GivenLabels(codes, dataset.trusted & (codes >= 0), classes)
-        study = cls(features, labels, dataset.units, seed, effort)
-        study.speakers = speakers if len(firsts) < len(codes) else None
-        return study
+        cv = cls(features, labels, dataset.groups, seed, effort)
+        cv.representatives = representatives if len(firsts) < len(codes) else None
+        return cv
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A stream for each purpose, so that skipping one step does not change the next."""
@@ -71,7 +77,7 @@ class Study:
 
     @cached_property
     def folds(self) -> np.ndarray:
-        return assign_folds(self.labels.codes, self.units, self.rng("folds"))
+        return assign_folds(self.labels.codes, self.groups, self.rng("folds"))
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -106,12 +112,14 @@ class Study:
         seeds = self.rng("repeats").integers(2**32, size=(self.effort.repeats - 1) * repeated)
         # The repeats come first, so that only one set of learners is in memory at a time.
         repeats = [
-            Study(self.features, self.labels, self.units, int(seed), self.effort).scores()
+            CrossValidation(
+                self.features, self.labels, self.groups, int(seed), self.effort
+            ).scores()
             for seed in seeds
         ]
         found = judge([*repeats, self.scores(probabilities)], self.labels, outcome)
         found = found.reordered(self.inner_of)
-        return found if self.speakers is None else found.take(self.speakers)
+        return found if self.representatives is None else found.take(self.representatives)
 
     def scores(self, probabilities: np.ndarray | None = None) -> Scores:
         labels, rng = self.labels, self.rng("beliefs")
@@ -121,10 +129,10 @@ class Study:
                 scores = score_many(kind, self.class_means.fit, labels, self.mixing_sample)
             else:
                 scores = from_features(self.ensemble, self.fits, labels, rng)
-            nearby = neighbour_doubts(self.features, labels, self.units, self.rng("neighbours"))
+            nearby = neighbour_doubts(self.features, labels, self.groups, self.rng("neighbours"))
             return replace(scores, doubts=scores.doubts | nearby)
         if not self.many_classes:
             return from_probabilities(probabilities[:, self.outer_of], labels, rng)
-        sample = mixing_sample(labels.labelled, 0 * self.units, labels.classes, self.rng("mixing"))
-        brought = Brought(probabilities, self.outer_of)
+        sample = mixing_sample(labels.labelled, 0 * self.groups, labels.classes, self.rng("mixing"))
+        brought = UserProbabilities(probabilities, self.outer_of)
         return score_many("probabilities", lambda _: brought, labels, sample)

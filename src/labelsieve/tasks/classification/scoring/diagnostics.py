@@ -3,15 +3,13 @@
 Shares appear as their square roots, which spreads out the small ones. -1 stands for "not known".
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import entr
 
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.tasks.classification.scoring.neighbours import MOST_AGAINST
 from labelsieve.tasks.classification.scoring.scores import ModelScores, Scores
 
@@ -29,7 +27,7 @@ class Diagnostics:
     of_rows: np.ndarray
 
 
-class _Opinion:
+class _ModelSummary:
     """One model's, of the judged rows."""
 
     def __init__(self, model: ModelScores, labels: GivenLabels, judged: np.ndarray) -> None:
@@ -51,22 +49,22 @@ class _Opinion:
 
 
 def describe(scores: Scores, labels: GivenLabels, judged: np.ndarray) -> Diagnostics:
-    opinions = [_Opinion(model, labels, judged) for model in scores.models]
-    aware, *_, settled, grouped = opinions
+    model_scores = [_ModelSummary(model, labels, judged) for model in scores.models]
+    aware, *_, settled, grouped = model_scores
     codes, shares = labels.codes[judged], labels.counts / len(labels.labelled)
     among, classes = judged[labels.labelled], max(int(np.count_nonzero(shares)), 2)
     doubts = {name: scores.doubts.get(name, np.zeros(len(among)))[among] for name in _DOUBTS}
-    by_all = np.sqrt(np.all([one.disputed for one in opinions], axis=0).mean())
-    counts = np.array([grouped.count, *(one.count for one in opinions[:-1]), by_all])
+    by_all = np.sqrt(np.all([one.disputed for one in model_scores], axis=0).mean())
+    counts = np.array([grouped.count, *(one.count for one in model_scores[:-1]), by_all])
     spread, baseline = np.ptp(counts), np.sqrt(1 - shares.max())
     counts[1:] -= grouped.count
     belief, sample = scores.models[0].probabilities, slice(0, None, len(codes) // _MANY_ROWS + 1)
-    kinds = [scores.kind == "table", scores.kind == "text", isinstance(belief, Shortlists)]
+    kinds = [scores.kind == "table", scores.kind == "text", isinstance(belief, TopProbabilities)]
     embedded, apart = scores.kind == "embedding", np.exp(-((grouped.overlap / 0.22) ** 2))
     of_set = [
-        *(value for one in opinions for value in one.of_set),
+        *(value for one in model_scores for value in one.of_set),
         *(*counts[1:], spread, by_all, baseline, scores.rule, *kinds, embedded),
-        *_ratio([*(one.disputes for one in opinions[1:]), by_all, baseline], aware.disputes),
+        *_ratio([*(one.disputes for one in model_scores[1:]), by_all, baseline], aware.disputes),
         *np.log([min(len(codes), _MANY_ROWS), min(classes, _MANY_CLASSES)]),
         entr(shares).sum() / np.log(classes),
         np.mean(aware.likeliest != settled.likeliest),
@@ -86,12 +84,12 @@ def describe(scores: Scores, labels: GivenLabels, judged: np.ndarray) -> Diagnos
             np.nan_to_num((doubt - doubt.mean()) / (doubt.std() + 1e-9))
             for doubt in doubts.values()
         ),
-        *(column for one in opinions for column in one.of_rows),
+        *(column for one in model_scores for column in one.of_rows),
     ]
     return Diagnostics(counts, np.array(of_set), np.array(context), np.array(of_rows, np.float32).T)
 
 
-def _within_groups(grouped: _Opinion, codes: np.ndarray) -> list[float]:
+def _within_groups(grouped: _ModelSummary, codes: np.ndarray) -> list[float]:
     """Whether some groups are far purer than others, and whether their strays share a label."""
     groups, strays = grouped.likeliest, grouped.disputed
     impurity = (np.bincount(groups, strays) / (np.bincount(groups) + 1))[groups]
@@ -116,7 +114,7 @@ def _among_neighbours(doubts: dict[str, np.ndarray], disputed: np.ndarray) -> li
 
 def _layout(belief: ByClass, codes: np.ndarray) -> list[float]:
     """Whether few rows lie between the classes; and whether these are grades along one scale."""
-    if isinstance(belief, Shortlists):
+    if isinstance(belief, TopProbabilities):
         return [-1] * 4
     logs = np.log(belief + _FLOOR)
     logs -= logs.mean(axis=1, keepdims=True)
@@ -140,7 +138,7 @@ def _ratio(roots: np.ndarray | list[float], others: float | list[float]) -> np.n
 
 def _own_and_rival(belief: ByClass, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The probability of each given class, and of the likeliest other. It overwrites `belief`."""
-    if isinstance(belief, Shortlists):
+    if isinstance(belief, TopProbabilities):
         return belief.values[:, 0], belief.values[:, 1]
     given = np.arange(len(codes)), codes
     own, belief[given] = belief[given], 0

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from labelsieve.estimation.flags import choose_flags, true_class_chances
 from labelsieve.estimation.rates import CLEAN, RATES, ErrorModel, Estimate, estimate_of
 from labelsieve.learners.given_labels import TINY, GivenLabels
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.tasks.classification.scoring import calibrator
 from labelsieve.tasks.classification.scoring.calibrator import Reading
 from labelsieve.tasks.classification.scoring.diagnostics import describe
@@ -30,8 +30,8 @@ class Findings:
     flagged: np.ndarray
     judgeable: np.ndarray  # by class
     error_model: ErrorModel
-    opinions: np.ndarray  # rows × single models' doubts, which reviews can weigh
-    sharp: bool = False  # the input was taken to settle the class
+    model_scores: np.ndarray  # rows × single models' doubts, which reviews can weigh
+    clustered: bool = False  # the input was taken to settle the class
 
     @classmethod
     def rough(
@@ -44,9 +44,9 @@ class Findings:
         judgeable: np.ndarray,
     ) -> Findings:
         """A verdict that the calibrator had no part in, with a wide belief around its count."""
-        model, opinions = ErrorModel.around(errors, labels.doubted), np.empty((len(errors), 0))
+        model, model_scores = ErrorModel.around(errors, labels.doubted), np.empty((len(errors), 0))
         model = model if judgeable.any() else model.widened()
-        return cls(probabilities, chances, errors, flagged, judgeable, model, opinions)
+        return cls(probabilities, chances, errors, flagged, judgeable, model, model_scores)
 
     def noise_rate(self, labelled: np.ndarray) -> Estimate:
         if not self.judgeable.any():
@@ -62,7 +62,7 @@ class Findings:
         return replace(self, probabilities=probabilities, chances=chances, judgeable=judgeable)
 
     def take(self, rows: np.ndarray) -> Findings:
-        by_row = ("probabilities", "chances", "errors", "flagged", "opinions")
+        by_row = ("probabilities", "chances", "errors", "flagged", "model_scores")
         model = replace(self.error_model, odds=self.error_model.odds[rows])
         return replace(self, **{k: getattr(self, k)[rows] for k in by_row}, error_model=model)
 
@@ -72,7 +72,7 @@ def judge(repeats: list[Scores], labels: GivenLabels, outcome: bool = False) -> 
     codes, scores = labels.codes, repeats[-1]
     judgeable = judgeable_classes(scores.models[0].probabilities, labels)
     judged = labels.doubted & judgeable[codes]
-    probabilities, errors, sharp = scores.models[0].probabilities, np.zeros(len(codes)), False
+    probabilities, errors, clustered = scores.models[0].probabilities, np.zeros(len(codes)), False
     if not judged.any():
         model = ErrorModel.around(errors, labels.doubted).widened()
     elif outcome:
@@ -83,10 +83,10 @@ def judge(repeats: list[Scores], labels: GivenLabels, outcome: bool = False) -> 
         model = _error_model(readings, judged, labels.doubted)
         model = model.lowered() if scores.coarse else model
         errors = judged * model.chances()
-        share = _sharp_share(scores, readings[-1].rate_if_noisy)
+        share = _cluster_share(scores, readings[-1].rate_if_noisy)
         likely_noisy = errors[judged].mean() > readings[-1].rate_if_noisy / 2
-        sharp = bool(share > 0.5 and likely_noisy and _lie_apart(scores))
-        if not isinstance(probabilities, Shortlists):
+        clustered = bool(share > 0.5 and likely_noisy and _lie_apart(scores))
+        if not isinstance(probabilities, TopProbabilities):
             probabilities = np.mean([_blended(one, share) for one in repeats], axis=0)
     disputed = np.any([one.likeliest != codes for one in scores.models], axis=0)
     flagged = (
@@ -95,9 +95,11 @@ def judge(repeats: list[Scores], labels: GivenLabels, outcome: bool = False) -> 
     chances = true_class_chances(probabilities, _transition(probabilities, labels), codes, errors)
     doubts = [one.odds for one in scores.models[::3]]
     doubts += [doubt for doubt in scores.doubts.values() if not np.isnan(doubt).any()]
-    opinions = np.zeros((len(codes), len(doubts)), np.float32)
-    opinions[labels.labelled] = np.transpose(doubts)
-    return Findings(probabilities, chances, errors, flagged, judgeable, model, opinions, sharp)
+    model_scores = np.zeros((len(codes), len(doubts)), np.float32)
+    model_scores[labels.labelled] = np.transpose(doubts)
+    return Findings(
+        probabilities, chances, errors, flagged, judgeable, model, model_scores, clustered
+    )
 
 
 def _error_model(readings: list[Reading], judged: np.ndarray, doubted: np.ndarray) -> ErrorModel:
@@ -110,16 +112,16 @@ def _error_model(readings: list[Reading], judged: np.ndarray, doubted: np.ndarra
     return replace(model, odds=odds)
 
 
-def _sharp_share(scores: Scores, rate: float) -> float:
+def _cluster_share(scores: Scores, rate: float) -> float:
     """How far the rate lies from the noise-aware model's count towards the others'."""
-    cautious, *others = (model.rate for model in scores.models)
-    return float(np.clip((rate - cautious) / max(np.mean(others) - cautious, 1e-3), 0, 1))
+    noise_aware, *others = (model.rate for model in scores.models)
+    return float(np.clip((rate - noise_aware) / max(np.mean(others) - noise_aware, 1e-3), 0, 1))
 
 
 def _lie_apart(scores: Scores) -> bool:
     """Clusters that overlap much may rank well, but they are no guide to the true classes."""
     belief = scores.models[-1 if scores.kind == "table" else 1].probabilities
-    values = belief.values if isinstance(belief, Shortlists) else belief
+    values = belief.values if isinstance(belief, TopProbabilities) else belief
     return bool(values.max(axis=1).mean() > 1 - _MOST_OVERLAP)
 
 
@@ -129,17 +131,17 @@ def _blended(scores: Scores, share: float) -> np.ndarray:
 
 
 def _transition(probabilities: ByClass, labels: GivenLabels) -> np.ndarray | sparse.csr_array:
-    if isinstance(probabilities, Shortlists):  # too many pairs of classes to tell apart
+    if isinstance(probabilities, TopProbabilities):  # too many pairs of classes to tell apart
         return sparse.csr_array((labels.classes, labels.classes))
-    return labels.settle(probabilities)
+    return labels.fit_by_em(probabilities)
 
 
 def _against_all_odds(scores: Scores, labels: GivenLabels) -> np.ndarray:
     """For outcomes, what passes for noise is chance too: only the label's own odds count."""
     model, codes = scores.models[0], labels.codes
     belief, shares = model.probabilities, (labels.counts[codes] + 1) / len(labels.labelled)
-    if isinstance(belief, Shortlists):
+    if isinstance(belief, TopProbabilities):
         likelihoods = (1 - model.rate) * belief.values[:, 0] + model.rate * shares
     else:
-        likelihoods = np.einsum("nk,nk->n", belief, labels.settle(belief).T[codes])
+        likelihoods = np.einsum("nk,nk->n", belief, labels.fit_by_em(belief).T[codes])
     return expit(2 * np.log(_IMPOSSIBLE * shares / (likelihoods + TINY)))

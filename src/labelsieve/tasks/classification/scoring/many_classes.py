@@ -4,8 +4,6 @@ Class means score the rows, each row keeps a shortlist of classes, and T is one 
 few pairs of classes between which errors recur. Means and T are refitted to the corrections.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,7 +16,7 @@ from labelsieve._utils.progress import progress
 from labelsieve.learners.given_labels import TINY, GivenLabels
 from labelsieve.learners.mixing import Landed, fit_mix
 from labelsieve.learners.terms import in_chunks
-from labelsieve.learners.top_probabilities import Shortlists
+from labelsieve.learners.top_probabilities import TopProbabilities
 from labelsieve.tasks.classification.scoring.scores import (
     SHARPENING,
     InputKind,
@@ -55,7 +53,7 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True)
-class Brought:
+class UserProbabilities:
     """Another model's out-of-sample probabilities, of which only the sharpness is fitted."""
 
     probabilities: np.ndarray
@@ -91,7 +89,7 @@ def score_many(
             landed = Landed(codes[sample], labels.trusted[sample], landing)
             mix = fit_mix(scorer.views(sample), scorer.bias, landed)
             chunks = ((part, np.float32(sharpness) * logs) for part, logs in scorer.held_out(mix))
-            belief = Shortlists.of(chunks, codes, labels.classes)
+            belief = TopProbabilities.of(chunks, codes, labels.classes)
             noise = _Noise(belief[rows], labels.take(rows), sharpness > 1)
             weights = np.zeros_like(belief.values)
             weights[rows] = noise.posterior
@@ -100,8 +98,8 @@ def score_many(
             odds = np.log(noise.wrong + TINY) - np.log(noise.right + TINY)
             models.append(ModelScores(belief, odds, expit(odds)))
             advance()
-    first, noise_aware, sharp, settled = models
-    return Scores(kind, (noise_aware, sharp, first, settled, settled))
+    first, noise_aware, clustered, settled = models
+    return Scores(kind, (noise_aware, clustered, first, settled, settled))
 
 
 class _Noise:
@@ -111,14 +109,14 @@ class _Noise:
     `scatter` is the weight of the latter, in errors; the likelihood chooses it.
     """
 
-    def __init__(self, belief: Shortlists, labels: GivenLabels, sharp: bool) -> None:
+    def __init__(self, belief: TopProbabilities, labels: GivenLabels, clustered: bool) -> None:
         self.belief, self.rivals = belief, belief.classes[:, 1:]
         self.doubted = ~labels.trusted
         self.shares = (labels.counts / len(belief))[labels.codes]
         self.unlisted = (1 - belief.values.sum(axis=1, dtype=float)).clip(0)
         pairs = self.rivals * np.int64(labels.classes) + labels.codes[:, None]
         self.pairs = np.unique(pairs.ravel(), return_inverse=True)[1].reshape(pairs.shape)
-        self.confused = 0 if sharp else _expected_confusion(belief)
+        self.confused = 0 if clustered else _expected_confusion(belief)
         self.rate, self.posterior = 0.1, np.zeros(belief.values.shape)
         self._count()
         self._update(1.0)
@@ -165,7 +163,7 @@ class _Noise:
         self.posterior = np.column_stack([self.right, listed]) / self.chances[:, None]
 
 
-def _expected_confusion(belief: Shortlists) -> np.ndarray:
+def _expected_confusion(belief: TopProbabilities) -> np.ndarray:
     """How many rows overlap alone should confuse between each row's label and each rival."""
     table = belief.holding(belief.values * (belief.values > 1e-3)).tocsr()
     table.eliminate_zeros()

@@ -1,7 +1,5 @@
 """What each row's nearest labelled rows say, with no model between them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from labelsieve.features import Features
@@ -17,7 +15,7 @@ MOST_AGAINST = _WEIGHTS.sum()
 
 
 def neighbour_doubts(
-    features: Features, labels: GivenLabels, units: np.ndarray, rng: np.random.Generator
+    features: Features, labels: GivenLabels, groups: np.ndarray, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """How many neighbours disagree, how far they are, and how much further the row's class is.
 
@@ -31,11 +29,11 @@ def neighbour_doubts(
     rows = labels.labelled[chosen]
     points = balanced_basis(features, list(features.dense)).joined(features, rows)
     points = points - points.mean(axis=0)
-    codes, units, lengths = labels.codes[rows], units[rows], (points**2).sum(axis=1)
+    codes, groups, lengths = labels.codes[rows], groups[rows], (points**2).sum(axis=1)
     against, near, own = np.empty((3, len(rows)))
     for part in in_chunks(len(rows), len(rows)):
         squares = points[part] @ (-2 * points.T) + lengths + lengths[part, None]
-        squares[units[part, None] == units] = _BARRED
+        squares[groups[part, None] == groups] = _BARRED
         agreeing = codes[part, None] == codes
         nearest = np.argpartition(squares, len(_WEIGHTS), axis=1)[:, : len(_WEIGHTS)]
         distances = np.take_along_axis(squares, nearest, axis=1)

@@ -4,8 +4,6 @@ Where the wrong label follows the input, models of the given labels learn it as 
 each region, and it passes for overlap. Refits leave only the class that is the commoner there.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import softmax
 
@@ -20,7 +18,7 @@ _WORTH_PURIFYING = 0.02  # a lower noise rate does not pay for the refits
 _MAX_WORK = 1.5e9  # rows × landmarks × classes
 REFITS = 3
 _MEAN_MARGIN = 5.0  # in logits
-_ROWS_PER_FREEDOM = 8
+_ROWS_PER_DOF = 8
 
 
 def is_worthwhile(ridge: Ridge, labels: GivenLabels, rate: float) -> bool:
@@ -31,7 +29,7 @@ def is_worthwhile(ridge: Ridge, labels: GivenLabels, rate: float) -> bool:
 
 def purify(ridge: Ridge, labels: GivenLabels) -> RidgeFit:
     """Each fold's model makes its own corrections, so no label of the fold ever reaches it."""
-    (strength,) = ridge.strengths_for([ridge.count / _ROWS_PER_FREEDOM])
+    (strength,) = ridge.strengths_for([ridge.count / _ROWS_PER_DOF])
     strength = max(strength, ridge.strengths[-1])
     # The mean share of a row's own target in its score. Taking it out all but leaves the row out.
     leverage = float((ridge.spectrum / (ridge.spectrum + strength)).sum()) / ridge.count
@@ -58,7 +56,7 @@ def purify(ridge: Ridge, labels: GivenLabels) -> RidgeFit:
             estimates = scores * np.sqrt(even / shares) + even
             scale = np.float32(_MEAN_MARGIN / max(top_margins(estimates).mean(), 1e-9))
             belief = softmax(scale * estimates, axis=1)
-            targets = known.posterior(belief, known.settle(belief, steps=3))
+            targets = known.posterior(belief, known.fit_by_em(belief, steps=3))
         return fit(targets - targets.mean(axis=0))
 
     return RidgeFit(ridge, np.array(in_parallel(without, range(FOLDS + 1)))[:, None])

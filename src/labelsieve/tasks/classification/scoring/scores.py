@@ -44,7 +44,7 @@ class ModelScores:
     def of(cls, logits: np.ndarray, labels: GivenLabels, tempering: float = 1) -> ModelScores:
         """`tempering` softens the probabilities and the odds, but not the count."""
         belief = softmax(logits, axis=1).astype(np.float32, copy=False)
-        transition = labels.settle(belief)
+        transition = labels.fit_by_em(belief)
         odds = labels.error_odds(belief, transition)
         errors = expit(odds)
         if tempering != 1:
@@ -124,10 +124,10 @@ def input_kind(features: Features) -> InputKind:
 def _alone(logits: np.ndarray, labels: GivenLabels, rng: np.random.Generator) -> Scores:
     """With no features to cluster, the one model is also read more sharply."""
     noise_aware = ModelScores.of(logits, labels)
-    sharp = ModelScores.of(SHARPENING * logits, labels, 0.5)
+    clustered = ModelScores.of(SHARPENING * logits, labels, 0.5)
     groups = group_predictions(np.asarray(noise_aware.probabilities), labels, rng)
     grouped = ModelScores.of(groups, labels, 0.5)
-    return Scores("probabilities", (noise_aware, sharp, sharp, grouped, grouped))
+    return Scores("probabilities", (noise_aware, clustered, clustered, grouped, grouped))
 
 
 def _is_coarse(table: np.ndarray | None) -> bool:

@@ -1,11 +1,9 @@
 """Whether the inputs say enough about the labels for any of them to be judged."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.top_probabilities import ByClass, Shortlists
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 
 MIN_CLASS_ROWS = 5
 _CLASS_Z, _OVERALL_Z = 2.0, 3.3
@@ -18,7 +16,7 @@ _MAX_REFERENCE_ROWS = 5000
 def judgeable_classes(probabilities: ByClass, labels: GivenLabels) -> np.ndarray:
     """The classes whose rows the models can tell from the rest; none if the whole is chance."""
     rows, counts = labels.labelled, labels.counts
-    if isinstance(probabilities, Shortlists):
+    if isinstance(probabilities, TopProbabilities):
         told_apart, overall = _recognised(probabilities[rows], labels)
     else:
         told_apart, overall = _ranked_above_others(probabilities, labels)
@@ -46,7 +44,7 @@ def _ranked_above_others(probabilities: np.ndarray, labels: GivenLabels) -> tupl
     return z_scores > _CLASS_Z, bool(z_scores.sum() * np.sqrt(classes - 1) / classes > _OVERALL_Z)
 
 
-def _recognised(belief: Shortlists, labels: GivenLabels) -> tuple[np.ndarray, bool]:
+def _recognised(belief: TopProbabilities, labels: GivenLabels) -> tuple[np.ndarray, bool]:
     """The classes that lead their own rows' shortlists beyond chance, and whether all do."""
     counts, codes = labels.counts, belief.classes[:, 0]
     # Against its share, so that a small class is recognised even where a large one outweighs it.
