@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from labelsieve.io.storage import checksum
+from labelsieve._utils.paths import checksum
 from labelsieve.results.store import load_audit
 
 DATA = ["pets.csv", "--label", "the kind"]

@@ -1,7 +1,18 @@
 """The error that users can mend."""
 
+import errno
+
 
 class InputError(ValueError):
     """Bad input or usage. The message names the cause and the cure; the command line exits 2."""
 
     __module__ = "labelsieve"  # the name that a traceback shows
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    """Whether this error, or one that caused it, says that a file could not grow."""
+    return error is not None and (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        or getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
+        or is_full_disk(error.__cause__)
+    )

@@ -11,10 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, is_full_disk
 from labelsieve._utils.paths import as_path
 from labelsieve._utils.progress import import_rich, progress
-from labelsieve.io.storage import is_full_disk
 
 WEIGHTS = ("*.safetensors",)
 TIMM_WEIGHTS = "model.safetensors"

@@ -1,5 +1,6 @@
-"""Paths as users write them."""
+"""Paths as users write them, and files' checksums."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -9,3 +10,8 @@ StrPath = str | os.PathLike[str]
 def as_path(path: StrPath) -> Path:
     """A path as the user means it, with ~ for the home folder."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's fails on a file named ~draft)
+
+
+def checksum(path: StrPath) -> str:
+    with as_path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,12 +7,12 @@ from functools import cache, partial
 from filelock import BaseFileLock, Timeout
 
 from labelsieve._utils import cluster
+from labelsieve._utils.errors import is_full_disk
 from labelsieve.bench.jobs import Job
 from labelsieve.bench.planning import Grid
 from labelsieve.bench.preparing import Shelf
 from labelsieve.bench.running import Result, describe, run_job
 from labelsieve.bench.store import Store, Stored
-from labelsieve.io.storage import is_full_disk
 
 WAIT_SECONDS = 1.0
 

@@ -12,9 +12,8 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, is_full_disk
 from labelsieve._utils.progress import progress
-from labelsieve.io.storage import is_full_disk
 
 VERSION = 1  # raise it whenever the same encoder and item would give another vector
 _LOOKUP = 500  # digests per query

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import hashlib
 import json
 import os
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.paths import StrPath, as_path
+from labelsieve._utils.paths import StrPath, as_path, checksum
 
 if TYPE_CHECKING:
     import numpy as np
@@ -34,20 +33,6 @@ class Bundle:
     arrays: dict[str, np.ndarray]
     texts: dict[str, str]
     version: int
-
-
-def checksum(path: StrPath) -> str:
-    with as_path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def is_full_disk(error: BaseException | None) -> bool:
-    """Whether this error, or one that caused it, says that a file could not grow."""
-    return error is not None and (
-        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        or getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
-        or is_full_disk(error.__cause__)
-    )
 
 
 def check_output(path: StrPath, kind: str, inputs: Iterable[StrPath | None] = ()) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
-from labelsieve.io.storage import checksum
+from labelsieve._utils.paths import checksum
 
 
 @dataclass(frozen=True)
