@@ -3,7 +3,13 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import dataset_from_table, make_dataset, probabilities_for
+from labelsieve.data import (
+    aligned_rows,
+    as_numbers,
+    dataset_from_table,
+    make_dataset,
+    probabilities_for,
+)
 from labelsieve.io.reading import read_table
 
 TRUTH = np.arange(300) % 3
@@ -21,6 +27,18 @@ def test_rows_in_another_order_are_matched(dataset, name, first):
     frame = pd.DataFrame(FAIR).assign(**{name: first + np.arange(300)})
     shuffled = frame.sample(frac=1, random_state=0)
     np.testing.assert_allclose(probabilities_for(dataset, shuffled, []), FAIR)
+
+
+def test_predictions_of_any_kind_come_in_the_order_of_the_data(dataset, tmp_path):
+    values = np.arange(300) * -1.5
+    frame = pd.DataFrame({"guess": values, "key": 1000 + np.arange(300)})
+    frame[::-1].to_csv(tmp_path / "p.csv", index=False)
+    for table in (tmp_path / "p.csv", frame[::-1], frame["guess"]):
+        np.testing.assert_array_equal(as_numbers(aligned_rows(dataset, table)), values[:, None])
+    np.testing.assert_array_equal(aligned_rows(dataset, list(values)), values)
+    for bad, message in ((values[1:], "299 rows for 300"), (3, "1 rows"), (["a"], "numbers")):
+        with pytest.raises(InputError, match=message):
+            aligned_rows(dataset, bad)
 
 
 @pytest.mark.parametrize(("last", "message"), [(7, "no row for '1299'"), (1000, "repeats '1000'")])

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 import labelsieve
-from labelsieve.data import Kind, make_dataset, read_probabilities
+from labelsieve.data import Kind, make_dataset, probabilities_for
 
 NAMES = ["world", "sport", "business"]  # not in alphabetical order
 
@@ -76,7 +76,9 @@ def test_polars_for_every_argument(pl, blobs):
     chances = np.array([[0.25, 0.75], [0.5, 0.5]])
     named = pl.DataFrame({"b": chances[:, 1], "a": chances[:, 0]})
     for given in (named, pl.Series(chances), pl.DataFrame(chances)):
-        np.testing.assert_allclose(read_probabilities(given, ["a", "b"], 2)[0], chances)
+        np.testing.assert_allclose(
+            probabilities_for(make_dataset(None, ["a", "b"]), given, []), chances
+        )
 
 
 def test_a_nameless_polars_series_is_a_list_of_texts(pl):

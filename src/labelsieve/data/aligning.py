@@ -1,36 +1,71 @@
-"""Lining up a user's probabilities with a dataset: its rows by id, its classes by column."""
+"""Predictions that users bring from a model of their own, lined up with a dataset's rows."""
 
+import os
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, listing, match_column
-from labelsieve.data.dataset import Dataset, Labels
-from labelsieve.data.labels import RARE
-from labelsieve.data.probabilities import ROUNDING, load_probabilities, read_probabilities
+from labelsieve._utils.paths import as_path
+from labelsieve.data.columns import infer_reading, read_column
+from labelsieve.data.dataset import Dataset, Kind
 from labelsieve.data.sources import to_frame
+from labelsieve.io.reading import read_table
 
-_CHANCE = 6  # over the root of a class's size: how far chance may tilt it towards another column
+
+def aligned_rows(dataset: Dataset, value: Any) -> pd.DataFrame | np.ndarray:
+    """A file, table or array with a row for each of the dataset's, in its order, without ids.
+
+    A table's cells stay as they are, for `as_numbers`; anything else becomes float64.
+    """
+    rows, order = _load(value), None
+    if (frame := to_frame(rows)) is not None:
+        rows, order = _matched_rows(frame, dataset)
+        if rows.shape[1] == 1 and (reading := infer_reading(rows.iloc[:, 0])).kind == Kind.VECTOR:
+            frame, rows = None, read_column(rows.iloc[:, 0], reading).values  # a list in each row
+    if frame is None:
+        try:
+            rows = np.atleast_1d(np.asarray(rows, dtype=np.float64))
+        except (TypeError, ValueError) as error:
+            raise InputError("pred_probs must be a table or an array of numbers.") from error
+    is_data = ~np.isin(np.arange(len(dataset)), dataset.margins)
+    if order is None and dataset.margins and len(rows) == is_data.sum():
+        order = (is_data.cumsum() - 1).clip(0)  # a row of totals needs none, and has no label
+    if order is None and len(rows) != len(dataset):
+        raise InputError(
+            f"pred_probs has the wrong shape: {len(rows):,} rows for {len(dataset):,} rows of "
+            "data. Give one row for each, in the same order."
+        )
+    return rows if order is None else rows.take(order, axis=0)
 
 
-def probabilities_for(dataset: Dataset, value: Any, warnings: list[str]) -> np.ndarray:
-    """As `read_probabilities`, in the dataset's order of rows, and checked against its labels."""
-    value = load_probabilities(value)
-    frame, order = to_frame(value), None
-    if frame is not None:
-        value, order = _matched_rows(frame, dataset)
-    rows = np.delete(np.arange(len(dataset)), dataset.margins)
-    if order is None and dataset.margins and np.shape(value)[:1] == rows.shape:
-        order = np.zeros(len(dataset), np.int64)  # a row of totals needs none, and has no label
-        order[rows] = np.arange(len(rows))
-    count = len(dataset) if order is None else len(value)
-    matrix, _ = read_probabilities(value, dataset.labels.classes, count)
-    matrix = matrix if order is None else matrix[order]
-    _check_columns(matrix, dataset.labels, warnings)
-    return matrix
+def as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    """Columns of predictions as a matrix, with NaN for an empty cell."""
+    columns = []
+    for name, cells in frame.items():
+        if (reading := infer_reading(cells)).kind != Kind.NUMBER:
+            raise InputError(
+                f"Column {name!r} of pred_probs does not hold numbers. Remove or mend it, "
+                "or, if it names the rows, give it as --id."
+            )
+        columns.append(read_column(cells, reading).values)
+    return np.column_stack(columns)
+
+
+def _load(value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike):
+        return value
+    if (path := as_path(value)).suffix.lower() != ".npy":
+        return read_table(path).frame
+    try:
+        return np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(
+            f"{path} is not a readable array of numbers. Check the path, or write it again with "
+            "numpy.save."
+        ) from error
 
 
 def _matched_rows(frame: pd.DataFrame, dataset: Dataset) -> tuple[pd.DataFrame, np.ndarray | None]:
@@ -60,40 +95,3 @@ def _matched_rows(frame: pd.DataFrame, dataset: Dataset) -> tuple[pd.DataFrame, 
                 "column and give the rows in the data's order."
             )
     return frame, None
-
-
-def _check_columns(matrix: np.ndarray, labels: Labels, warnings: list[str]) -> None:
-    """A mistake in the columns would pass for whole classes of wrong labels."""
-    rows = np.flatnonzero(labels.codes >= 0)
-    codes, count = labels.codes[rows], len(labels.classes)
-    sizes, names = np.bincount(codes, minlength=count), np.fromiter(labels.classes, object)
-    if (never := (sizes > 0) & ~matrix[:, :count].any(axis=0)).any():
-        fault = f"pred_probs is 0 in every row for the class {listing(names[never])}"
-        if sizes[never].max() >= max(RARE, 2 * ROUNDING * len(rows)):  # too common to round to 0
-            raise InputError(
-                f"{fault}, though {sizes[never].sum():,} rows have that label. Use a model that "
-                "was trained on every class, and check the order of the columns."
-            )
-        warnings.append(f"{fault}, so such labels cannot be checked. Give more decimal places.")
-    members = sparse.csr_array((1 / sizes[codes], (codes, rows)), (count, len(matrix)))
-    means = (members @ matrix)[:, :count]  # given class by column
-    if swapped := _swapped(means / np.maximum(means.mean(axis=0), 1e-12), sizes):
-        pairs = [
-            f"{listing([names[k]])} fits the column of {listing([names[j]])}" for k, j in swapped
-        ]
-        raise InputError(
-            f"The columns of pred_probs look swapped: {'; '.join(pairs[:5])}. Name each column "
-            f"after its class; unnamed ones follow the order {listing(names)}. If it is the labels "
-            "that are swapped, rename them in the data."
-        )
-
-
-def _swapped(lift: np.ndarray, sizes: np.ndarray) -> list[tuple[int, int]]:
-    """Classes that clearly favour each other's columns, in a ring. Noise favours one way only."""
-    best, own = lift.argmax(axis=1), lift.diagonal()
-    # The margin is wider for a small class, which may favour any column by chance.
-    margin = 1.2 + _CHANCE / np.sqrt(np.maximum(sizes, 1))
-    ring = set(np.flatnonzero((sizes >= RARE) & (lift.max(axis=1) > margin * own)).tolist())
-    while (closed := ring & {int(best[k]) for k in ring}) != ring:
-        ring = closed
-    return [(k, int(best[k])) for k in sorted(ring)]

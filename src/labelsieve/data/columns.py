@@ -42,9 +42,12 @@ def _is_image(cell: Any) -> bool:
     return isinstance(cell, Image.Image | os.PathLike)
 
 
-def infer_reading(cells: pd.Series, decimal: str, warnings: list[str]) -> Reading:
+def infer_reading(
+    cells: pd.Series, decimal: str = ".", warnings: list[str] | None = None
+) -> Reading:
     """`decimal` is the mark to assume where a number such as 1,234 can be read both ways."""
     name, cells = str(cells.name), parse.with_type(cells)
+    warnings = [] if warnings is None else warnings
     if _holds_numbered_dates(cells):
         return _as_date(name, parse.as_text(cells), warnings)
     if parse.is_numeric(cells) or cells.dtype.kind == "m":
@@ -163,7 +166,7 @@ def _is_free_text(text: pd.Series) -> bool:
     return len(distinct) > 100 and (words >= 3 or length >= 24)
 
 
-def read_column(cells: pd.Series, reading: Reading, root: Path | None) -> Column:
+def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) -> Column:
     values: Any
     match reading.kind:
         case Kind.NUMBER:

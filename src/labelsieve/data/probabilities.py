@@ -1,43 +1,28 @@
-"""Probabilities that users bring from a model of their own."""
+"""A user's own probabilities, matched to the classes and checked against the labels."""
 
-import os
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, fold, listing
-from labelsieve._utils.paths import as_path
-from labelsieve.data.columns import infer_reading, read_column
-from labelsieve.data.dataset import Kind
-from labelsieve.data.sources import to_frame
-from labelsieve.io.reading import read_table
+from labelsieve.data.aligning import aligned_rows, as_numbers
+from labelsieve.data.dataset import Dataset, Labels
+from labelsieve.data.labels import RARE
 
 _BOOKKEEPING = ("row", "id", "predicted", "confidence", "Unnamed: 0")
-ROUNDING = 0.005  # the most that rounding to two places moves one value
+_ROUNDING = 0.005  # the most that rounding to two places moves one value
+_CHANCE = 6  # over the root of a class's size: how far chance may tilt it towards another column
 
 
-def read_probabilities(
-    value: Any, classes: Sequence[Hashable], n_rows: int
-) -> tuple[np.ndarray, tuple[Hashable, ...]]:
-    """Probabilities for `classes` and then for classes that no row has, and those extra classes."""
-    value = load_probabilities(value)
-    frame = to_frame(value)
-    if frame is not None and frame.shape[1] == 1:
-        cells = frame.iloc[:, 0]
-        if (reading := infer_reading(cells, ".", [])).kind == Kind.VECTOR:  # a list in each row
-            value, frame = read_column(cells, reading, None).values, None
-    if frame is not None:
-        matrix, extras = _by_name(frame, classes)
-    else:
-        matrix, extras = _by_position(value, classes)
-    if len(matrix) != n_rows:
-        raise InputError(
-            f"pred_probs has the wrong shape: {len(matrix):,} rows for {n_rows:,} rows of data. "
-            "Give one row for each, in the same order."
-        )
+def probabilities_for(dataset: Dataset, value: Any, warnings: list[str]) -> np.ndarray:
+    """Rows × the dataset's classes, followed by any classes that no row has."""
+    rows, classes = aligned_rows(dataset, value), dataset.labels.classes
+    named = isinstance(rows, pd.DataFrame)
+    matrix = _by_name(rows, classes) if named else _by_position(rows, classes)
     if (bad := ~np.isfinite(matrix).all(axis=1)).any():
         raise InputError(
             f"pred_probs has NaN, infinite or empty values, first in row {bad.argmax()}. "
@@ -49,7 +34,7 @@ def read_probabilities(
             "If these are logits, apply softmax first."
         )
     totals = matrix.sum(axis=1)
-    slack = max(0.02, ROUNDING * matrix.shape[1]) + 1e-6
+    slack = max(0.02, _ROUNDING * matrix.shape[1]) + 1e-6
     if (bad := (np.abs(totals - 1) > slack) | (totals == 0)).any():
         raise InputError(
             f"Row {bad.argmax()} of pred_probs sums to {totals[bad.argmax()]:g}, not 1. "
@@ -57,48 +42,25 @@ def read_probabilities(
         )
     matrix = matrix.clip(0)
     matrix /= totals[:, None]
-    return matrix, extras
+    _check_columns(matrix, dataset.labels, warnings)
+    return matrix
 
 
-def load_probabilities(value: Any) -> Any:
-    if not isinstance(value, str | os.PathLike):
-        return value
-    if (path := as_path(value)).suffix.lower() != ".npy":
-        return read_table(path).frame
-    try:
-        return np.load(path, allow_pickle=False)
-    except (OSError, ValueError, EOFError) as error:
-        raise InputError(
-            f"{path} is not a readable array of numbers. Check the path, or write it again with "
-            "numpy.save."
-        ) from error
-
-
-def _by_position(
-    value: Any, classes: Sequence[Hashable]
-) -> tuple[np.ndarray, tuple[Hashable, ...]]:
-    try:
-        matrix = np.asarray(value, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError("pred_probs must be a table of numbers, rows by classes.") from error
+def _by_position(matrix: np.ndarray, classes: Sequence[Hashable]) -> np.ndarray:
     if matrix.ndim == 2 and matrix.shape[1] == len(classes):
-        return matrix, ()
+        return matrix
     names = [canonical(name) for name in classes]
     if matrix.ndim == 2 and all(name.isdecimal() for name in names):
         places = [int(name) for name in names]
         if max(places) < matrix.shape[1] and len(set(places)) == len(places):
-            others = sorted(set(range(matrix.shape[1])) - set(places))
-            extras = map(str, others) if isinstance(classes[0], str) else others
-            return matrix[:, places + others], tuple(extras)
+            return matrix[:, places + sorted(set(range(matrix.shape[1])) - set(places))]
     raise InputError(
         f"pred_probs has shape {matrix.shape}, but needs a column for each of the {len(classes)} "
         f"classes: {listing(classes)}. To include other classes, name the columns in a table."
     )
 
 
-def _by_name(
-    frame: pd.DataFrame, classes: Sequence[Hashable]
-) -> tuple[np.ndarray, tuple[Hashable, ...]]:
+def _by_name(frame: pd.DataFrame, classes: Sequence[Hashable]) -> np.ndarray:
     headers = [canonical(name) for name in frame.columns]
     wanted = [canonical(name) for name in classes]
     absent: list[Hashable] = list(classes)
@@ -111,27 +73,49 @@ def _by_name(
         if not lacking and len(set(places)) == len(places):
             taken = set(places)
             others = [j for j in named if j not in taken and headers[j] not in _BOOKKEEPING]
-            matrix = _numbers(frame, places + others)
-            extras = tuple(named[j] if prefix else frame.columns[j] for j in others)
-            return matrix, extras
+            return as_numbers(frame.iloc[:, places + others])
     # As pandas and Polars name the columns of an array.
     unnamed = all(h.removeprefix("column_") == str(j) for j, h in enumerate(headers))
     if len(absent) == len(classes) and unnamed:
-        return _by_position(_numbers(frame, list(range(len(headers)))), classes)
+        return _by_position(as_numbers(frame), classes)
     raise InputError(
         f"pred_probs has no column for class {listing(absent or classes)}. Name each column after "
         f"its class, or p_<class>; the columns are {listing(frame.columns, 20)}."
     )
 
 
-def _numbers(frame: pd.DataFrame, places: list[int]) -> np.ndarray:
-    columns = []
-    for cells in (frame.iloc[:, j] for j in places):
-        reading = infer_reading(cells, ".", [])
-        if reading.kind != Kind.NUMBER:
+def _check_columns(matrix: np.ndarray, labels: Labels, warnings: list[str]) -> None:
+    """A mistake in the columns would pass for whole classes of wrong labels."""
+    rows = np.flatnonzero(labels.codes >= 0)
+    codes, count = labels.codes[rows], len(labels.classes)
+    sizes, names = np.bincount(codes, minlength=count), np.fromiter(labels.classes, object)
+    if (never := (sizes > 0) & ~matrix[:, :count].any(axis=0)).any():
+        fault = f"pred_probs is 0 in every row for the class {listing(names[never])}"
+        if sizes[never].max() >= max(RARE, 2 * _ROUNDING * len(rows)):  # too common to round to 0
             raise InputError(
-                f"Column {cells.name!r} of pred_probs does not hold numbers. Remove or mend it, "
-                "or, if it names the rows, give it as --id."
+                f"{fault}, though {sizes[never].sum():,} rows have that label. Use a model that "
+                "was trained on every class, and check the order of the columns."
             )
-        columns.append(read_column(cells, reading, None).values)
-    return np.column_stack(columns)
+        warnings.append(f"{fault}, so such labels cannot be checked. Give more decimal places.")
+    members = sparse.csr_array((1 / sizes[codes], (codes, rows)), (count, len(matrix)))
+    means = (members @ matrix)[:, :count]  # given class by column
+    if swapped := _swapped(means / np.maximum(means.mean(axis=0), 1e-12), sizes):
+        pairs = [
+            f"{listing([names[k]])} fits the column of {listing([names[j]])}" for k, j in swapped
+        ]
+        raise InputError(
+            f"The columns of pred_probs look swapped: {'; '.join(pairs[:5])}. Name each column "
+            f"after its class; unnamed ones follow the order {listing(names)}. If it is the labels "
+            "that are swapped, rename them in the data."
+        )
+
+
+def _swapped(lift: np.ndarray, sizes: np.ndarray) -> list[tuple[int, int]]:
+    """Classes that clearly favour each other's columns, in a ring. Noise favours one way only."""
+    best, own = lift.argmax(axis=1), lift.diagonal()
+    # The margin is wider for a small class, which may favour any column by chance.
+    margin = 1.2 + _CHANCE / np.sqrt(np.maximum(sizes, 1))
+    ring = set(np.flatnonzero((sizes >= RARE) & (lift.max(axis=1) > margin * own)).tolist())
+    while (closed := ring & {int(best[k]) for k in ring}) != ring:
+        ring = closed
+    return [(k, int(best[k])) for k in sorted(ring)]
