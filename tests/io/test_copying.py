@@ -29,7 +29,7 @@ def _empty_folder(tmp_path, monkeypatch):
 
 def fix(source, out):
     table = read_table(source)
-    write_like(table, out, label_column="label", labels={0: "dog", 3: "emu"}, drop=[2])
+    write_like(table, out, {"label": {0: "dog", 3: "emu"}}, drop=[2])
     return read_table(out).frame[["note", "label"]].to_numpy().tolist()
 
 
@@ -68,7 +68,7 @@ def test_a_json_array_keeps_its_layout(tmp_path_factory, drop, indent):
     source, out = (tmp_path_factory.getbasetemp() / name for name in ("a.json", "b.json"))
     rows = [{"in": [{"label": "],"}], "n": n, "label": "a"} for n in range(4)]
     source.write_text(json.dumps(rows, indent=indent))
-    write_like(read_table(source), out, label_column="label", labels={1: "b"}, drop=drop)
+    write_like(read_table(source), out, {"label": {1: "b"}}, drop=drop)
     rows[1]["label"] = "b"
     assert out.read_text() == json.dumps([r for r in rows if r["n"] not in drop], indent=indent)
 
@@ -115,8 +115,8 @@ def test_columns_held_in_the_names_of_folders():
     table = read_table("set")
     assert table.frame["label"].tolist() == ["cat", "cat", "dog", "dog"]
     with pytest.raises(InputError, match=r"one \.parquet file"):
-        write_like(table, "copy", label_column="label", labels={0: "dog"})
-    write_like(table, "o.parquet", label_column="label", labels={0: "dog"})
+        write_like(table, "copy", {"label": {0: "dog"}})
+    write_like(table, "o.parquet", {"label": {0: "dog"}})
     assert pd.read_parquet("o.parquet")["label"].tolist() == ["dog", "cat", "dog", "dog"]
 
 
@@ -168,7 +168,7 @@ def test_converting_a_text_file_keeps_numbers_as_numbers(point):
     text += ";n/a;12;6 kg;2;2\n-3;2.25;3;7 kg;3;1\n"
     Path("t.csv").write_text(text.replace(".", point))
     for out in ("o.parquet", "o.jsonl", "o.xlsx"):
-        write_like(read_table("t.csv"), out, label_column="label", labels={0: "2"})
+        write_like(read_table("t.csv"), out, {"label": {0: "2"}})
     first = {"n": 1, "x": 1.5, "code": "007", "price": "5 kg", "big": 2**53 + 1, "label": 2}
     stored = pq.read_table("o.parquet")
     assert stored.to_pylist()[0] == first and stored["x"].to_pylist() == [1.5, None, 2.25]
@@ -179,12 +179,12 @@ def test_converting_a_text_file_keeps_numbers_as_numbers(point):
 
 def test_a_plus_is_a_sign_only_beside_a_minus():
     Path("t.csv").write_text("change,phone,label\n+1.5,+4930123,+1\n-2,+4420456,-1\n")
-    write_like(read_table("t.csv"), "o.json", label_column="label", labels={})
+    write_like(read_table("t.csv"), "o.json", {"label": {}})
     first = json.loads(Path("o.json").read_text())[0]
     assert first == {"change": 1.5, "phone": "+4930123", "label": 1}
 
 
 def test_labels_that_only_look_like_numbers_stay_apart():
     Path("t.csv").write_text("x,label\n1,3.1\n2,3.10\n")
-    write_like(read_table("t.csv"), "o.parquet", label_column="label", labels={})
+    write_like(read_table("t.csv"), "o.parquet", {"label": {}})
     assert pd.read_parquet("o.parquet")["label"].tolist() == ["3.1", "3.10"]

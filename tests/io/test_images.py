@@ -83,8 +83,8 @@ def test_paths_in_a_table_start_from_its_folder(folder):
 
 def test_a_relabelled_image_never_overwrites_another(folder, tmp_path):
     table = read_table(folder)
-    write_like(table, tmp_path / "out", label_column="label", labels={0: "dog"}, drop=[1])
+    write_like(table, tmp_path / "out", {"label": {0: "dog"}}, drop=[1])
     assert len(read_table(tmp_path / "out").frame) == 11
     assert (tmp_path / "out/dog/0-2.png").read_bytes() == (folder / "cat/0.png").read_bytes()
     with pytest.raises(InputError, match="folder's name"):
-        write_like(table, tmp_path / "bad", label_column="label", labels={0: "../x"})
+        write_like(table, tmp_path / "bad", {"label": {0: "../x"}})

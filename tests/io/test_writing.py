@@ -32,11 +32,11 @@ def test_a_copy_differs_only_in_the_changed_cells(tmp_path):
     text = 'Title\r\n\r\nnote;label;x\r\n"a;""b""\nc";cat; 1,50\r\n=1+1;dog;2\r\n\r\né;dog;3'
     (tmp_path / "t.csv").write_bytes(text.encode("utf-16"))
     table = read_table(tmp_path / "t.csv")
-    write_like(table, tmp_path / "o.csv", label_column="label", labels={0: "x;y"}, drop=[2])
+    write_like(table, tmp_path / "o.csv", {"label": {0: "x;y"}}, drop=[2])
     expected = text.replace("cat", '"x;y"').replace("é;dog;3", "")
     assert (tmp_path / "o.csv").read_bytes() == expected.encode("utf-16")
     with pytest.raises(InputError, match="never changed"):
-        write_like(table, table.path, label_column="label", labels={})
+        write_like(table, table.path, {"label": {}})
 
 
 @pytest.mark.parametrize("source", ["csv", "xlsx", "jsonl", "parquet"])
@@ -45,7 +45,7 @@ def test_copies_between_formats(tmp_path, source, target):
     frame = pd.DataFrame({"a": ["007", "x y", "NA"], "label": ["cat", "dog", "cat"]})
     write_results(frame, tmp_path / f"t.{source}")
     table = read_table(tmp_path / f"t.{source}")
-    write_like(table, tmp_path / f"o.{target}", label_column="label", labels={2: "=emu"}, drop=[1])
+    write_like(table, tmp_path / f"o.{target}", {"label": {2: "=emu"}}, drop=[1])
     copy = read_table(tmp_path / f"o.{target}").frame
     assert copy.to_numpy().tolist() == [["007", "cat"], ["NA", "=emu"]]
 
@@ -62,7 +62,7 @@ def test_any_cells_survive_reading_and_relabelling(tmp_path_factory, rows, delim
         csv.writer(file, delimiter=delimiter).writerows([["a", "b", "label"], *rows])
     table = read_table(folder / "any.csv")
     assert table.frame.to_numpy().tolist() == rows
-    write_like(table, folder / "copy.csv", label_column="label", labels={0: "new"})
+    write_like(table, folder / "copy.csv", {"label": {0: "new"}})
     assert (folder / "copy.csv").read_bytes() == table.path.read_bytes().replace(b"old", b"new", 1)
 
 
@@ -74,7 +74,7 @@ def test_any_cells_survive_reading_and_relabelling(tmp_path_factory, rows, delim
 def test_without_changes_no_cell_changes(tmp_path_factory, rows, suffix):
     source, copy = (tmp_path_factory.getbasetemp() / f"{name}.{suffix}" for name in ("s", "c"))
     write_results(pd.DataFrame(rows, columns=["a", "b"]).assign(label="old"), source)
-    write_like(read_table(source), copy, label_column="label", labels={})
+    write_like(read_table(source), copy, {"label": {}})
     pd.testing.assert_frame_equal(read_table(copy).frame, read_table(source).frame)
     assert suffix in ("xlsx", "parquet") or copy.read_bytes() == source.read_bytes()
 
@@ -83,9 +83,7 @@ def test_a_json_line_keeps_its_spelling(tmp_path):
     text = '{"n":1.50,"in":{"label":"a"},"label" : "a" ,"é":1e2}\r\n{ "n": 2 }\n{}\n'
     (tmp_path / "t.jsonl").write_bytes(text.encode())
     labels = {0: "b", 1: "c", 2: 3}
-    write_like(
-        read_table(tmp_path / "t.jsonl"), tmp_path / "o.jsonl", label_column="label", labels=labels
-    )
+    write_like(read_table(tmp_path / "t.jsonl"), tmp_path / "o.jsonl", {"label": labels})
     expected = text.replace(': "a"', ': "b"').replace(": 2", ': 2, "label": "c"')
     assert (tmp_path / "o.jsonl").read_bytes() == expected.replace("{}", '{"label": 3}').encode()
 
@@ -95,7 +93,7 @@ def test_parquet_keeps_types_categories_and_index(tmp_path):
     frame = pd.DataFrame({"n": pd.array([1, None, 3], "Int8"), "label": grades}, index=list("abc"))
     frame.to_parquet(tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet")
-    write_like(table, tmp_path / "o.parquet", label_column="label", labels={2: "high"}, drop=[0])
+    write_like(table, tmp_path / "o.parquet", {"label": {2: "high"}}, drop=[0])
     frame.loc["c", "label"] = "high"
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "o.parquet"), frame[1:])
 
@@ -109,9 +107,7 @@ def test_a_workbook_keeps_formulas_styles_and_other_sheets(tmp_path):
     sheet["B2"].font = openpyxl.styles.Font(bold=True)
     book.save(tmp_path / "t.xlsx")
     labels = {0: "=<b>", 1: 7}
-    write_like(
-        read_table(tmp_path / "t.xlsx"), tmp_path / "o.xlsx", label_column="label", labels=labels
-    )
+    write_like(read_table(tmp_path / "t.xlsx"), tmp_path / "o.xlsx", {"label": labels})
     copy = openpyxl.load_workbook(tmp_path / "o.xlsx")
     assert list(copy["data"].values)[1:] == [(1, "=<b>", "=2*A2"), (2, 7, "=2*A3"), (3, "dog", 6)]
     assert copy["data"]["B2"].font.bold and copy["data"]["B2"].data_type == "s"
@@ -141,7 +137,7 @@ def test_a_label_that_was_a_formula_costs_no_other_formula(tmp_path):
             new.writestr(name, text)
 
     table, out = read_table(tmp_path / "t.xlsx"), tmp_path / "o.xlsx"
-    assert write_like(table, out, label_column="label", labels={0: "big"}) == []
+    assert write_like(table, out, {"label": {0: "big"}}) == []
     assert list(openpyxl.load_workbook(out).active.values)[1:] == [
         (2, "big", "=2*A2"),
         (3, '=IF(A3>9,"big","small")', "=2*A3"),
@@ -157,5 +153,5 @@ def test_dropping_rows_keeps_the_ids_of_a_range_index(tmp_path, name):
     frame = pd.DataFrame({"label": list("abab")}, pd.RangeIndex(100, 104, name=name))
     frame.to_parquet(tmp_path / "t.parquet")
     table, out = read_table(tmp_path / "t.parquet"), tmp_path / "o.parquet"
-    write_like(table, out, label_column="label", labels={}, drop=[1])
+    write_like(table, out, {"label": {}}, drop=[1])
     pd.testing.assert_frame_equal(pd.read_parquet(out), frame.drop(index=101))

@@ -113,7 +113,7 @@ def corrupt(
             found[estimate] = _estimate(estimate, dataset, features(), noisy.codes, seed)
         changes = {int(row): classes[noisy.codes[row]] for row in np.flatnonzero(wrong)}
         with atomic_file(out) as draft:
-            warn(write_like(table, draft, label_column=column, labels=changes))
+            warn(write_like(table, draft, {column: changes}))
             if matrix:
                 _write_matrices(found, classes, matrix)
 

@@ -13,12 +13,15 @@ import pyarrow as pa
 from labelsieve._utils.errors import InputError
 from labelsieve.io import limits
 from labelsieve.io.formats import file_format
+from labelsieve.io.tables import Changes
 
 _CODECS = ("SNAPPY", "GZIP", "BROTLI", "LZ4", "ZSTD")
 _FEATURES = b"huggingface"  # the key under which `datasets` describes the columns
 
+ClassNames = Mapping[str, Sequence[str]]  # by column
 
-def read_columnar(path: Path) -> pa.Table:
+
+def read(path: Path) -> pa.Table:
     import pyarrow.parquet as pq
 
     form = file_format(path) or ""
@@ -39,7 +42,7 @@ def read_columnar(path: Path) -> pa.Table:
         ) from error
 
 
-def write_columnar(stored: pa.Table, path: Path, like: Path | None = None) -> None:
+def write(stored: pa.Table, path: Path, like: Path | None = None) -> None:
     """`like` is a file whose layout and compression are followed, if it has the same format."""
     import pyarrow.parquet as pq
 
@@ -68,18 +71,60 @@ def class_names(schema: pa.Schema) -> dict[str, list[str]]:
     """For each `ClassLabel` column of `datasets`, the names that its numbers stand for."""
     about = json.loads((schema.metadata or {}).get(_FEATURES, "{}"))
     features = about.get("info", {}).get("features") or {}
-    return {
-        name: feature["names"]
-        for name, feature in features.items()
-        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-    }
+    items = {name: _item(one) for name, one in features.items() if isinstance(one, dict)}
+    return {name: item["names"] for name, item in items.items() if _is_class_label(item)}
 
 
-def with_class_names(stored: pa.Table, column: str, names: Sequence[str]) -> pa.Table:
-    about = json.loads(stored.schema.metadata[_FEATURES])
-    about["info"]["features"][column]["names"] = list(names)
-    about["info"]["features"][column].pop("num_classes", None)
-    return stored.replace_schema_metadata(stored.schema.metadata | {_FEATURES: json.dumps(about)})
+def _item(feature: dict[str, Any]) -> Any:
+    """The description of a list's items, or of the column itself if it holds no lists."""
+    return feature.get("feature", feature)
+
+
+def _is_class_label(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("_type") == "ClassLabel"
+
+
+def describe(features: dict[str, Any], classes: ClassNames, floats: Collection[str]) -> None:
+    """Bring the `features` of `datasets` up to date."""
+    for column, names in classes.items():
+        _item(features[column]).update(names=list(names))
+        _item(features[column]).pop("num_classes", None)
+    for column in floats:
+        if "int" in features.get(column, {}).get("dtype", ""):
+            features[column]["dtype"] = "float64"
+
+
+def fractional(changes: Changes) -> list[str]:
+    """The columns that get a number which is not whole."""
+    return [
+        column
+        for column, cells in changes.items()
+        if any(isinstance(cell, float) and not cell.is_integer() for cell in cells.values())
+    ]
+
+
+def retyped(stored: pa.Table, classes: ClassNames, floats: Collection[str]) -> pa.Table:
+    """With these names of classes, and with any whole numbers in the columns `floats` widened."""
+    for column in set(floats) & set(stored.column_names):
+        held = stored[column].type
+        if pa.types.is_integer(held.value_type if pa.types.is_dictionary(held) else held):
+            stored = _with_column(stored, column, stored[column].cast(pa.float64(), safe=False))
+    if (classes or floats) and _FEATURES in (metadata := stored.schema.metadata or {}):
+        about = json.loads(metadata[_FEATURES])
+        describe(about.get("info", {}).get("features") or {}, classes, floats)
+        stored = stored.replace_schema_metadata(metadata | {_FEATURES: json.dumps(about)})
+    return stored
+
+
+def _with_column(stored: pa.Table, column: str, values: pa.Array) -> pa.Table:
+    """With a column of another type, to which pandas must not give the old one."""
+    if about := stored.schema.pandas_metadata:
+        for entry in about["columns"]:
+            if entry.get("field_name") == column:
+                entry.update(pandas_type="object", numpy_type="object", metadata=None)
+        metadata = stored.schema.metadata | {b"pandas": json.dumps(about)}
+        stored = stored.replace_schema_metadata(metadata)
+    return stored.set_column(stored.column_names.index(column), column, values)
 
 
 def to_arrow(cells: Any, like: pa.DataType | None = None) -> pa.Array:
@@ -90,31 +135,47 @@ def to_arrow(cells: Any, like: pa.DataType | None = None) -> pa.Array:
         return pa.array([None if pd.isna(cell) is True else str(cell) for cell in cells])
 
 
-def edit_columnar(
-    stored: pa.Table, column: str, changes: Mapping[int, Any], drop: Collection[int]
+def edit(
+    stored: pa.Table, changes: Changes, drop: Collection[int], classes: ClassNames
 ) -> pa.Table:
-    """With new values in some rows of a column, and without other rows."""
-    stored = _with_index_column(stored) if drop else stored
-    if changes:
-        old, new = stored[column], to_arrow(list(changes.values()), stored[column].type)
-        place = stored.column_names.index(column)
-        if new.type == old.type:  # other cells are not converted, and categories keep their order
-            picks = np.arange(len(old))
-            picks[list(changes)] = len(old) + np.arange(len(new))
-            values = pa.chunked_array([*old.chunks, new]).combine_chunks()
-            if values.type == pa.string_view():  # which has no `take`
-                values = values.cast(pa.large_string()).take(picks).cast(values.type)
-            else:
-                values = values.take(picks)
-            stored = stored.set_column(place, stored.field(place), values)
-        else:  # the stored pandas types no longer apply
-            values = to_arrow([changes.get(row, cell) for row, cell in enumerate(old.to_pylist())])
-            stored = stored.replace_schema_metadata(None).set_column(place, column, values)
+    """With new cells and without some rows. The columns in `classes` store names as numbers."""
+    stored = retyped(_with_index_column(stored) if drop else stored, classes, fractional(changes))
+    for column, cells in changes.items():
+        if column in classes:
+            numbers = {name: number for number, name in enumerate(classes[column])}
+            empty = None if pa.types.is_nested(stored[column].type) else -1
+            cells = {row: _numbered(cell, numbers, empty) for row, cell in cells.items()}
+        stored = _with_cells(stored, column, cells) if cells else stored
     if not drop:
         return stored
     # By slices, since `filter` lacks the string views that Polars writes.
     gaps = pairwise([-1, *sorted(drop), len(stored)])
     return pa.concat_tables(stored[a + 1 : b] for a, b in gaps).combine_chunks()
+
+
+def _numbered(cell: Any, numbers: Mapping[str, int], empty: int | None) -> Any:
+    if isinstance(cell, list):
+        return [numbers[str(name)] for name in cell]
+    return empty if cell is None else numbers[str(cell)]
+
+
+def _with_cells(stored: pa.Table, column: str, cells: Mapping[int, Any]) -> pa.Table:
+    if column not in stored.column_names:
+        raise InputError(
+            f"The column {column!r} is held in the names of the folders, so its changes cannot be "
+            "written shard by shard. Write one .parquet file."
+        )
+    old, new = stored[column], to_arrow(list(cells.values()), stored[column].type)
+    if new.type != old.type:
+        values = to_arrow([cells.get(row, cell) for row, cell in enumerate(old.to_pylist())])
+        return _with_column(stored, column, values)
+    picks = np.arange(len(old))  # other cells are not converted, and categories keep their order
+    picks[list(cells)] = len(old) + np.arange(len(new))
+    values = pa.chunked_array([*old.chunks, new]).combine_chunks()
+    if values.type == pa.string_view():  # which has no `take`
+        values = values.cast(pa.large_string())
+    place = stored.column_names.index(column)
+    return stored.set_column(place, stored.field(place), values.take(picks).cast(old.type))
 
 
 def _with_index_column(stored: pa.Table) -> pa.Table:

@@ -87,7 +87,8 @@ def split_cells(lines: list[str], path: Path, usual_delimiter: str) -> Grid:
 
     # Many tab-separated files quote nothing, and there a stray " must not swallow other rows.
     tabs = {line.count("\t") for line in lines if line.strip()} if delimiter == "\t" else set()
-    one_row_per_line = len(tabs) == 1 and tabs != {0}
+    ends = {line.endswith("\r\n") for line in lines[:-1]} if tabs else set()
+    one_row_per_line = len(tabs) == 1 and tabs != {0} and len(ends) < 2  # a cell's break is \n
     try:
         grid = _parse(lines, path, delimiter, quoted=True)
         if not one_row_per_line or len(grid.rows) == len(lines):

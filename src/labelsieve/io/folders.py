@@ -5,13 +5,14 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
+from labelsieve.io.columnar import ClassNames, describe
 from labelsieve.io.formats import COLUMNAR, file_format
 
 _SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
@@ -95,13 +96,12 @@ def copy_other_files(source: Path, copy: Path, written: Collection[Path]) -> Non
             shutil.copyfile(file, copy / name)
 
 
-def renew_description(folder: Path, class_names: Mapping[str, Sequence[str]]) -> None:
+def renew_description(folder: Path, classes: ClassNames, floats: Collection[str] = ()) -> None:
     """Of a saved dataset whose rows have changed. `datasets` finds its caches by fingerprint."""
     if not (folder / _STATE).exists() or not (folder / _INFO).exists():
         return
     state, info = (json.loads((folder / name).read_bytes()) for name in (_STATE, _INFO))
     state["_fingerprint"] = uuid.uuid4().hex[:16]
-    for column, names in class_names.items():
-        info["features"][column] = {"names": list(names), "_type": "ClassLabel"}
+    describe(info["features"], classes, floats)
     for name, document in ((_STATE, state), (_INFO, info)):
         (folder / name).write_text(json.dumps(document, indent=2), encoding="utf-8")

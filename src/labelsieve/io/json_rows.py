@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from labelsieve._utils.errors import InputError
 from labelsieve.io import limits
+from labelsieve.io.tables import Changes
 
 _GAP = re.compile(r"[\s{:,]*")
 _SPACE = re.compile(r"\s*")
@@ -74,10 +75,8 @@ def _holds_a_table(row: dict[str, Any]) -> bool:
     return bool(row) and all(isinstance(cells, dict) and "0" in cells for cells in row.values())
 
 
-def edit_rows(
-    lines: list[str], path: Path, key: str, values: Mapping[int, Any], drop: Collection[int]
-) -> list[str]:
-    """The pieces of the text with new values for `key` in some rows, and without others."""
+def edit_rows(lines: list[str], path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
+    """The pieces of the text with new cells, and without some rows."""
     text, found = "".join(lines), parse_rows(lines, path)
     pieces, done, any_kept = [], 0, False
     for row, (start, end) in enumerate(found.spans):
@@ -85,8 +84,10 @@ def edit_rows(
         if not (found.is_array and row and (row in drop or not any_kept)):
             pieces.append(text[done:start])
         if row not in drop:
-            old, any_kept = text[start:end], True
-            pieces.append(_with_member(old, key, values[row]) if row in values else old)
+            record, any_kept = text[start:end], True
+            for key, cells in changes.items():
+                record = _with_member(record, key, cells[row]) if row in cells else record
+            pieces.append(record)
         done = end
     return [*pieces, text[done:]]
 

@@ -1,5 +1,8 @@
 """A text file's numbers as numbers, for a copy in a format that has types."""
 
+from collections.abc import Collection, Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -12,10 +15,28 @@ _INFINITE = r"[+-]?inf(?:inity)?"
 _EXACT = 2**53  # the last whole number that a float tells from its neighbours
 
 
-def with_numbers(frame: pd.DataFrame, label_column: str, one_type: bool) -> pd.DataFrame:
+def with_numbers(frame: pd.DataFrame, labels: Collection[str], one_type: bool) -> pd.DataFrame:
     """Where a column has `one_type`, placeholders such as n/a among numbers become empty."""
-    decimal = "," if any(uses_decimal_comma(cells) for _, cells in frame.items()) else "."
-    return pd.DataFrame({n: _typed(frame[n], decimal, n == label_column, one_type) for n in frame})
+    decimal = _decimal_mark(frame)
+    return pd.DataFrame({n: _typed(frame[n], decimal, n in labels, one_type) for n in frame})
+
+
+def spelled_like(frame: pd.DataFrame, column: str, cells: Mapping[int, Any]) -> dict[int, str]:
+    """New cells as text, with numbers written as the column, or else the file, writes them."""
+    spelled = {row: "" if cell is None else str(cell) for row, cell in cells.items()}
+    if floats := [row for row, cell in cells.items() if isinstance(cell, float)]:
+        text = as_text(frame[column])
+        marked = text[text.str.contains("[.,][0-9]")]
+        has_point = marked.str.contains(".", regex=False).any()
+        mark = "," if uses_decimal_comma(marked) else "." if has_point else _decimal_mark(frame)
+        for row in floats:
+            number = spelled[row].removesuffix(".0") if marked.empty else spelled[row]
+            spelled[row] = number.replace(".", mark)
+    return spelled
+
+
+def _decimal_mark(frame: pd.DataFrame) -> str:
+    return "," if any(uses_decimal_comma(cells) for _, cells in frame.items()) else "."
 
 
 def _typed(cells: pd.Series, decimal: str, are_labels: bool, one_type: bool) -> pd.Series:

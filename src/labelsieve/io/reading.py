@@ -11,8 +11,7 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath, as_path
-from labelsieve.io import limits
-from labelsieve.io.columnar import class_names, read_columnar
+from labelsieve.io import columnar, limits
 from labelsieve.io.delimited import read_text, split_cells
 from labelsieve.io.folders import find_shards, partition_cells, visible_files
 from labelsieve.io.formats import COLUMNAR, DELIMITED, FAMILIES, JSON, file_format
@@ -79,16 +78,19 @@ def _read_json(path: Path) -> Table:
 
 
 def _read_columnar(path: Path, form: str) -> Table:
-    stored = read_columnar(path)
+    stored = columnar.read(path)
     check_unique(stored.column_names)
     names = [name for name in stored.column_names if not re.fullmatch(r"__index_level_\d+__", name)]
     frame = stored.select(names).to_pandas(ignore_metadata=True, integer_object_nulls=True)
     # Parquet keeps its numbers, which stored audits and models of such files hold.
-    classes = class_names(stored.schema) if form == "arrow" else {}
+    classes = columnar.class_names(stored.schema) if form == "arrow" else {}
     classes = {name: classes[name] for name in names if name in classes}
-    for name, known in classes.items():  # there, -1 means no label
-        by_number = pd.Series(known, dtype=object).reindex(frame[name])
-        frame[name] = by_number.where(by_number.notna(), None).set_axis(frame.index)
+    for name, known in classes.items():
+        by_number, cells = dict(enumerate(known)), stored[name].to_pylist()  # -1 means no label
+        named = [
+            [*map(by_number.get, c)] if isinstance(c, list) else by_number.get(c) for c in cells
+        ]
+        frame[name] = pd.Series(named, dtype=object)
     return Table(frame, path, form, class_names=classes)
 
 

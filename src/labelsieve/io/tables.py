@@ -7,12 +7,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve._utils.paths import checksum
+
+Changes = Mapping[str, Mapping[int, Any]]  # new cells, by column and then by row position
 
 
 @dataclass(frozen=True)

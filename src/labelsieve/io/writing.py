@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath, as_path
-from labelsieve.io.columnar import to_arrow, write_columnar
+from labelsieve.io import columnar
 from labelsieve.io.formats import COLUMNAR, DELIMITED, open_packed, output_format
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -59,7 +59,7 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
     form = output_format(path)
     frame = frame.rename(columns=str)
     if form in COLUMNAR:
-        write_columnar(pa.table({name: to_arrow(cells) for name, cells in frame.items()}), path)
+        columnar.write(pa.table({n: columnar.to_arrow(cells) for n, cells in frame.items()}), path)
     elif form == "excel":
         _write_workbook(frame, path)
     else:

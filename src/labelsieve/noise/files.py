@@ -29,7 +29,7 @@ def write_open_set(
     codes = np.where(dataset.inputs.unreadable, -1, dataset.labels.codes)
     rows = choose_rows(codes, rate, rng)
     if table.format == "folder":
-        write_like(table, path, label_column=label_column, labels={})
+        write_like(table, path, {label_column: {}})
         _replace_images(table, path, rows, pool, rng)
         return rows
     frame = table.frame.copy()
@@ -38,7 +38,7 @@ def write_open_set(
         values[rows] = cells
         frame[name] = values
     # With no format of its own, the table is written from the frame and not copied from its file.
-    write_like(replace(table, frame=frame, format=""), path, label_column=label_column, labels={})
+    write_like(replace(table, frame=frame, format=""), path, {label_column: {}})
     return rows
 
 

@@ -101,7 +101,7 @@ def apply(
             write_results(changes, listed)
     else:
         with atomic_files(out, changes_path) as (draft, listed):
-            warnings += write_like(table, draft, label_column=column, labels=labels, drop=drop)
+            warnings += write_like(table, draft, {column: labels}, drop=drop)
             write_results(changes, listed)
     warnings += _losses(origin, out)
     return Applied(changes, changes_path, len(table.frame) - len(drop), tuple(warnings))

@@ -43,7 +43,7 @@ def dropped(book, tmp_path):
                 new.writestr(
                     part, edit(old.read(part).decode()) if part == SHEET else old.read(part)
                 )
-        write_like(read_table(source), out, label_column="label", labels={7: "c"}, drop=[0, 3])
+        write_like(read_table(source), out, {"label": {7: "c"}}, drop=[0, 3])
         return openpyxl.load_workbook(out)
 
     return drop

@@ -11,30 +11,29 @@ from openpyxl.utils import range_boundaries
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
-from labelsieve.io.tables import Table
+from labelsieve.io.tables import Changes, Table
 from labelsieve.io.workbooks.cells import Cells, freeze, set_value, spell_out_shared
 from labelsieve.io.workbooks.dropping import drop_rows
 from labelsieve.io.workbooks.package import Package
 from labelsieve.io.workbooks.results import forget_outdated
 
 
-def edit_workbook(
-    table: Table, path: Path, column: str, changes: Mapping[int, Any], drop: Collection[int]
-) -> list[str]:
+def edit_workbook(table: Table, path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
     """Rows are positions in the table. Returns warnings."""
     if not zipfile.is_zipfile(table.path):
         raise InputError(f"{table.path} is an older kind of workbook. Write a .csv file.")
-    field = table.fields[table.frame.columns.get_loc(column)] + 1
-    numbers = {table.records[row] + 1: label for row, label in changes.items()}
-    gone, warnings = {table.records[row] + 1 for row in drop}, []
+    gone, changed, warnings = {table.records[row] + 1 for row in drop}, {}, []
     with zipfile.ZipFile(table.path) as archive:
         package = Package(archive)
-        if changes:
-            cells = Cells(package.open(package.sheets[table.sheet]))
-            warnings = _relabel(cells, table, column, field, numbers)
-        if changes or drop:
+        cells = Cells(package.open(package.sheets[table.sheet]))
+        for column, new in changes.items():
+            if numbers := {table.records[row] + 1: cell for row, cell in new.items()}:
+                field = table.fields[table.frame.columns.get_loc(column)] + 1
+                warnings += _relabel(cells, table, column, field, numbers)
+                changed[field] = sorted(numbers)
+        if changed or drop:
             package.recalculate_on_opening()
-            if sheets := forget_outdated(package, table.sheet, field, numbers, gone):
+            if sheets := forget_outdated(package, table.sheet, changed, gone):
                 warnings.append(
                     f"Formulas on {listing(sheets)} depend on the changes. Other programs read "
                     "them as empty until you open and save the copy in a spreadsheet."
@@ -65,5 +64,5 @@ def _relabel(
     }
     dates = {c: deepcopy(cells.at(table.records[row] + 1, field)) for c, row in rows.items()}
     for cell, label in targets.items():
-        set_value(cell, label, dates.get(label))
+        set_value(cell, label, None if isinstance(label, list) else dates.get(label))
     return warnings

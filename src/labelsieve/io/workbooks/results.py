@@ -36,7 +36,7 @@ def _area(sheet: str, address: str) -> _Area:
 
 
 def forget_outdated(
-    package: Package, sheet: str, column: int, changed: Collection[int], dropped: Collection[int]
+    package: Package, sheet: str, changed: dict[int, list[int]], dropped: Collection[int]
 ) -> list[str]:
     """Call before the rows are dropped. Returns the sheets that hold such formulas."""
     parts = {name: part for name, part in package.sheets.items() if package.has_formulas(part)}
@@ -52,7 +52,7 @@ def forget_outdated(
                 waiting.append((own, list(book.inputs(text, own)), [] if by_row else gone))
 
     outdated: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    outdated[sheet][column] = sorted(changed)
+    outdated[sheet].update(changed)  # by column, the rows in order
 
     def is_outdated(area: _Area, gone: list[int]) -> bool:
         columns = outdated[area.sheet].items()
