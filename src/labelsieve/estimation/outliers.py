@@ -3,6 +3,7 @@
 import numpy as np
 
 from labelsieve.features import Features
+from labelsieve.features.neighbours import nearest
 from labelsieve.learners.ensemble import balanced_basis
 from labelsieve.learners.terms import ROWS_AT_ONCE
 
@@ -21,15 +22,11 @@ def find_outliers(
         return np.empty(0, np.int64)
     basis = balanced_basis(features, list(features.dense))
     reference = basis.joined(features, rng.permutation(rows)[:_REFERENCE_ROWS])
-    lengths = np.einsum("ij,ij->i", reference, reference)
     distances = np.empty(len(rows))
     for start in range(0, len(rows), ROWS_AT_ONCE):
         points = basis.joined(features, rows[start : start + ROWS_AT_ONCE])
-        squares = points @ (-2 * reference.T)
-        squares += lengths
-        squares.partition(_NEIGHBOUR, axis=1)
-        nearest = squares[:, _NEIGHBOUR] + np.einsum("ij,ij->i", points, points)
-        distances[start : start + ROWS_AT_ONCE] = np.sqrt(nearest.clip(0))
+        squares, _ = nearest(reference, _NEIGHBOUR + 1, points)  # the row itself may be one
+        distances[start : start + ROWS_AT_ONCE] = np.sqrt(squares[:, -1])
 
     # Where most rows repeat one another the quartiles meet, so the fence has a floor.
     far = distances > max(_fence(distances), 0.5)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelsieve.features import Features
+from labelsieve.features import Features, neighbours
 from labelsieve.learners.ensemble import balanced_basis
 from labelsieve.learners.terms import ROWS_AT_ONCE
 
@@ -45,15 +45,14 @@ def sketch_words(features: Features, rng: np.random.Generator) -> np.ndarray:
 
 def nearest(sketches: Sequence[np.ndarray], row: int, count: int) -> list[int]:
     """The other rows, nearest first, and in input order among equals."""
-    distances = np.zeros(len(sketches[0]), np.float32)
-    for sketch in sketches:
-        for part in chunks(len(sketch)):
-            offsets = sketch[part] - sketch[row].astype(np.float32)
-            distances[part] += np.einsum("ij,ij->i", offsets, offsets)
-    distances[row] = np.inf
-    count = min(count, len(distances) - 1)
-    near = np.flatnonzero(distances <= np.partition(distances, count)[count])
-    return near[np.argsort(distances[near], kind="stable")[:count]].tolist()
+    query, distances, rows = np.hstack([sketch[[row]] for sketch in sketches]), [], []
+    for part in chunks(len(sketches[0])):  # the search would copy a whole sketch to float32
+        points = np.hstack([sketch[part] for sketch in sketches])
+        squares, places = neighbours.nearest(points, count + 1, query)
+        distances.append(squares[0])
+        rows.append(part.start + places[0])
+    near = np.concatenate(rows)[np.argsort(np.concatenate(distances), kind="stable")]
+    return near[near != row][:count].tolist()
 
 
 def chunks(rows: int) -> Iterator[slice]:

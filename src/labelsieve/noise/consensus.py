@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from labelsieve._utils.errors import InputError
 from labelsieve.data.dataset import MISSING
+from labelsieve.features.neighbours import nearest
 from labelsieve.noise.arrays import as_codes, as_matrix
 
 MAX_CLASSES = 200
@@ -39,8 +40,6 @@ def check_hoc(n_classes: int) -> None:
 
 def neighbour_labels(features: Any, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Triples of a row's label and those of its two nearest rows, by cosine distance."""
-    from sklearn import config_context
-    from sklearn.neighbors import NearestNeighbors
     from sklearn.preprocessing import normalize
 
     # Copies agree for no good reason, so one row stands for them all.
@@ -53,10 +52,8 @@ def neighbour_labels(features: Any, codes: np.ndarray, rng: np.random.Generator)
     triples = []
     for _ in range(rounds):
         sample = rng.permutation(rows)[:SAMPLE]
-        index = NearestNeighbors(n_neighbors=2, algorithm="brute")
-        with config_context(working_memory=64):
-            nearest = index.fit(normalize(features[sample].astype(np.float32))).kneighbors()[1]
-        triples.append(np.column_stack([codes[sample], codes[sample[nearest]]]))
+        _, others = nearest(normalize(features[sample].astype(np.float32)), 2)
+        triples.append(np.column_stack([codes[sample], codes[sample[others]]]))
     return np.concatenate(triples)
 
 

@@ -4,13 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from labelsieve.features import Features
+from labelsieve.features.neighbours import nearest
 from labelsieve.learners.ensemble import Ensemble, balanced_basis
 from labelsieve.learners.ridge import Ridge
 
 NEIGHBOURS = 10
 _ROWS_PER_GRAPH = 10_000  # larger sets are dealt into several graphs, so that the cost is linear
 _MAX_ROWS = 200_000  # beyond these, a second copy of the embedding is not worth its memory
-_ROWS_AT_ONCE = 1024
 
 
 def cluster_views(ensemble: Ensemble, whole: Ridge, rng: np.random.Generator) -> list[Ridge]:
@@ -53,15 +53,9 @@ def _graph(points: np.ndarray) -> sparse.csr_array:
     rows = len(points)
     count = min(NEIGHBOURS, rows // 10 + 1)  # in a tiny set, more would reach into other classes
     directions = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-12)
-    nearest = np.empty((rows, count), np.int64)
-    for start in range(0, rows, _ROWS_AT_ONCE):
-        chunk = slice(start, start + _ROWS_AT_ONCE)
-        closeness = directions[chunk] @ directions.T
-        np.fill_diagonal(closeness[:, chunk], -2)
-        nearest[chunk] = np.argpartition(closeness, -count, axis=1)[:, -count:]
-    starts = np.arange(0, nearest.size + 1, count)
-    links = sparse.csr_array(
-        (np.ones(nearest.size, np.float32), nearest.ravel(), starts), (rows, rows)
-    )
+    _, others = nearest(directions, count)
+    starts = np.arange(rows + 1) * others.shape[1]
+    weights = np.ones(others.size, np.float32)
+    links = sparse.csr_array((weights, others.ravel(), starts), (rows, rows))
     links = links + links.T
     return sparse.csr_array(links.multiply(1 / links.sum(axis=1)[:, None]))

@@ -30,6 +30,8 @@ def neighbour_doubts(
     points = balanced_basis(features, list(features.dense)).joined(features, rows)
     points = points - points.mean(axis=0)
     codes, groups, lengths = labels.codes[rows], groups[rows], (points**2).sum(axis=1)
+    # Not `features.neighbours`: faiss cannot bar a row's group, needs a second pass for its class,
+    # and settles ties, which tables of categories are full of, by the order of the file.
     against, near, own = np.empty((3, len(rows)))
     for part in in_chunks(len(rows), len(rows)):
         squares = points[part] @ (-2 * points.T) + lengths + lengths[part, None]
