@@ -17,7 +17,7 @@ from labelsieve import InputError
 from labelsieve._utils import cluster
 from labelsieve.bench import grid
 from labelsieve.cli import main
-from labelsieve.features import encoders, shards
+from labelsieve.features import encoders
 from labelsieve.io.images import Images
 
 GRID = "--data digits --rows 200 --noise symmetric:0.4 --method ce,co-teaching --seeds 2 --epochs 2"
@@ -61,7 +61,7 @@ def test_without_ray_the_extra_is_named(monkeypatch, capsys):
 
 
 def test_ray_is_not_imported_unasked():
-    code = "import sys, labelsieve.cli, labelsieve.features.shards; sys.exit('ray' in sys.modules)"
+    code = "import sys, labelsieve.cli, labelsieve.features; sys.exit('ray' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -110,7 +110,7 @@ def embeddings(tmp_path, monkeypatch, text_encoder, image_encoder):
     files = Images(["0.png", "absent.png", *(f"{number}.png" for number in range(9))], tmp_path)
     with monkeypatch.context() as patch:
         patch.setenv("LABELSIEVE_CACHE", str(tmp_path / f"cache-{cluster.is_connected()}"))
-        patch.setattr(shards, "IMAGES_IN_SHARD", 4)
+        patch.setattr(encoders, "IMAGES_IN_SHARD", 4)
         if cluster.is_connected():
             patch.setattr(encoders, "_load", lambda *_: pytest.fail("The driver embedded."))
         return (
@@ -121,7 +121,9 @@ def embeddings(tmp_path, monkeypatch, text_encoder, image_encoder):
 
 
 def check_errors(text_encoder):
-    other_files = partial(shards._embed, encoders.TextEncoder(text_encoder), "another hash", ["a"])
+    other_files = partial(
+        encoders._embed_shard, encoders.TextEncoder(text_encoder), "another hash", ["a"]
+    )
     results = dict(cluster.spread([("files", other_files), ("bug", partial(divmod, 1, 0))]))
     assert isinstance(results["files"], InputError) and "every node" in str(results["files"])
     assert isinstance(results["bug"], ZeroDivisionError)

@@ -118,14 +118,6 @@ def test_named_encoders_replace_all_of_an_efforts(trained, mixed):
     assert contents(thorough.fit_transform(mixed)) == contents(features)
 
 
-def test_other_texts_land_in_a_blocks_space(trained):
-    featurizer, features = trained
-    like = featurizer.embed_like("text:text:0", ["a red fox"])
-    np.testing.assert_array_equal(like, features.dense["text:text:0"][:1])
-    with pytest.raises(InputError, match="not a text block"):
-        featurizer.embed_like("image:image", ["a"])
-
-
 def test_an_encoder_whose_weights_changed_is_refused(tiny_text_encoder, tmp_path):
     folder = shutil.copytree(tiny_text_encoder, tmp_path / "encoder")
     featurizer = Featurizer(str(folder))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from labelsieve._utils.errors import InputError, is_full_disk
-from labelsieve._utils.paths import as_path
+from labelsieve._utils.paths import as_path, checksum
 from labelsieve._utils.progress import import_rich, progress
 
 WEIGHTS = ("*.safetensors",)
@@ -115,8 +115,7 @@ def hushed() -> Iterator[None]:
 @cache
 def _file_hash(path: Path, size: int, modified: int) -> bytes:
     """`size` and `modified` make a changed file miss the memo."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    return bytes.fromhex(checksum(path))
 
 
 def _has_weights(folder: Path) -> bool:

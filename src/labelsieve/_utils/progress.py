@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _quiet: ContextVar[bool] = ContextVar("quiet", default=False)
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
-
-
-class Advance(Protocol):
-    def __call__(self, steps: float = 1, /) -> None: ...
 
 
 @contextmanager
@@ -31,8 +27,8 @@ def quiet() -> Iterator[None]:
 
 
 @contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[Advance]:
-    """Show a bar for the length of the block. Nested bars share one display."""
+def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+    """Show a bar for the block, and give what advances it. Nested bars share one display."""
     if _quiet.get() or sys.stderr is None or not sys.stderr.isatty():
         yield lambda steps=1: None
         return

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -19,7 +19,9 @@ VERSION = 1  # raise it whenever the same encoder and item would give another ve
 _LOOKUP = 500  # digests per query
 MAX_BYTES_IN_MEMORY = 2**28  # of one array of vectors
 _BLANK = bytes(2**20)
-_FAILURES = (OSError, sqlite3.Error)
+_SCHEMA = """
+    PRAGMA page_size = 16384;  -- several vectors to a page
+    CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"""
 
 Batches = Iterable[tuple[Sequence[int], np.ndarray]]  # positions, and their vectors
 
@@ -67,15 +69,16 @@ def embed_through_cache(
             vectors = blank_vectors(len(digests), values.shape[-1])
         vectors[positions] = values
 
-    with closing(_Store(encoder_key)) as store:
-        for digest, vector in store.read(list(first)):
-            put([first.pop(digest)], vector)
-        if first:
-            with progress(description, len(first)) as advance:
-                for positions, values in compute(list(first.values())):
-                    put(positions, values)
-                    store.write([digests[i] for i in positions], values)
-                    advance(len(positions))
+    store, distinct = _Store(encoder_key), list(first)
+    for start in range(0, len(distinct), _LOOKUP):
+        for digest, vector in store.read(distinct[start : start + _LOOKUP]):
+            put([first.pop(digest)], np.frombuffer(vector, "<f4"))
+    if first:
+        with progress(description, len(first)) as advance:
+            for positions, values in compute(list(first.values())):
+                put(positions, values)
+                store.write([digests[i] for i in positions], values)
+                advance(len(positions))
     if vectors is None:
         return np.zeros((len(digests), width()), np.float32)
     repeats = np.flatnonzero(origins != np.arange(len(origins)))
@@ -88,56 +91,36 @@ class _Store:
 
     def __init__(self, encoder_key: str) -> None:
         name = hashlib.sha256(encoder_key.encode()).hexdigest()[:32]
-        self._path = cache_folder() / f"{name}.sqlite"
-        self._database: sqlite3.Connection | None = None
-        try:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._database = sqlite3.connect(self._path, timeout=60)
-            self._database.execute("PRAGMA page_size = 16384")  # several vectors to a page
-            self._database.execute(
-                "CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB NOT NULL)"
-            )
-        except _FAILURES as error:
-            self._give_up(error)
+        self._path, self._failed = cache_folder() / f"{name}.sqlite", False
 
-    def read(self, digests: list[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
-        if self._database is None:
-            return
-        try:
-            for start in range(0, len(digests), _LOOKUP):
-                wanted = digests[start : start + _LOOKUP]
-                marks = ",".join("?" * len(wanted))
-                query = f"SELECT digest, vector FROM vectors WHERE digest IN ({marks})"
-                for digest, vector in self._database.execute(query, wanted).fetchall():
-                    yield digest, np.frombuffer(vector, "<f4")
-        except _FAILURES as error:
-            self._give_up(error)
+    def read(self, digests: list[bytes]) -> list[tuple[bytes, bytes]]:
+        marks = ",".join("?" * len(digests))
+        query = f"SELECT digest, vector FROM vectors WHERE digest IN ({marks})"
+        return self._run(lambda db: db.execute(query, digests))
 
     def write(self, digests: list[bytes], vectors: np.ndarray) -> None:
-        if self._database is None:
-            return
         rows = zip(digests, (vector.astype("<f4").tobytes() for vector in vectors), strict=True)
+        self._run(lambda db: db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows))
+
+    def _run(self, statement: Callable[[sqlite3.Connection], sqlite3.Cursor]) -> list:
+        if self._failed:
+            return []
         try:
-            with self._database:
-                self._database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
-        except _FAILURES as error:
-            self._give_up(error)
-
-    def close(self) -> None:
-        if self._database is not None:
-            self._database.close()
-        self._database = None
-
-    def _give_up(self, error: Exception) -> None:
-        self.close()
-        if is_full_disk(error):
-            raise InputError(
-                f"Cannot write the embedding cache {self._path}: {error}. Check the free space "
-                "there, or set LABELSIEVE_CACHE to another folder. What it holds is kept."
-            ) from error
-        warnings.warn(
-            f"The embedding cache {self._path} cannot be used ({error}), so the next run will "
-            "embed these rows again. Delete the file if it is damaged, or set LABELSIEVE_CACHE "
-            "to a writable folder with free space.",
-            stacklevel=2,
-        )
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
+                database.executescript(_SCHEMA)
+                return statement(database).fetchall()
+        except (OSError, sqlite3.Error) as error:
+            if is_full_disk(error):
+                raise InputError(
+                    f"Cannot write the embedding cache {self._path}: {error}. Check the free space "
+                    "there, or set LABELSIEVE_CACHE to another folder. What it holds is kept."
+                ) from error
+            warnings.warn(
+                f"The embedding cache {self._path} cannot be used ({error}), so the next run will "
+                "embed these rows again. Delete the file if it is damaged, or set LABELSIEVE_CACHE "
+                "to a writable folder with free space.",
+                stacklevel=2,
+            )
+            self._failed = True
+            return []

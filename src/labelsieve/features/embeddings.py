@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from labelsieve._utils.errors import InputError
+from labelsieve._utils.hub import WEIGHTS, fingerprint
 from labelsieve.features.cache import blank_vectors
-from labelsieve.features.encoders import ImageEncoder, TextEncoder, decoded
+from labelsieve.features.encoders import Encoder, ImageEncoder, TextEncoder, decoded
 from labelsieve.features.scaling import Scaling
 
 PIXELS = "pixels"
@@ -31,29 +32,27 @@ class Embedding:
         else:
             encoder = ImageEncoder(name) if images else TextEncoder(name)
             size = encoder.size if isinstance(encoder, ImageEncoder) else None
-            name, weights, vectors = encoder.name, encoder.weights_hash(), _embed(encoder, values)
+            name, weights = encoder.name, fingerprint(encoder.folder(), WEIGHTS)
+            vectors = _embed(encoder, values)
         scaling = Scaling.fit(vectors, per_dimension=False)
         return cls(name, size, weights, scaling), scaling.apply(vectors, out=vectors)
 
     def transform(self, values: Any) -> np.ndarray:
-        if self.size is None:
-            vectors = _embed(self._checked(TextEncoder(self.encoder)), values)
-        elif self.encoder == PIXELS:
-            vectors = _pixels(values, self.size)
-        else:
-            vectors = _embed(self._checked(ImageEncoder(self.encoder, self.size)), values)
-        return self.scaling.apply(vectors, out=vectors)
-
-    def _checked(self, encoder: TextEncoder | ImageEncoder) -> TextEncoder | ImageEncoder:
-        if encoder.weights_hash() != self.weights:
+        name, size = self.encoder, self.size
+        if size and name == PIXELS:
+            vectors = _pixels(values, size)
+            return self.scaling.apply(vectors, out=vectors)
+        encoder = ImageEncoder(name, size) if size else TextEncoder(name)
+        if fingerprint(encoder.folder(), WEIGHTS) != self.weights:
             raise InputError(
                 f"The weights of the encoder {self.encoder} are not those that this model was "
                 "trained with. Restore the encoder's earlier files, or train the model again."
             )
-        return encoder
+        vectors = _embed(encoder, values)
+        return self.scaling.apply(vectors, out=vectors)
 
 
-def _embed(encoder: TextEncoder | ImageEncoder, values: Any) -> np.ndarray:
+def _embed(encoder: Encoder, values: Any) -> np.ndarray:
     vectors = encoder.embed(values)
     vectors[~vectors.any(axis=1)] = np.nan  # a damaged image stays out of the mean, and lands on it
     return vectors

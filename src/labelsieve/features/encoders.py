@@ -15,32 +15,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labelsieve._utils.cluster import is_connected
+from labelsieve._utils.cluster import is_connected, spread
 from labelsieve._utils.effort import DEFAULT_IMAGE_ENCODER
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import best_device, fast_dtype
 from labelsieve._utils.hub import (
     TIMM_WEIGHTS,
-    WEIGHTS,
     find_model,
     fingerprint,
     hushed,
     timm_repository,
     timm_settings,
 )
-from labelsieve._utils.paths import as_path
+from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.features.cache import Batches, embed_through_cache
-from labelsieve.features.shards import in_shards
+from labelsieve.io.images import Images
 
 if TYPE_CHECKING:
     import torch
 
-    from labelsieve.io.images import Images
-
 DINOV2_SIZE = 126  # 9 × 9 patches; its native 518 pixels cost 20 times as much
 MAX_TOKENS = 256
 MAX_CHARACTERS = 8 * MAX_TOKENS  # cut first, so that a huge cell is never tokenised whole
+TEXTS_IN_SHARD, IMAGES_IN_SHARD = 4096, 256
 _CLIP_WEIGHTS = "open_clip_model.safetensors"
+_IMAGE_OPTION = "--image-encoder"
 _DECODED_AT_ONCE = 64
 _COUNTED_AT_ONCE = 2048
 
@@ -48,16 +47,13 @@ _COUNTED_AT_ONCE = 2048
 class TextEncoder:
     """A sentence-transformers model, by its name on the hub or from a folder."""
 
-    def __init__(self, name_or_folder: str | os.PathLike[str]) -> None:
+    def __init__(self, name_or_folder: StrPath) -> None:
         self.name = _lasting_name(name_or_folder)
         # E5 models were trained with a prefix on every text.
         self.prefix = "query: " if re.search(r"\be5[-_](small|base|large)", self.name) else ""
 
     def folder(self) -> Path:
         return find_model(self.name, "--text-encoder")
-
-    def weights_hash(self) -> str:
-        return fingerprint(self.folder(), WEIGHTS)
 
     def embed(self, texts: Sequence[str] | np.ndarray) -> np.ndarray:
         """An n × d float32 array with rows of unit length."""
@@ -85,7 +81,7 @@ class TextEncoder:
         return embed_through_cache(
             f"text {files} {MAX_TOKENS} {dtype}",
             [hashlib.sha256(encoded(position)).digest() for position in range(len(texts))],
-            partial(in_shards, self, texts) if is_connected() else compute,
+            partial(_in_shards, self, texts) if is_connected() else compute,
             lambda: encode([""]).shape[1],
             f"Embedding texts with {Path(self.name).name}",
         )
@@ -95,24 +91,20 @@ class ImageEncoder:
     """A timm model, by name or from a folder. Whole images are resized to `size` × `size`."""
 
     def __init__(
-        self,
-        name_or_folder: str | os.PathLike[str] = DEFAULT_IMAGE_ENCODER,
-        size: int | None = None,
+        self, name_or_folder: StrPath = DEFAULT_IMAGE_ENCODER, size: int | None = None
     ) -> None:
         self.name = _lasting_name(name_or_folder)
         self._size = size
 
     def folder(self) -> Path:
-        return find_model(timm_repository(self.name, "--image-encoder"), "--image-encoder")
-
-    def weights_hash(self) -> str:
-        return fingerprint(self.folder(), WEIGHTS)
+        return find_model(timm_repository(self.name, _IMAGE_OPTION), _IMAGE_OPTION)
 
     @property
     def size(self) -> int:
         if self._size is None:
-            architecture, native_size, _ = _image_settings(self.folder())
-            self._size = DINOV2_SIZE if "dinov2" in architecture else native_size
+            folder = self.folder()
+            architecture, native, _ = timm_settings(folder, _IMAGE_OPTION, _image_weights(folder))
+            self._size = DINOV2_SIZE if "dinov2" in architecture else native
         return self._size
 
     def embed(self, images: Images) -> np.ndarray:
@@ -125,11 +117,11 @@ class ImageEncoder:
 
         def encode(pixels: np.ndarray) -> np.ndarray:
             network = model()
-            mean, spread = (
+            mean, std = (
                 torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std")
             )
             with torch.inference_mode():
-                batch = (torch.from_numpy(pixels).to(device) / 255 - mean) / spread
+                batch = (torch.from_numpy(pixels).to(device) / 255 - mean) / std
                 return _unit_rows(network(batch.permute(0, 3, 1, 2).to(dtype)), self.name)
 
         def compute(positions: list[int]) -> Batches:
@@ -141,10 +133,36 @@ class ImageEncoder:
         return embed_through_cache(
             f"image {files} {size} {dtype}",
             [images.digest(position) for position in range(len(images))],
-            partial(in_shards, self, images) if is_connected() else compute,
+            partial(_in_shards, self, images) if is_connected() else compute,
             lambda: encode(np.zeros((1, size, size, 3), np.uint8)).shape[1],
             "Embedding images",
         )
+
+
+Encoder = TextEncoder | ImageEncoder
+
+
+def _in_shards(encoder: Encoder, items: Any, positions: list[int]) -> Batches:
+    """On a Ray cluster. The items travel too, so a worker needs only the encoder's files."""
+    images = isinstance(items, Images)
+    size, files = IMAGES_IN_SHARD if images else TEXTS_IN_SHARD, fingerprint(encoder.folder())
+
+    def piece(shard: np.ndarray) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
+        content = items.detached(shard) if images else [items[position] for position in shard]
+        return shard, partial(_embed_shard, encoder, files, content)
+
+    shards = np.split(np.array(positions), range(size, len(positions), size))
+    for shard, vectors in spread(map(piece, shards)):
+        if isinstance(vectors, Exception):
+            raise vectors
+        if (readable := vectors.any(axis=1)).any():  # a damaged image is never cached
+            yield shard[readable].tolist(), vectors[readable]
+
+
+def _embed_shard(encoder: Encoder, files: str, items: Any) -> np.ndarray:
+    if fingerprint(encoder.folder()) != files:
+        raise InputError(f"The files of {encoder.name} differ. Copy the same ones to every node.")
+    return np.array(encoder.embed(items))
 
 
 def batches_by_length(lengths: np.ndarray, budget: int) -> Iterator[np.ndarray]:
@@ -177,7 +195,7 @@ def decoded(
                     yield position, pixels
 
 
-def _lasting_name(name_or_folder: str | os.PathLike[str]) -> str:
+def _lasting_name(name_or_folder: StrPath) -> str:
     """A folder's path is made absolute, so that a stored model works from anywhere."""
     name = os.fspath(name_or_folder)
     if not name:
@@ -286,20 +304,10 @@ def _image_weights(folder: Path) -> str:
     return _CLIP_WEIGHTS if clip_alone else TIMM_WEIGHTS
 
 
-def _image_settings(folder: Path) -> tuple[str, int, bool]:
-    return timm_settings(folder, "--image-encoder", _image_weights(folder))
-
-
-def _has_quick_gelu(folder: Path) -> bool:
-    """OpenAI's weights were trained with it, which only OpenCLIP's settings record."""
-    file = folder / "open_clip_config.json"
-    return file.is_file() and bool(json.loads(file.read_bytes())["model_cfg"].get("quick_gelu"))
-
-
 def _image_model(folder: Path, size: int) -> Any:
     import timm
 
-    architecture, _, fixed_size = _image_settings(folder)
+    architecture, _, fixed_size = timm_settings(folder, _IMAGE_OPTION, _image_weights(folder))
     if not timm.is_model(architecture):
         raise InputError(
             f"The encoder in {folder} is not supported: timm {timm.__version__} does not know "
@@ -308,6 +316,8 @@ def _image_model(folder: Path, size: int) -> Any:
     settings: dict[str, Any] = {"img_size": size} if fixed_size else {}
     if _image_weights(folder) == _CLIP_WEIGHTS:  # named, or timm would prefer a pickle beside it
         settings["pretrained_cfg_overlay"] = {"source": "", "file": str(folder / _CLIP_WEIGHTS)}
-        if _has_quick_gelu(folder):
+        # OpenAI's weights were trained with QuickGELU, which only OpenCLIP's settings record.
+        file = folder / "open_clip_config.json"
+        if file.is_file() and json.loads(file.read_bytes())["model_cfg"].get("quick_gelu"):
             settings["act_layer"] = "quick_gelu"
     return timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **settings)

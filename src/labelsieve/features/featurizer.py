@@ -7,23 +7,24 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix, issparse
+from scipy.sparse import issparse
 
 from labelsieve._utils.effort import NORMAL, Effort
 from labelsieve._utils.errors import InputError
+from labelsieve._utils.packing import Packer
 from labelsieve.data.dataset import Column, Inputs, Kind
 from labelsieve.features.embeddings import Embedding
 from labelsieve.features.language import choose_text_encoders
 from labelsieve.features.matrices import Features, side_by_side
 from labelsieve.features.pairs import Pair
 from labelsieve.features.scaling import Scaling
-from labelsieve.features.state import pack, unpack
 from labelsieve.features.tables import Category, Date, Number
 from labelsieve.features.tfidf import VIEWS, Tfidf, unit_rows
 
 NO_ENCODER = "none"
 MAX_TREE_DIMENSIONS = 256  # wider vectors are left out of `Features.table`
-_TABLE_KINDS = (Kind.NUMBER, Kind.DATE, Kind.CATEGORY)
+_STEPS = Category, Date, Embedding, Number, Pair, Scaling, Tfidf  # stored under these names
+_PACKER = Packer("features", {step.__name__.lower(): step for step in _STEPS})
 
 
 class Featurizer:
@@ -50,7 +51,8 @@ class Featurizer:
     @property
     def encoders(self) -> dict[str, str]:
         """The encoder behind each text and image block."""
-        return {key: step.encoder for key, step in self._embeddings().items()}
+        steps = (item for column in self._steps.values() for item in column.items())
+        return {key: step.encoder for key, step in steps if isinstance(step, Embedding)}
 
     def fit_transform(self, inputs: Inputs) -> Features:
         # By name, so that the order of a file's columns changes nothing.
@@ -75,23 +77,16 @@ class Featurizer:
             raise InputError("This Featurizer is not fitted. Call fit_transform first.")
         return self._assemble(self._matching_columns(inputs), len(inputs), {})
 
-    def embed_like(self, block_key: str, texts: Sequence[str]) -> np.ndarray:
-        """Other texts, such as class names, in the space of the dense block "text:<column>:<i>"."""
-        blocks = {key: step for key, step in self._embeddings().items() if step.size is None}
-        if block_key not in blocks:
-            raise InputError(f"{block_key!r} is not a text block. Use one of {list(blocks)}.")
-        return blocks[block_key].transform(list(texts))
-
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Everything learned, as values for JSON and arrays named "features.<number>"."""
         arrays: dict[str, np.ndarray] = {}
         config = {
             "text_encoder": self._named_text_encoders(),
             "image_encoder": self.image_encoder and os.fspath(self.image_encoder),
-            "kinds": pack(self._kinds, arrays),
-            "widths": pack(self._widths, arrays),
-            "steps": pack(self._steps, arrays),
-            "pair": pack(self._pair, arrays),
+            "kinds": _PACKER.pack(self._kinds, arrays),
+            "widths": _PACKER.pack(self._widths, arrays),
+            "steps": _PACKER.pack(self._steps, arrays),
+            "pair": _PACKER.pack(self._pair, arrays),
         }
         return config, arrays
 
@@ -99,10 +94,10 @@ class Featurizer:
     def from_state(cls, config: dict[str, Any], arrays: dict[str, np.ndarray]) -> Featurizer:
         try:
             featurizer = cls(config["text_encoder"], config["image_encoder"])
-            featurizer._kinds = unpack(config["kinds"], arrays)
-            featurizer._widths = unpack(config["widths"], arrays)
-            featurizer._steps = unpack(config["steps"], arrays)
-            featurizer._pair = unpack(config.get("pair"), arrays)
+            featurizer._kinds = _PACKER.unpack(config["kinds"], arrays)
+            featurizer._widths = _PACKER.unpack(config["widths"], arrays)
+            featurizer._steps = _PACKER.unpack(config["steps"], arrays)
+            featurizer._pair = _PACKER.unpack(config.get("pair"), arrays)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"The stored model's features are damaged ({error!r}). "
@@ -143,38 +138,33 @@ class Featurizer:
         return {key: step for key, (step, _) in fitted.items()}
 
     def _assemble(self, columns: list[Column], rows: int, ready: dict[str, Any]) -> Features:
-        dense: dict[str, np.ndarray] = {}
-        sparse: dict[str, csr_matrix] = {}
+        blocks: dict[str, Any] = {}
         scaled: list[np.ndarray] = []
         for_trees: list[np.ndarray] = []
         categorical: list[int] = []
         for column in columns:
             steps, values = self._steps[column.name], column.values
-            if column.kind in _TABLE_KINDS:
+            if "table" in steps:
                 if column.kind == Kind.CATEGORY:
                     categorical.append(sum(block.shape[1] for block in for_trees))
                 scaled.append(steps["table"].dense(values))
                 for_trees.append(steps["table"].raw(values))
-            elif column.kind == Kind.VECTOR:
-                key = f"vector:{column.name}"
-                if key in steps:
-                    values = values.toarray() if issparse(values) else values
-                    dense[key] = steps[key].apply(values)
-                    if values.shape[1] <= MAX_TREE_DIMENSIONS:
-                        for_trees.append(np.asarray(values, np.float32))
-                else:
-                    sparse[key] = unit_rows(values)
-            else:
+            elif column.kind != Kind.VECTOR:
                 for key, step in steps.items():
-                    block = ready[key] if key in ready else step.transform(values)
-                    (sparse if issparse(block) else dense)[key] = block
+                    blocks[key] = ready[key] if ready else step.transform(values)
+            elif (key := f"vector:{column.name}") in steps:
+                values = values.toarray() if issparse(values) else values
+                blocks[key] = steps[key].apply(values)
+                if values.shape[1] <= MAX_TREE_DIMENSIONS:
+                    for_trees.append(np.asarray(values, np.float32))
+            else:
+                blocks[key] = unit_rows(values)
         if self._pair:
-            texts = {column.name: column.values for column in columns}
-            blocks = ready or self._pair.transform(texts, dense)
-            for key in self._pair.steps:
-                (sparse if issparse(blocks[key]) else dense)[key] = blocks[key]
-        if scaled:
-            dense = {"table": side_by_side(scaled, rows), **dense}
+            compared = ready or self._pair.transform({c.name: c.values for c in columns}, blocks)
+            blocks |= {key: compared[key] for key in self._pair.steps}
+        dense = {"table": side_by_side(scaled, rows)} if scaled else {}
+        dense |= {key: block for key, block in blocks.items() if not issparse(block)}
+        sparse = {key: block for key, block in blocks.items() if issparse(block)}
         table = side_by_side(for_trees, rows) if for_trees else None
         return Features(rows, dense, sparse, table, tuple(categorical))
 
@@ -201,7 +191,3 @@ class Featurizer:
             return None
         names = [chosen] if isinstance(chosen, str | os.PathLike) else chosen
         return [os.fspath(name) for name in names if name != NO_ENCODER]
-
-    def _embeddings(self) -> dict[str, Embedding]:
-        steps = (item for column in self._steps.values() for item in column.items())
-        return {key: step for key, step in steps if isinstance(step, Embedding)}
