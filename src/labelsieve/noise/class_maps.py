@@ -16,6 +16,7 @@ CLASS_MAPS = {
     # Zhang and Sabuncu, NeurIPS 2018.
     "clothes": "ankle boot>sneaker>sandal,pullover>shirt,coat>dress>coat",
 }
+_HOW = f"Write pairs such as 'cat>dog,deer>horse', or one of these names: {', '.join(CLASS_MAPS)}."
 
 
 def map_targets(classes: Sequence[Hashable], class_map: ClassMap | None = None) -> dict[int, int]:
@@ -28,10 +29,7 @@ def map_targets(classes: Sequence[Hashable], class_map: ClassMap | None = None) 
         if targets.setdefault(source, target) != target:
             raise InputError(f"The map sends {first!r} to two classes. Keep one of them.")
     if all(source == target for source, target in targets.items()):
-        raise InputError(
-            f"The map {class_map!r} changes no class. Write pairs such as 'cat>dog,deer>horse', "
-            f"or one of these names: {', '.join(CLASS_MAPS)}."
-        )
+        raise InputError(f"The map {class_map!r} changes no class. {_HOW}")
     return targets
 
 
@@ -54,10 +52,7 @@ def _pairs(class_map: ClassMap) -> list[tuple[Any, Any]]:
     else:
         chains = [[*group, *group[:1]] for group in class_map]
     if any(len(chain) < 2 for chain in chains):
-        raise InputError(
-            f"Cannot read the map {class_map!r}. Write pairs such as 'cat>dog,deer>horse', "
-            f"or one of these names: {', '.join(CLASS_MAPS)}."
-        )
+        raise InputError(f"Cannot read the map {class_map!r}. {_HOW}")
     return [pair for chain in chains for pair in pairwise(chain)]
 
 

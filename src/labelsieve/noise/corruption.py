@@ -17,7 +17,12 @@ from labelsieve.noise.class_maps import ClassMap, map_targets
 
 READ_INPUTS = ("idn", "boundary")
 REPLACE_INPUTS = ("open-set", "damaged")
-KINDS = ("symmetric", "pair", "uniform", "flip", "asymmetric", *READ_INPUTS, *REPLACE_INPUTS)
+_FIXED = {
+    "symmetric": matrices.symmetric_matrix,
+    "pair": matrices.pair_matrix,
+    "uniform": matrices.uniform_matrix,
+}
+KINDS = (*_FIXED, "flip", "asymmetric", *READ_INPUTS, *REPLACE_INPUTS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +67,34 @@ def add_noise(
     `class_map` is for `asymmetric`, and `scale` for `idn`. Each kind ignores what it does not use.
     """
     kind, rate = parse_noise(noise)
-    classes, rng = list(classes), np.random.default_rng(random_state)
-    matrices.check_noise(len(classes), rate)
-    codes = as_codes(codes, len(classes))
-    rows = np.flatnonzero(codes != MISSING)
+    classes, n_classes, rng = list(classes), len(classes), np.random.default_rng(random_state)
+    matrices.check_noise(n_classes, rate)
+    codes = as_codes(codes, n_classes)
     if kind in READ_INPUTS + REPLACE_INPUTS and np.shape(inputs)[:1] != codes.shape:
         raise InputError(f"The noise {kind} needs inputs=, with one row for each label.")
     if kind in REPLACE_INPUTS:
-        return _replace(kind, rate, codes, inputs, pool, rng)
+        wrong = open_set.choose_rows(codes, rate, rng)
+        if kind == "damaged":
+            inputs = open_set.damage_inputs(inputs, wrong, rng)
+        else:
+            inputs = open_set.replace_inputs(inputs, wrong, pool, rng)
+        return Noisy(codes, wrong, rate, np.where(wrong, MISSING, codes), inputs=inputs)
+    rows, transition = np.flatnonzero(codes != MISSING), None
     if kind in READ_INPUTS:
-        chances = _chances(kind, rate, codes, len(classes), inputs, scale, rng)
-        noisy, transition = instances.draw_labels(chances, rng), None
-        kept = chances[rows, codes[rows]]
+        if kind == "idn":
+            chances = instances.idn_chances(codes, inputs, n_classes, rate, rng, scale)
+        else:
+            posterior = instances.linear_posterior(codes, inputs, n_classes)
+            chances = instances.boundary_chances(codes, posterior, rate)
+        noisy, kept = instances.draw_labels(chances, rng), chances[rows, codes[rows]]
     else:
-        transition = _matrix(kind, rate, classes, class_map, rng)
+        if kind == "asymmetric":
+            targets = map_targets(classes, class_map)
+            transition = matrices.asymmetric_matrix(n_classes, rate, targets)
+        elif kind == "flip":
+            transition = matrices.flip_matrix(n_classes, rate, rng)
+        else:
+            transition = _FIXED[kind](n_classes, rate)
         noisy, kept = flip(codes, transition, rng), transition.diagonal()[codes[rows]]
     expected = round(float(np.sum(1 - kept)) / max(1, len(rows)), 12)
     return Noisy(noisy, noisy != codes, expected, codes, transition)
@@ -120,57 +139,6 @@ def corrupt(
     if isinstance(y, list | tuple):
         return [y[donor] for donor in donors]
     return np.asarray(y)[donors]
-
-
-def _matrix(
-    kind: str,
-    rate: float,
-    classes: Sequence[Hashable],
-    class_map: ClassMap | None,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    match kind:
-        case "symmetric":
-            return matrices.symmetric_matrix(len(classes), rate)
-        case "pair":
-            return matrices.pair_matrix(len(classes), rate)
-        case "uniform":
-            return matrices.uniform_matrix(len(classes), rate)
-        case "flip":
-            return matrices.flip_matrix(len(classes), rate, rng)
-    return matrices.asymmetric_matrix(len(classes), rate, map_targets(classes, class_map))
-
-
-def _chances(
-    kind: str,
-    rate: float,
-    codes: np.ndarray,
-    n_classes: int,
-    inputs: Any,
-    scale: float,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    if kind == "idn":
-        return instances.idn_chances(codes, inputs, n_classes, rate, rng, scale)
-    if n_classes != 2:
-        raise InputError(f"Boundary noise is for two classes, not {n_classes}. Use idn.")
-    return instances.boundary_chances(codes, instances.linear_posterior(codes, inputs), rate)
-
-
-def _replace(
-    kind: str, rate: float, codes: np.ndarray, inputs: Any, pool: Any, rng: np.random.Generator
-) -> Noisy:
-    rows = open_set.choose_rows(codes, rate, rng)
-    if kind == "damaged":
-        inputs = open_set.damage_inputs(inputs, rows, rng)
-    elif pool is None:
-        raise InputError(
-            "Open-set noise needs inputs that belong to none of the classes. Give them with "
-            "--pool or pool=, or use damaged:RATE."
-        )
-    else:
-        inputs = open_set.replace_inputs(inputs, rows, pool, rng)
-    return Noisy(codes, rows, rate, np.where(rows, MISSING, codes), inputs=inputs)
 
 
 def _factorize(labels: np.ndarray) -> tuple[np.ndarray, Any]:

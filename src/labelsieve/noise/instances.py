@@ -76,13 +76,14 @@ def boundary_chances(codes: np.ndarray, posterior: np.ndarray, rate: float) -> n
     return chances
 
 
-def linear_posterior(codes: np.ndarray, inputs: Any) -> np.ndarray:
+def linear_posterior(codes: np.ndarray, inputs: Any, n_classes: int) -> np.ndarray:
     """P(class 1 | x) by logistic regression on the clean labels."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import scale
 
+    if n_classes != 2:
+        raise InputError(f"Boundary noise is for two classes, not {n_classes}. Use idn.")
     inputs = as_matrix(inputs)
-    codes = as_codes(codes, 2, inputs.shape[0])
     if not {0, 1} <= set(codes):
         raise InputError("Boundary noise needs rows of both classes.")
     inputs = scale(inputs.astype(float), with_mean=not issparse(inputs))

@@ -13,9 +13,7 @@ _ROUNDING = 0.011  # a row typed as 0.33, 0.33, 0.33 is accepted
 def symmetric_matrix(n_classes: int, rate: float) -> np.ndarray:
     """A wrong label is any *other* class, each as likely (Patrini et al., CVPR 2017)."""
     check_noise(n_classes, rate)
-    transition = np.full((n_classes, n_classes), rate / (n_classes - 1))
-    np.fill_diagonal(transition, 1 - rate)
-    return transition
+    return np.where(np.eye(n_classes, dtype=bool), 1 - rate, rate / (n_classes - 1))
 
 
 def uniform_matrix(n_classes: int, rate: float) -> np.ndarray:

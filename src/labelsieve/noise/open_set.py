@@ -26,6 +26,11 @@ def replace_inputs(
     inputs: Any, rows: np.ndarray, pool: Any, rng: np.random.Generator
 ) -> np.ndarray:
     """A copy of the inputs in which each row in the mask `rows` is a different one of the pool."""
+    if pool is None:
+        raise InputError(
+            "Open-set noise needs inputs that belong to none of the classes. Give them with "
+            "--pool or pool=, or use damaged:RATE."
+        )
     inputs, pool, count = np.asarray(inputs), np.asarray(pool), int(np.sum(rows))
     if pool.ndim == 0 or pool.shape[1:] != inputs.shape[1:]:
         raise InputError(
