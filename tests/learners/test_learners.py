@@ -9,6 +9,7 @@ from labelsieve.features import Features
 from labelsieve.learners import Ensemble, Stacker, assign_folds, stacking
 from labelsieve.learners.base import regression_targets
 from labelsieve.learners.folds import FOLDS, sample_by_class, scoring_folds
+from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.ridge import Ridge
 from labelsieve.learners.terms import Basis
 
@@ -97,7 +98,7 @@ def test_the_stacks_gradient_is_right(monkeypatch, classes, noisy):
 
     monkeypatch.setattr(stacking.optimize, "minimize", checked)
     codes = np.arange(40) % classes
-    labels = stacking.Noisy(codes, np.arange(40) < 5) if noisy else np.eye(classes)[codes]
+    labels = GivenLabels(codes, np.arange(40) < 5, classes) if noisy else np.eye(classes)[codes]
     stacking.fit_stack(rng().normal(size=(2, 40, classes)), labels, rng().uniform(0.5, 1.5, 40))
     assert gaps[0] < 1e-5
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from labelsieve.learners.terms import Term
 
+SPLITS = 5  # pairs of folds
+
 
 class Fitted(Protocol):
     """One or more views of the rows, each a score per class from a model that left the row out.

@@ -11,10 +11,11 @@ from labelsieve._utils.progress import progress
 from labelsieve.features import Features
 from labelsieve.learners.base import Fitted, Learner
 from labelsieve.learners.folds import sample_by_class
+from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.landmarks import choose_landmarks
-from labelsieve.learners.logistic import MAX_WORK, Logistic
+from labelsieve.learners.logistic import MAX_WORK, fit_logistic
 from labelsieve.learners.ridge import Ridge, RidgeFit
-from labelsieve.learners.stacking import Noisy, Stack, fit_stack
+from labelsieve.learners.stacking import fit_stack
 from labelsieve.learners.terms import Basis, Predictor
 from labelsieve.learners.trees import Trees, trees_are_worthwhile
 from labelsieve.learners.words import SparseRidge
@@ -31,19 +32,20 @@ _ROWS_FOR_WIDE_KERNEL = (30_000, 100_000)  # enough to pay for it, and few enoug
 class Stacked:
     fits: dict[str, Fitted]
     mixes: dict[str, np.ndarray]
-    stack: Stack
+    bias: np.ndarray
+    transition: np.ndarray
     rows: int
 
     def held_out(self) -> np.ndarray:
         """Every row's logits, from models that did not train on its fold."""
-        logits = np.tile(self.stack.bias.astype(np.float32), (self.rows, 1))
+        logits = np.tile(self.bias.astype(np.float32), (self.rows, 1))
         for name, mix in self.mixes.items():
             logits += self.fits[name].held_out(mix)
         return logits
 
     def predictor(self) -> Predictor:
         terms = {name: self.fits[name].term(mix) for name, mix in self.mixes.items()}
-        return Predictor(terms, self.stack.bias)
+        return Predictor(terms, self.bias)
 
 
 class Stacker:
@@ -59,26 +61,24 @@ class Stacker:
         return self._stack(fits, targets[self.sample])
 
     def through_noise(
-        self, fits: dict[str, Fitted], trusted: np.ndarray, unmixings: int = 0
+        self, fits: dict[str, Fitted], labels: GivenLabels, unmixings: int = 0
     ) -> Stacked:
         """Logits of the true class, by the likelihood of the given labels through T.
 
         A model of the given labels has T mixed into its scores, which moves its boundaries where T
         is lopsided. Each unmixing adds the ridge views times T⁻¹, and weighs all views again.
         """
-        labels = Noisy(self.codes[self.sample], trusted[self.sample])
-        stacked = self._stack(fits, labels)
+        sampled, classes = labels.take(self.sample), labels.classes
+        stacked = self._stack(fits, sampled)
         ridges = {name: fit for name, fit in fits.items() if isinstance(fit, RidgeFit)}
         for _ in range(unmixings):
-            transition = stacked.stack.transition
-            classes = len(transition)
-            if classes == 2 or not ridges or transition.diagonal().min() > 0.9:
+            if classes == 2 or not ridges or stacked.transition.diagonal().min() > 0.9:
                 break
-            inverse = np.linalg.pinv(0.8 * transition + 0.2 * np.eye(classes), rcond=0.05)
-            roots = np.sqrt(np.bincount(self.codes[self.codes >= 0], minlength=classes) + 1)
+            inverse = np.linalg.pinv(0.8 * stacked.transition + 0.2 * np.eye(classes), rcond=0.05)
+            roots = np.sqrt(labels.counts + 1)
             unmixer = roots[:, None] * inverse / roots  # in the scale of the regression targets
             unmixed = {f"{name} unmixed": fit.times(unmixer) for name, fit in ridges.items()}
-            stacked = self._stack(fits | unmixed, labels)
+            stacked = self._stack(fits | unmixed, sampled)
         return stacked
 
     def log_loss(self, fits: dict[str, Fitted], targets: np.ndarray) -> float:
@@ -86,12 +86,12 @@ class Stacker:
         logs = log_softmax(self.plain(fits, targets).held_out()[self.sample], axis=1)
         return float(-self.row_weights @ (logs * targets[self.sample]).sum(axis=1)) / len(logs)
 
-    def _stack(self, fits: dict[str, Fitted], labels: np.ndarray | Noisy) -> Stacked:
+    def _stack(self, fits: dict[str, Fitted], labels: np.ndarray | GivenLabels) -> Stacked:
         views = [fit.views(self.sample) for fit in fits.values()]
-        stack = fit_stack(np.concatenate(views), labels, self.row_weights)
-        parts = np.split(stack.mix, np.cumsum([len(view) for view in views])[:-1])
+        weights, bias, transition = fit_stack(np.concatenate(views), labels, self.row_weights)
+        parts = np.split(weights, np.cumsum([len(view) for view in views])[:-1])
         mixes = {name: mix for name, mix in zip(fits, parts, strict=True) if mix.any()}
-        return Stacked(fits, mixes, stack, len(self.codes))
+        return Stacked(fits, mixes, bias, transition, len(self.codes))
 
 
 class Ensemble:
@@ -137,17 +137,14 @@ class Ensemble:
             return {}
         if kernel.count * len(kernel.centre) * targets.shape[1] > MAX_WORK:
             return {}
-        return {"logistic": Logistic(self._finishing_kernel).fit(targets)}
+        fewest, most = _ROWS_FOR_WIDE_KERNEL
+        if len(kernel.centre) < 0.9 * _WIDE_LANDMARKS and fewest <= kernel.count <= most:
+            kernel = self._wide_kernel
+        return {"logistic": fit_logistic(kernel, targets)}
 
     @cached_property
-    def _finishing_kernel(self) -> Ridge:
-        kernel = self.learners["kernel"]
-        assert isinstance(kernel, Ridge)
-        fewest, most = _ROWS_FOR_WIDE_KERNEL
-        narrow = len(kernel.centre) < 0.9 * _WIDE_LANDMARKS
-        return (
-            self._kernel(_WIDE_LANDMARKS) if narrow and fewest <= kernel.count <= most else kernel
-        )
+    def _wide_kernel(self) -> Ridge:
+        return self._kernel(_WIDE_LANDMARKS)
 
     def _kernel(self, count: int) -> Ridge:
         training, linear = np.flatnonzero(self.folds >= 0), self._basis

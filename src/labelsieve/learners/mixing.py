@@ -1,23 +1,14 @@
 """One weight for each view, by likelihood: the stack for sets with too many classes for more."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import optimize
 from scipy.special import expit
 
+from labelsieve.learners.given_labels import GivenLabels
+
 _WEIGHT_DECAY = 0.02
 _SAMPLE_SCORES = 2_000_000
 _SAMPLE_ROWS = (400, 6000)
-
-
-@dataclass(frozen=True)
-class Landed:
-    """Labels of which an unknown share is wrong."""
-
-    codes: np.ndarray
-    trusted: np.ndarray
-    landing: np.ndarray  # rows × classes: the chance that an error of each class lands on the label
 
 
 def mixing_sample(
@@ -28,8 +19,14 @@ def mixing_sample(
     return rows[np.lexsort((rng.random(len(rows)), folds[rows]))[:size]]
 
 
-def fit_mix(views: np.ndarray, bias: np.ndarray, labels: np.ndarray | Landed) -> np.ndarray:
-    """Non-negative weights for `views`, which it overwrites. Plain labels are distributions."""
+def fit_mix(
+    views: np.ndarray, bias: np.ndarray, labels: np.ndarray | tuple[GivenLabels, np.ndarray]
+) -> np.ndarray:
+    """Non-negative weights for `views`, which it overwrites.
+
+    `labels` are distributions to take as they stand. Or they are given labels, of which an unknown
+    share is wrong, with the chance that an error of each class lands on each (rows × classes).
+    """
     count, rows, _ = views.shape
     views -= views.mean(axis=2, keepdims=True)
     spreads = np.array([view.std() for view in views])
@@ -41,8 +38,8 @@ def fit_mix(views: np.ndarray, bias: np.ndarray, labels: np.ndarray | Landed) ->
         weights, rate = parameters[:-1], expit(parameters[-1])
         logits = (weights.astype(np.float32) @ flat).reshape(rows, -1) + bias
         belief = to_probabilities(logits)
-        if isinstance(labels, Landed):
-            value, targets, by_rate = _through_noise(belief, labels, rate)
+        if isinstance(labels, tuple):
+            value, targets, by_rate = _through_noise(belief, *labels, rate)
         else:
             value, targets, by_rate = -(labels * np.log(belief)).sum(dtype=float), labels, 0.0
         belief -= targets
@@ -70,11 +67,11 @@ def to_probabilities(logits: np.ndarray) -> np.ndarray:
 
 
 def _through_noise(
-    belief: np.ndarray, labels: Landed, rate: float
+    belief: np.ndarray, labels: GivenLabels, landing: np.ndarray, rate: float
 ) -> tuple[float, np.ndarray, float]:
     """The cost, the posterior of the true classes, and the slope in the rate's log-odds."""
     given, rates = (np.arange(len(belief)), labels.codes), rate * ~labels.trusted
-    joint = belief * labels.landing
+    joint = belief * landing
     joint *= rates.astype(np.float32)[:, None]
     joint[given] = belief[given] * (1 - rates)
     chances = joint.sum(axis=1, keepdims=True)

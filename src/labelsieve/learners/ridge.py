@@ -69,14 +69,12 @@ class Ridge:
         bounds = np.log(floor), np.log(1e9 * top)
         return [float(np.exp(optimize.brentq(excess, *bounds, args=(w,)))) for w in wanted]
 
-    def fit(self, targets: np.ndarray) -> RidgeFit:
-        return self._fit(targets, self.strengths)
-
     def scores(self, targets: np.ndarray, strength: float) -> np.ndarray:
         """Every row's held-out scores at one strength."""
-        return self._fit(targets, [strength]).held_out(np.ones((1, targets.shape[1])))
+        return self.fit(targets, [strength]).held_out(np.ones((1, targets.shape[1])))
 
-    def _fit(self, targets: np.ndarray, strengths: list[float]) -> RidgeFit:
+    def fit(self, targets: np.ndarray, strengths: Sequence[float] = ()) -> RidgeFit:
+        strengths = strengths or self.strengths
         scaled = regression_targets(targets, self.folds >= 0)
         moments = in_parallel(lambda f: self.blocks[f].T @ scaled[self.members[f]], range(FOLDS))
         total = np.asarray(np.sum(moments, axis=0, dtype=np.float64))

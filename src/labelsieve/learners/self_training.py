@@ -1,29 +1,36 @@
-"""A flexible model, refitted to its own corrections. For large sets of images or embeddings."""
+"""Kernel models that are refitted to their own corrections."""
 
 import numpy as np
 from scipy.special import softmax
 
+from labelsieve.learners.folds import FOLDS
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.landmarks import top_margins
-from labelsieve.learners.ridge import Ridge
+from labelsieve.learners.ridge import Ridge, RidgeFit
+from labelsieve.learners.threads import in_parallel
 
 MIN_ROWS_PER_CLASS = 300
 _MEAN_MARGIN = 8.0  # in logits: sure of most rows, while a label still settles a close call
 SHARE_DOUBT = 1.5  # the factor by which errors may have swollen or shrunk a class
 _HEAVY_NOISE = 0.25
+_WORTH_PURIFYING = 0.02  # a lower noise rate does not pay for the refits
+_MAX_PURIFYING_WORK = 1.5e9  # rows × landmarks × classes
+_PURIFYING_REFITS = 3
+_PURIFYING_MARGIN = 5.0
+_ROWS_PER_DOF = 8
 
 
 def self_train(ridge: Ridge, labels: GivenLabels) -> np.ndarray:
-    """Held-out logits of the true class."""
+    """Held-out logits of the true class, for large sets of images or embeddings."""
     rows = labels.labelled
     flexible = min(ridge.strengths_for([len(rows) / 16])[0], ridge.strengths[0])
     strength = max(flexible, ridge.strengths[-1])
 
     def refit(targets: np.ndarray) -> np.ndarray:
-        shares = nearer_equal(targets[rows].mean(axis=0) + 1 / len(rows))
+        shares = bounded_shares(1 / labels.classes, targets[rows].mean(axis=0) + 1 / len(rows))
         # Undoing the scale of the regression targets gives estimates of probabilities.
         estimates = ridge.scores(targets, strength) * np.sqrt(shares) + shares
-        return estimates * np.float32(_MEAN_MARGIN / max(top_margins(estimates).mean(), 1e-9))
+        return with_mean_margin(estimates, _MEAN_MARGIN)
 
     logits = refit(labels.onehot())
     for _ in range(2):
@@ -36,6 +43,55 @@ def self_train(ridge: Ridge, labels: GivenLabels) -> np.ndarray:
     return logits
 
 
-def nearer_equal(shares: np.ndarray) -> np.ndarray:
-    """The shares of the classes, less what errors may have added or taken."""
-    return np.clip(1 / len(shares), shares / SHARE_DOUBT, shares * SHARE_DOUBT)
+def is_worth_purifying(ridge: Ridge, labels: GivenLabels, rate: float) -> bool:
+    """With two classes, there is only one wrong label for a row to get."""
+    work = ridge.count * len(ridge.centre) * labels.classes
+    return labels.classes > 2 and rate >= _WORTH_PURIFYING and work <= _MAX_PURIFYING_WORK
+
+
+def purify(ridge: Ridge, labels: GivenLabels) -> RidgeFit:
+    """For tables. Each fold's model makes its own corrections, so no label of the fold reaches it.
+
+    Where the wrong label follows the input, models of the given labels learn it as a second class
+    of each region, and it passes for overlap. Refits leave only the class that is commoner there.
+    """
+    (strength,) = ridge.strengths_for([ridge.count / _ROWS_PER_DOF])
+    strength = max(strength, ridge.strengths[-1])
+    # The mean share of a row's own target in its score. Taking it out all but leaves the row out.
+    leverage = float((ridge.spectrum / (ridge.spectrum + strength)).sum()) / ridge.count
+
+    def without(fold: int) -> np.ndarray:
+        kept = [f for f in range(FOLDS) if f != fold]
+        blocks = [ridge.blocks[f] for f in kept]
+        known = labels.take(np.concatenate([ridge.members[f] for f in kept]))
+        cuts = np.cumsum([len(block) for block in blocks])[:-1]
+
+        def fit(centred: np.ndarray) -> np.ndarray:
+            parts = zip(blocks, np.split(centred, cuts), strict=True)
+            moment = np.sum([block.T @ part for block, part in parts], axis=0, dtype=np.float64)
+            return ridge.solve(fold, strength, np.asarray(moment)).astype(np.float32)
+
+        targets = known.onehot()
+        for _ in range(_PURIFYING_REFITS):
+            shares = targets.mean(axis=0)
+            weights = fit(targets - shares)
+            scores = np.concatenate([block @ weights for block in blocks])
+            scores = (scores - leverage * (targets - shares)) / (1 - leverage)
+            shares += 1 / len(targets)
+            even = bounded_shares(1 / labels.classes, shares)
+            estimates = scores * np.sqrt(even / shares) + even
+            belief = softmax(with_mean_margin(estimates, _PURIFYING_MARGIN), axis=1)
+            targets = known.posterior(belief, known.fit_by_em(belief, steps=3))
+        return fit(targets - targets.mean(axis=0))
+
+    return RidgeFit(ridge, np.array(in_parallel(without, range(FOLDS + 1)))[:, None])
+
+
+def bounded_shares(wanted: np.ndarray | float, given: np.ndarray) -> np.ndarray:
+    """The `wanted` shares of the classes, as far as errors could have made the `given` of them."""
+    return np.clip(wanted, given / SHARE_DOUBT, given * SHARE_DOUBT)
+
+
+def with_mean_margin(scores: np.ndarray, margin: float) -> np.ndarray:
+    """Scores as logits in which the best class leads the second by `margin` on average."""
+    return scores * np.float32(margin / max(top_margins(scores).mean(), 1e-9))

@@ -1,11 +1,10 @@
 """Weighing views by likelihood, either of the labels as they stand or through label noise."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import optimize
 from scipy.special import log_softmax, softmax
 
+from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.threads import one_thread
 
 _WEIGHT_DECAY = 0.02
@@ -17,23 +16,13 @@ _ITERATIONS = 100
 _SHARPNESS_BONUS = 3.0
 
 
-@dataclass(frozen=True)
-class Stack:
-    mix: np.ndarray  # views × classes
-    bias: np.ndarray
-    transition: np.ndarray
+def fit_stack(
+    views: np.ndarray, labels: np.ndarray | GivenLabels, row_weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Non-negative weights (views × classes) for `views` (views × rows × classes), a bias and T.
 
-
-@dataclass(frozen=True)
-class Noisy:
-    """Labels that passed through a transition matrix, except in the trusted rows."""
-
-    codes: np.ndarray
-    trusted: np.ndarray
-
-
-def fit_stack(views: np.ndarray, labels: np.ndarray | Noisy, row_weights: np.ndarray) -> Stack:
-    """Non-negative weights for `views` (views × rows × classes). Plain labels are distributions."""
+    `labels` are distributions to take as they stand, or given labels that passed through T.
+    """
     count, rows, classes = views.shape
     centres = views.mean(axis=1, keepdims=True)
     views = views - centres
@@ -41,12 +30,11 @@ def fit_stack(views: np.ndarray, labels: np.ndarray | Noisy, row_weights: np.nda
     spreads = np.where(spreads > 1e-6, spreads, np.inf)
     # Classes come first, since NumPy reduces a short last axis slowly.
     flat = (views / spreads[:, None, None]).transpose(0, 2, 1).reshape(count, -1).astype(float)
-    likelihood = (
-        _ThroughNoise(labels, row_weights, classes)
-        if isinstance(labels, Noisy)
-        else _Plain(labels, row_weights)
-    )
-    bonus = _SHARPNESS_BONUS if isinstance(labels, Noisy) else 0.0
+    likelihood: _ThroughNoise | _Plain
+    if isinstance(labels, GivenLabels):
+        likelihood, bonus = _ThroughNoise(labels, row_weights), _SHARPNESS_BONUS
+    else:
+        likelihood, bonus = _Plain(labels, row_weights), 0.0
     cuts = np.cumsum([count, classes, classes])
 
     def cost(parameters: np.ndarray) -> tuple[float, np.ndarray]:
@@ -79,7 +67,7 @@ def fit_stack(views: np.ndarray, labels: np.ndarray | Noisy, row_weights: np.nda
         )
     weights, log_scales, bias, noise = np.split(found.x, cuts)
     mix = np.outer(weights / spreads, np.exp(log_scales))
-    return Stack(mix, bias - (mix * centres[:, 0]).sum(axis=0), likelihood.transition(noise))
+    return mix, bias - (mix * centres[:, 0]).sum(axis=0), likelihood.transition(noise)
 
 
 class _Plain:
@@ -102,7 +90,8 @@ class _Plain:
 class _ThroughNoise:
     """T is a softmax of free entries, or has one rate where the rows are too few for that."""
 
-    def __init__(self, labels: Noisy, row_weights: np.ndarray, classes: int) -> None:
+    def __init__(self, labels: GivenLabels, row_weights: np.ndarray) -> None:
+        classes = labels.classes
         self.labels, self.row_weights, self.identity = labels, row_weights, np.eye(classes)
         self.onehot = self.identity[labels.codes]
         self.shares = row_weights @ self.onehot / len(row_weights)

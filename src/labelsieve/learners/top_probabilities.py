@@ -83,3 +83,12 @@ class TopProbabilities:
 
 
 ByClass = np.ndarray | TopProbabilities  # rows × classes
+
+
+def own_and_rival(scores: ByClass, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The score of each row's given class, and of the best other. It overwrites `scores`."""
+    if isinstance(scores, TopProbabilities):
+        return scores.values[:, 0], scores.values[:, 1]
+    given = np.arange(len(codes)), codes
+    own, scores[given] = scores[given], -np.inf
+    return own, scores.max(axis=1)

@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from labelsieve.features import Features
 from labelsieve.learners import Ensemble, assign_folds
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.landmarks import top_margins
 from labelsieve.learners.ridge import Ridge
-from labelsieve.learners.self_training import SHARE_DOUBT
+from labelsieve.learners.self_training import bounded_shares, with_mean_margin
 from labelsieve.methods.auto.shrinking import shrunk
 from labelsieve.training import Batch, Run
 
@@ -39,19 +38,14 @@ def first_guess(run: Run, equal_classes: bool) -> Tensor:
         assert isinstance(ridge, Ridge)
         for _ in range(_ROUNDS):
             scores = ridge.scores(posterior, ridge.strengths[-1])
-            scale = _MEAN_MARGIN / max(top_margins(scores).mean(), 1e-9)
-            belief = softmax(scores * np.float32(scale), axis=1) + np.float32(1e-12)
+            belief = softmax(with_mean_margin(scores, _MEAN_MARGIN), axis=1) + np.float32(1e-12)
             for _ in range(20):
-                wanted = 1 / classes if equal_classes else _near(belief.mean(axis=0), labels)
+                bounded = bounded_shares(belief.mean(axis=0), labels.counts / labels.counts.sum())
+                wanted = 1 / classes if equal_classes else bounded
                 belief *= wanted / belief.mean(axis=0)
                 belief /= belief.sum(axis=1, keepdims=True)
             posterior = labels.posterior(belief, labels.fit_by_em(belief))
     return torch.from_numpy((given + 3 * posterior) / 4).to(run.device)
-
-
-def _near(shares: np.ndarray, labels: GivenLabels) -> np.ndarray:
-    given = labels.counts / labels.counts.sum()
-    return shares.clip(given / SHARE_DOUBT, given * SHARE_DOUBT)
 
 
 def _coarse(batch: Batch) -> Tensor:

@@ -3,6 +3,7 @@ import pytest
 
 from labelsieve.features import Features
 from labelsieve.learners.given_labels import GivenLabels
+from labelsieve.learners.self_training import purify
 from labelsieve.tasks.classification.scoring import cluster_views
 from labelsieve.tasks.classification.scoring.cluster_views import with_neighbours
 from labelsieve.tasks.classification.scoring.clusters import (
@@ -11,7 +12,6 @@ from labelsieve.tasks.classification.scoring.clusters import (
     settle_clusters,
 )
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
-from labelsieve.tasks.classification.scoring.purifying import purify
 
 
 def study_of(X, codes, key="table"):

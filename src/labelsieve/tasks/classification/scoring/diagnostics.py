@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import entr
 
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities, own_and_rival
 from labelsieve.tasks.classification.scoring.neighbours import MOST_AGAINST
 from labelsieve.tasks.classification.scoring.scores import ModelScores, Scores
 
@@ -32,7 +32,7 @@ class _ModelSummary:
 
     def __init__(self, model: ModelScores, labels: GivenLabels, judged: np.ndarray) -> None:
         codes, among = labels.codes[judged], judged[labels.labelled]
-        own, rival = _own_and_rival(model.probabilities[judged], codes)
+        own, rival = own_and_rival(model.probabilities[judged], codes)
         self.likeliest, self.disputed = model.likeliest[judged], rival > own
         sureness = np.maximum(own, rival)
         surest_first = self.disputed[np.argsort(-sureness, kind="stable")]
@@ -134,12 +134,3 @@ def _layout(belief: ByClass, codes: np.ndarray) -> list[float]:
 
 def _ratio(roots: np.ndarray | list[float], others: float | list[float]) -> np.ndarray:
     return np.log(np.add(roots, 0.04) / np.add(others, 0.04))
-
-
-def _own_and_rival(belief: ByClass, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The probability of each given class, and of the likeliest other. It overwrites `belief`."""
-    if isinstance(belief, TopProbabilities):
-        return belief.values[:, 0], belief.values[:, 1]
-    given = np.arange(len(codes)), codes
-    own, belief[given] = belief[given], 0
-    return own, belief.max(axis=1)

@@ -6,15 +6,15 @@ few pairs of classes between which errors recur. Means and T are refitted to the
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
 from labelsieve._utils.progress import progress
+from labelsieve.learners.class_means import MeansFit
 from labelsieve.learners.given_labels import TINY, GivenLabels
-from labelsieve.learners.mixing import Landed, fit_mix
+from labelsieve.learners.mixing import fit_mix
 from labelsieve.learners.terms import in_chunks
 from labelsieve.learners.top_probabilities import TopProbabilities
 from labelsieve.tasks.classification.scoring.scores import (
@@ -43,15 +43,6 @@ def are_many(labels: GivenLabels) -> bool:
     return labels.classes > MAX_STACKED_CLASSES or (labels.classes >= _FEW and (small or large))
 
 
-class Scorer(Protocol):
-    @property
-    def bias(self) -> np.ndarray: ...
-
-    def views(self, rows: np.ndarray) -> np.ndarray: ...  # views × rows × classes
-
-    def held_out(self, mix: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]: ...
-
-
 @dataclass(frozen=True)
 class UserProbabilities:
     """Another model's out-of-sample probabilities, of which only the sharpness is fitted."""
@@ -75,7 +66,7 @@ class UserProbabilities:
 
 def score_many(
     kind: InputKind,
-    fit: Callable[[sparse.csr_array], Scorer],
+    fit: Callable[[sparse.csr_array], MeansFit | UserProbabilities],
     labels: GivenLabels,
     sample: np.ndarray,
 ) -> Scores:
@@ -86,8 +77,7 @@ def score_many(
     with progress("Fitting models", len(_SHARPNESS)) as advance:
         for sharpness in _SHARPNESS:
             scorer = fit(members)
-            landed = Landed(codes[sample], labels.trusted[sample], landing)
-            mix = fit_mix(scorer.views(sample), scorer.bias, landed)
+            mix = fit_mix(scorer.views(sample), scorer.bias, (labels.take(sample), landing))
             chunks = ((part, np.float32(sharpness) * logs) for part, logs in scorer.held_out(mix))
             belief = TopProbabilities.of(chunks, codes, labels.classes)
             noise = _Noise(belief[rows], labels.take(rows), sharpness > 1)

@@ -14,9 +14,13 @@ from labelsieve.learners import Ensemble, Stacker
 from labelsieve.learners.base import Fitted, Scored
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.ridge import Ridge
-from labelsieve.learners.self_training import MIN_ROWS_PER_CLASS, self_train
-from labelsieve.learners.top_probabilities import ByClass
-from labelsieve.tasks.classification.scoring import purifying
+from labelsieve.learners.self_training import (
+    MIN_ROWS_PER_CLASS,
+    is_worth_purifying,
+    purify,
+    self_train,
+)
+from labelsieve.learners.top_probabilities import ByClass, own_and_rival
 from labelsieve.tasks.classification.scoring.cluster_views import cluster_views
 from labelsieve.tasks.classification.scoring.clusters import (
     find_clusters,
@@ -77,20 +81,23 @@ def from_features(
     ensemble: Ensemble, fits: dict[str, Fitted], labels: GivenLabels, rng: np.random.Generator
 ) -> Scores:
     kind, stacker = input_kind(ensemble.features), Stacker(labels.codes, rng)
-    logits = stacker.through_noise(fits, labels.trusted, 2 if kind == "table" else 0).held_out()
-    alone, kernel = _alone(logits, labels, rng), ensemble.learners.get("kernel")
+    logits = stacker.through_noise(fits, labels, 2 if kind == "table" else 0).held_out()
+    kernel = ensemble.learners.get("kernel")
     if not isinstance(kernel, Ridge):
-        return alone
+        return _alone(logits, labels, rng)
     linear = ensemble.learners.get("linear", kernel)
     assert isinstance(linear, Ridge)
-    noise_aware, _, refit, settled, grouped = alone.models
+    noise_aware = ModelScores.of(logits, labels)
+    grouped = settled = _grouped(noise_aware, labels, rng)
     if kind == "embedding" and labels.counts.min() >= MIN_ROWS_PER_CLASS:
         clusters = refit = ModelScores.of(self_train(kernel, labels), labels)  # it beats them
     else:
         clusters = ModelScores.of(find_clusters(linear, labels, rng), labels, 0.5)
-    if kind == "table" and purifying.is_worthwhile(kernel, labels, noise_aware.rate):
-        purified: dict[str, Fitted] = {"purified": purifying.purify(kernel, labels)}
-        refit = ModelScores.of(stacker.through_noise(purified, labels.trusted).held_out(), labels)
+        if kind == "table" and is_worth_purifying(kernel, labels, noise_aware.rate):
+            purified = stacker.through_noise({"purified": purify(kernel, labels)}, labels)
+            refit = ModelScores.of(purified.held_out(), labels)
+        else:
+            refit = ModelScores.of(SHARPENING * logits, labels, 0.5)
     if kind == "text":
         views = cluster_views(ensemble, linear, rng)
         settled = ModelScores.of(settle_clusters(views, labels, rng), labels, 0.5)
@@ -106,7 +113,7 @@ def from_probabilities(
     """From another model's out-of-sample probabilities of the given labels."""
     floor = min(0.1 / labels.classes**2, 2e-3)  # rounding leaves zeros
     views = np.array([np.log(probabilities + floor), probabilities], np.float32)
-    stacked = Stacker(labels.codes, rng).through_noise({"given": Scored(views)}, labels.trusted)
+    stacked = Stacker(labels.codes, rng).through_noise({"given": Scored(views)}, labels)
     return _alone(stacked.held_out(), labels, rng)
 
 
@@ -125,9 +132,13 @@ def _alone(logits: np.ndarray, labels: GivenLabels, rng: np.random.Generator) ->
     """With no features to cluster, the one model is also read more sharply."""
     noise_aware = ModelScores.of(logits, labels)
     clustered = ModelScores.of(SHARPENING * logits, labels, 0.5)
-    groups = group_predictions(np.asarray(noise_aware.probabilities), labels, rng)
-    grouped = ModelScores.of(groups, labels, 0.5)
+    grouped = _grouped(noise_aware, labels, rng)
     return Scores("probabilities", (noise_aware, clustered, clustered, grouped, grouped))
+
+
+def _grouped(model: ModelScores, labels: GivenLabels, rng: np.random.Generator) -> ModelScores:
+    groups = group_predictions(np.asarray(model.probabilities), labels, rng)
+    return ModelScores.of(groups, labels, 0.5)
 
 
 def _is_coarse(table: np.ndarray | None) -> bool:
@@ -142,9 +153,8 @@ def _doubts(fit: Fitted, labels: GivenLabels) -> np.ndarray:
     rows = labels.labelled
     smoothest = np.zeros((len(fit.views(rows[:1])), labels.classes))
     smoothest[0] = 1
-    scores, given = fit.held_out(smoothest), (rows, labels.codes[rows])
-    own, scores[given] = scores[given], -np.inf
-    return scores.max(axis=1)[rows] - own
+    own, rival = own_and_rival(fit.held_out(smoothest), labels.codes)
+    return (rival - own)[rows]
 
 
 def _rule_evidence(stacker: Stacker, fits: dict[str, Fitted], labels: GivenLabels) -> float:
