@@ -18,7 +18,7 @@ from labelsieve.io.reading import read_table
 # Reads each file with 1 GiB of address space beyond what the libraries take.
 CAPPED = """
 import json, resource, sys
-import clevercsv, pyarrow.parquet, python_calamine
+import pyarrow.parquet, python_calamine
 from labelsieve.data import dataset_from_table
 from labelsieve.io.reading import read_table
 from labelsieve import InputError

@@ -93,3 +93,18 @@ def test_a_stray_quote_in_tsv_swallows_no_row(tmp_path):
 def test_one_column_is_not_split_inside_its_texts(tmp_path):
     table = read(tmp_path, 'text\n"hello, world"\nfoo; bar\n""\nup; down\nin; out\n')
     assert table.frame["text"].tolist() == ["hello, world", "foo; bar", "", "up; down", "in; out"]
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("Orders, March\n\nsize, cm;label\n1,5;a\n2,5;b\n", ["1,5", "a"]),
+        ("Orders, March\nx;y;label\n1,5;2,5;a\n2,5;3,5;b\n", ["1,5", "2,5", "a"]),
+        ("# a; b\nx,label\n1.5,a;b\n2.5,b;c\n", ["1.5", "a;b"]),
+        ("x,y,label\n1,2,a|b\n1,b|c\n3,4,a|c\n5,6,a|b\n", ["1", "2", "a|b"]),
+        ('v\tnote\n[1, 2, 3]\t"a\nb, c"\n[4, 5, 6]\td\n', ["[1, 2, 3]", "a\nb, c"]),
+        ('a\tb\tc\r\n\t"\t\n\t"\td\r\n', ["", "\t\n\t", "d"]),
+    ],
+)
+def test_punctuation_is_not_taken_for_the_delimiter(tmp_path, content, first):
+    assert read(tmp_path, content).frame.iloc[0].tolist() == first

@@ -131,7 +131,7 @@ def _convert(table: Table, path: Path, changes: Changes, drop: set[int]) -> None
 
 def _copy_delimited(table: Table, path: Path, changes: Changes, drop: set[int]) -> None:
     text = read_text(table.path)
-    grid = split_cells(text.lines, table.path, "\t" if table.format == "tsv" else ",")
+    grid = split_cells(text.lines, table.path, table.format)
     records = ["".join(text.lines[a:b]) for a, b in zip(grid.starts, grid.starts[1:], strict=False)]
     for column, cells in changes.items():
         field = table.fields[table.frame.columns.get_loc(column)]

@@ -4,15 +4,18 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from labelsieve._utils.errors import InputError
 from labelsieve.io.formats import open_packed, read_unpacked
 from labelsieve.io.limits import LONG_CELL, MAX_CELL
 
-_DELIMITERS = [",", ";", "\t", "|"]
-_SAMPLE = 30_000  # characters shown to the dialect detector
+_DELIMITERS = "\t;,|"  # of two that fit equally well, the first is the less likely as punctuation
+_SAMPLE = 30_000  # characters from which the delimiter is chosen
+_TITLE = re.compile(r'\A(?:# .*\n)+|\A(?:[^"\n]+\n){1,3}\r?\n(?=.+\n[^\r\n])')  # or notes
 # Short files look valid in many rare code pages, so only those that spreadsheets write are tried.
 _ENCODINGS = [
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932"),
@@ -47,43 +50,47 @@ class Grid:
 
 def read_text(path: Path) -> Text:
     raw = read_unpacked(path)
-    encoding = "utf-8"
-    if b"\0" in raw[:4] or not _is_utf8(raw):
-        from charset_normalizer import from_bytes
-
-        matches = from_bytes(raw, cp_isolation=_ENCODINGS)
-        if (best := matches.best()) is None:
-            raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-        encoding = best.encoding
-        if encoding in ("utf_16", "utf_32"):  # name the byte order, so that a copy keeps it
-            encoding += "_le" if raw.startswith(codecs.BOM_UTF16_LE) else "_be"
-    text = raw.decode(encoding)
+    try:
+        encoding = _detect_encoding(raw, path) if b"\0" in raw[:4] else "utf-8"
+        text = raw.decode(encoding)
+    except UnicodeDecodeError:
+        text = raw.decode(encoding := _detect_encoding(raw, path))
     bom = "\ufeff" if text.startswith("\ufeff") else ""
     return Text(list(io.StringIO(text[len(bom) :], newline="")), encoding, bom)
 
 
-def _is_utf8(raw: bytes) -> bool:
-    try:
-        raw.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+def _detect_encoding(raw: bytes, path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    if (best := from_bytes(raw, cp_isolation=_ENCODINGS).best()) is None:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    if best.encoding in ("utf_16", "utf_32"):  # name the byte order, so that a copy keeps it
+        return best.encoding + ("_le" if raw.startswith(codecs.BOM_UTF16_LE) else "_be")
+    return best.encoding
 
 
-def split_cells(lines: list[str], path: Path, usual_delimiter: str) -> Grid:
-    from clevercsv import Detector
+def _fit(sample: str, delimiter: str, quoting: Any) -> tuple[float, ...]:
+    """The share of rows that are split, the share of the usual width, and that width.
 
-    sample = "".join(lines[:200])[:_SAMPLE].replace("\0", "")
-    dialect = Detector().detect(sample, delimiters=_DELIMITERS) if sample.strip() else None
-    delimiter = dialect.delimiter if dialect else ""
-    # A separator is in the header, or in most lines below a title; otherwise it is punctuation.
-    first, *others = [line for line in lines[:20] if line.strip()] or [""]
-    if not delimiter or delimiter not in first:
-        in_first = [mark for mark in _DELIMITERS if mark in first]
-        if len(in_first) == 1 and all(in_first[0] in line for line in others):
-            delimiter = in_first[0]
-        elif not delimiter or sum(delimiter in line for line in others) <= len(others) * 0.6:
-            delimiter = in_first[0] if len(in_first) == 1 else usual_delimiter
+    csv.Sniffer and CleverCSV are more often misled by decimal commas, lists in cells and titles.
+    """
+    lines = io.StringIO(sample, newline="")
+    rows = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    widths = [len(row) for row in rows if "".join(row).strip()]
+    split = Counter(width for width in widths if width > 1)
+    # A delimiter is in the header, or in most lines below a title; otherwise it is punctuation.
+    if not split or (widths[0] == 1 and split.total() <= 0.6 * (len(widths) - 1)):
+        return ()
+    width, count = split.most_common(1)[0]
+    return split.total() / len(widths), count / len(widths), width
+
+
+def split_cells(lines: list[str], path: Path, form: str) -> Grid:
+    sample = _TITLE.sub("", "".join(lines[:200])[:_SAMPLE])
+    fits = {mark: _fit(sample, mark, csv.QUOTE_MINIMAL) for mark in _DELIMITERS}
+    fits["\t"] = max(fits["\t"], _fit(sample, "\t", csv.QUOTE_NONE))
+    usual = "\t" if form == "tsv" else ","
+    delimiter = max(fits, key=fits.__getitem__) if any(fits.values()) else usual
 
     # Many tab-separated files quote nothing, and there a stray " must not swallow other rows.
     tabs = {line.count("\t") for line in lines if line.strip()} if delimiter == "\t" else set()

@@ -59,7 +59,7 @@ def _read(path: Path, sheet: str | None = None) -> Table:
 
 def _read_delimited(path: Path, form: str) -> Table:
     text = read_text(path)
-    grid = split_cells(text.lines, path, "\t" if form == "tsv" else ",")
+    grid = split_cells(text.lines, path, form)
     table = table_from_grid(grid.rows, grid.starts, path, form)
     if not text.encoding.startswith("utf"):
         note = f"The file was read as {text.encoding}. If letters look wrong, save it as UTF-8."
