@@ -36,10 +36,9 @@ def test_bundle_round_trip(tmp_path):
         "empty": np.zeros((0, 4), np.float32),
         "flags": np.array([True, False]),
     }
-    texts = {"trees/0": "a\r\nb é"}
-    storage.save_bundle(tmp_path / "new/m", "model", 1, {"k": [1, None]}, arrays, texts)
+    storage.save_bundle(tmp_path / "new/m", "model", 1, {"k": [1, None]}, arrays)
     bundle = storage.load_bundle(tmp_path / "new/m", "model", 2)
-    assert (bundle.config, bundle.texts, bundle.version) == ({"k": [1, None]}, texts, 1)
+    assert (bundle.config, bundle.version) == ({"k": [1, None]}, 1)
     for name, array in arrays.items():
         np.testing.assert_array_equal(bundle.arrays[name], array, strict=True)
 

@@ -23,6 +23,8 @@ _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _PLAIN = r"-?[0-9]+(?:\.[0-9]+)?" + _EXPONENT
 _PLAIN_LINES = re.compile(rf"(?:(?:(?!0[0-9]){_PLAIN})?\n)*+")  # 007 is a code
 _CLOCK = r"(?:-?[0-9]+ days?,? )?\+?[0-9]{1,3}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?"
+# These only tell what is a date; pandas reads it. dateutil also takes 1.2.3, 10-20 and "May", and
+# pandas' guess_datetime_format misses 5/1/24, 05-Jan-24 and 1/5/2024 3:04 PM.
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 YEAR_LAST = r"([0-9]{1,2})(?:[/-]([0-9]{1,2})[/-](?:[0-9]{2}){1,2}|\.([0-9]{1,2})\.[0-9]{4})"
 _DATE = (

@@ -177,7 +177,7 @@ def _copy_parts(table: Table, path: Path, changes: Changes, drop: set[int]) -> l
 def _share_types(copy: Path, table: Table, changes: Changes) -> None:
     """Readers want the same classes and types in every file, also in splits not audited."""
     old, new = table.parts[0].class_names, table.class_names
-    fractional = columnar.fractional(changes)
+    fractional = [c for c in columnar.fractional(changes) if table.frame[c].dtype.kind != "f"]
     for file in copy.rglob("*") if fractional or old != new else ():
         if file.is_file() and file_format(file) in COLUMNAR:
             stored = columnar.read(file)
@@ -198,9 +198,8 @@ def folder_targets(
         folder = "" if label is None else str(label)
         if folder.startswith(".") or re.search(r"[/\\\0]", folder):
             raise InputError(f"The label {label!r} cannot be a folder's name. Choose another.")
-        wanted = target = Path(folder, *(targets[row].parts[1:] or targets[row].parts))
-        if label is None:
-            wanted = target = Path(wanted.name)
+        inner = targets[row].parts[-1:] if label is None else targets[row].parts[1:]
+        wanted = target = Path(folder, *(inner or targets[row].parts))
         number = 1
         while str(target).casefold() in taken:  # the new class already has an image of this name
             number += 1

@@ -76,7 +76,7 @@ def _fit(sample: str, delimiter: str, quoting: Any) -> tuple[float, ...]:
     """
     lines = io.StringIO(sample, newline="")
     rows = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
-    widths = [len(row) for row in rows if "".join(row).strip()]
+    widths = [len(row) for row in rows if row]
     split = Counter(width for width in widths if width > 1)
     # A delimiter is in the header, or in most lines below a title; otherwise it is punctuation.
     if not split or (widths[0] == 1 and split.total() <= 0.6 * (len(widths) - 1)):

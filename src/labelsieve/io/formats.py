@@ -1,9 +1,6 @@
 """What a file's name says: its format, and whether it is compressed."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import pyarrow as pa
 
@@ -72,12 +69,9 @@ def read_unpacked(path: Path) -> bytes:
     return b"".join(chunks)
 
 
-@contextmanager
-def open_packed(path: Path) -> Iterator[BinaryIO]:
+def open_packed(path: Path) -> pa.NativeFile:
     """For writing, compressed as the name says."""
-    codec = _codec(path)
-    with path.open("wb") as file, pa.CompressedOutputStream(file, codec) if codec else file as out:
-        yield out
+    return pa.output_stream(path.open("wb"), compression=_codec(path))
 
 
 def _codec(path: Path) -> str | None:

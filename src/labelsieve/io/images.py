@@ -7,6 +7,8 @@ import io
 import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +51,6 @@ class Images:
         # Selections share their parent's digests, so each image is hashed once.
         self._keys = np.arange(len(self._items))
         self._digests: dict[int, bytes] = {}
-        self._surveyed: tuple[np.ndarray, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self._items)
@@ -59,7 +60,7 @@ class Images:
             raise TypeError("Select images with an array of positions, or call open(position).")
         chosen = object.__new__(Images)
         vars(chosen).update(vars(self), _items=self._items[positions], _keys=self._keys[positions])
-        chosen._surveyed = None
+        vars(chosen).pop("_survey", None)
         return chosen
 
     @property
@@ -114,28 +115,27 @@ class Images:
 
     def find_unreadable(self) -> np.ndarray:
         """Decode every image at a small scale, and mark those that fail."""
-        return np.zeros(len(self), dtype=bool) if self.array is not None else self._survey()[1]
+        return np.zeros(len(self), dtype=bool) if self.array is not None else self._survey[1]
 
     def thumbnails(self) -> np.ndarray:
         """n × 8 × 8 × channels bytes; black where an image is unreadable."""
-        return self._survey()[0] if self.array is None else _shrink(self.array)
+        return self._survey[0] if self.array is None else _shrink(self.array)
 
+    @cached_property
     def _survey(self) -> tuple[np.ndarray, np.ndarray]:
-        if self._surveyed is None:
-            pixels = np.zeros((len(self), _THUMBNAIL, _THUMBNAIL, 3), np.uint8)
-            unreadable = np.ones(len(self), dtype=bool)
+        pixels = np.zeros((len(self), _THUMBNAIL, _THUMBNAIL, 3), np.uint8)
+        unreadable = np.ones(len(self), dtype=bool)
+        size, smooth = (_THUMBNAIL, _THUMBNAIL), Image.Resampling.BILINEAR
 
-            def decode(start: int) -> None:
-                for i in range(start, min(start + _CHUNK, len(self))):
-                    if (image := self.open(i, 4 * _THUMBNAIL)) and image.width and image.height:
-                        size, smooth = (_THUMBNAIL, _THUMBNAIL), Image.Resampling.BILINEAR
-                        pixels[i] = np.asarray(image.resize(size, smooth, reducing_gap=8))
-                        unreadable[i] = False
+        def decode(start: int) -> None:
+            for i in range(start, min(start + _CHUNK, len(self))):
+                if (image := self.open(i, 4 * _THUMBNAIL)) and image.width and image.height:
+                    pixels[i] = np.asarray(image.resize(size, smooth, reducing_gap=8))
+                    unreadable[i] = False
 
-            with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-                list(pool.map(decode, range(0, len(self), _CHUNK)))
-            self._surveyed = pixels, unreadable
-        return self._surveyed
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            list(pool.map(decode, range(0, len(self), _CHUNK)))
+        return pixels, unreadable
 
     def _content(self, position: int) -> bytes:
         item = self._items[position]
@@ -143,11 +143,9 @@ class Images:
             item = np.asarray(self.open(position) or ())
         if isinstance(item, np.ndarray):
             return f"{item.shape}{item.dtype}".encode() + item.tobytes()
-        if path := self.path(position):
-            try:
-                return path.read_bytes() if path.is_file() else b""
-            except OSError:
-                return b""
+        with suppress(OSError):
+            if (path := self.path(position)) and path.is_file():
+                return path.read_bytes()
         return item if isinstance(item, bytes) else b""
 
 
@@ -188,20 +186,16 @@ def _to_pixels(
         )
     if array.dtype == np.uint8 and (value_range is None or value_range == (0, 255)):
         return array, None
-    starts = range(0, len(array), _CHUNK)
+    chunks = np.array_split(array, 1 + len(array) // _CHUNK)  # so that no copy is large
     if value_range is None:
-        low = high = 0.0
-        for start in starts:
-            chunk = array[start : start + _CHUNK]
-            finite = np.isfinite(chunk)
-            low = min(low, float(chunk.min(initial=0, where=finite)))
-            high = max(high, float(chunk.max(initial=0, where=finite)))
+        low = min(float(chunk.min(initial=0, where=np.isfinite(chunk))) for chunk in chunks)
+        high = max(float(chunk.max(initial=0, where=np.isfinite(chunk))) for chunk in chunks)
         value_range = (0.0, _white_level(high)) if low >= -0.1 * high else (low, high)
     low, high = value_range
     pixels = np.empty(array.shape, dtype=np.uint8)
-    for start in starts:
-        scaled = (array[start : start + _CHUNK].astype(np.float32) - low) * (255 / (high - low))
-        pixels[start : start + _CHUNK] = np.nan_to_num(scaled).clip(0, 255).round()
+    for chunk, target in zip(chunks, np.array_split(pixels, len(chunks)), strict=True):
+        scaled = (chunk.astype(np.float32) - low) * (255 / (high - low))
+        target[:] = np.nan_to_num(scaled).clip(0, 255).round()
     return pixels, value_range
 
 

@@ -1,4 +1,7 @@
-"""A text file's numbers as numbers, for a copy in a format that has types."""
+"""A text file's numbers, as a copy spells them or stores them.
+
+Arrow's and pandas' own inference turn the code 007 into 7, and the classes 3.1 and 3.10 into one.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any

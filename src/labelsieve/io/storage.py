@@ -19,6 +19,8 @@ from labelsieve._utils.paths import StrPath, as_path, checksum
 if TYPE_CHECKING:
     import numpy as np
 
+    Arrays = Mapping[str, np.ndarray]
+
 FILE = "file"  # the kind of output that is one file; any other kind names a folder's contents
 MANIFEST = "labelsieve.json"
 _CONFIG = "config.json"
@@ -31,7 +33,6 @@ _READY = ".labelsieve-ready"  # a complete new output, whose files are being mov
 class Bundle:
     config: dict[str, Any]
     arrays: dict[str, np.ndarray]
-    texts: dict[str, str]
     version: int
 
 
@@ -128,30 +129,20 @@ def atomic_folder(path: StrPath, kind: str, version: int = 1) -> Iterator[Path]:
 
 
 def save_bundle(
-    folder: StrPath,
-    kind: str,
-    version: int,
-    config: Mapping[str, Any],
-    arrays: Mapping[str, np.ndarray],
-    texts: Mapping[str, str] | None = None,
+    folder: StrPath, kind: str, version: int, config: Mapping[str, Any], arrays: Arrays
 ) -> None:
-    """Store JSON values, numeric arrays and texts as a folder. Nothing is pickled."""
+    """Store JSON values and numeric arrays as a folder. Nothing is pickled."""
     with atomic_folder(folder, kind, version) as staging:
-        write_bundle(staging, config, arrays, texts)
+        write_bundle(staging, config, arrays)
 
 
-def write_bundle(
-    staging: Path,
-    config: Mapping[str, Any],
-    arrays: Mapping[str, np.ndarray],
-    texts: Mapping[str, str] | None = None,
-) -> None:
+def write_bundle(staging: Path, config: Mapping[str, Any], arrays: Arrays) -> None:
     """Fill an `atomic_folder` for `load_bundle`, which ignores any other files put there."""
     import numpy as np
     from safetensors import SafetensorError
     from safetensors.numpy import save_file
 
-    document = {"config": dict(config), "texts": dict(texts or {})}
+    document = {"config": dict(config), "texts": {}}  # the format has this key
     (staging / _CONFIG).write_text(json.dumps(document), encoding="utf-8")
     try:
         save_file({k: np.asarray(v, order="C") for k, v in arrays.items()}, staging / _ARRAYS)
@@ -188,7 +179,7 @@ def load_bundle(folder: StrPath, kind: str, version: int) -> Bundle:
                 raise ValueError(f"{name} is cut short or altered")
         document = json.loads(_current(folder, _CONFIG).read_bytes())
         arrays = load_file(_current(folder, _ARRAYS))
-        return Bundle(document["config"], arrays, document["texts"], manifest["format_version"])
+        return Bundle(document["config"], arrays, manifest["format_version"])
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise InputError(
             f"The {kind} in {folder} is damaged ({error}). Copy it afresh or make it again."
@@ -207,16 +198,11 @@ def _check_replaceable(folder: Path, kind: str) -> None:
 
 
 def _read_manifest(path: Path) -> dict[str, Any] | None:
-    try:
-        manifest = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-    match manifest:
-        # Listed files get replaced and deleted, so a name must not lead out of the folder.
-        case {"kind": str(), "format_version": int(), "files": dict(files)} if all(
-            Path(name).name == name for name in files
-        ):
-            return manifest
+    with suppress(OSError, ValueError):
+        match manifest := json.loads(path.read_bytes()):
+            case {"kind": str(), "format_version": int(), "files": dict(files)}:
+                # Listed files get replaced and deleted, so a name must not lead out of the folder.
+                return manifest if all(Path(name).name == name for name in files) else None
     return None
 
 

@@ -24,6 +24,8 @@ DELETION = Deletion("data", [3, 4, 9], ["first", "data", "last"])
         ("data", 'INDIRECT("A"&ROW())+A5', 'INDIRECT("A"&ROW())+A3'),
         ("first", "A5+DATA!A5+'data'!A5:B10", "A5+DATA!A3+'data'!A3:B7"),
         ("first", "SUM(data!A3:data!A10)", "SUM(data!A3:A7)"),
+        ("data", "'Q1 A5'!#REF!+[@A5]+A5#", "'Q1 A5'!#REF!+[@A5]+A3#"),
+        ("first", '"data!A5:data!A6"&data!A5', '"data!A5:data!A6"&data!A3'),
         ("first", "SUM(first:last!A2)+data!#REF!", "SUM(first:last!A2)+data!#REF!"),
     ],
 )
@@ -57,6 +59,7 @@ def test_what_cannot_be_kept_right(formula):
     ("old", "new"),
     [
         ("SUM(A2:INDEX(B:B,$C2),2:$3)", "SUM(B4:INDEX(C:C,$C4),4:$3)"),
+        ("'Q1 A5'!#REF!+A1", "'Q1 A5'!#REF!+B3"),
         ("A1*Q1!A$1+'Q 1'!A1:B2", "B3*Q1!B$1+'Q 1'!B3:C4"),
         (
             'LOG10(A1)&"A1"&1E5&YTD2024&T[[#This Row],[Q5]]',

@@ -133,11 +133,8 @@ class _Dropping:
         top, bottom = min(top for top, _ in spans), max(end for _, end in spans)
         offset = None
         if home == self.deletion.sheet:
-            if not (
-                kept := [
-                    a for (a, _), area in zip(spans, areas, strict=True) if self.deletion.area(area)
-                ]
-            ):
+            pairs = zip(spans, map(self.deletion.area, areas), strict=True)
+            if not (kept := [first for (first, _), left in pairs if left]):
                 return
             offset = self.deletion.row(min(kept)) - top if bottom > top else None
         for formula in (one for one in rule.iter(*_RULE_FORMULAS) if one.text):
@@ -150,11 +147,11 @@ class _Dropping:
 
     def _holds_below(self, formula: str, home: str, rows: int) -> bool:
         """Whether another sheet's rule, once rewritten, is also right for its last row."""
+        if "!" not in formula:
+            return True
         try:
-            new = self.deletion.formula(formula, home)
-            return "!" not in formula or filled(new, rows) == self.deletion.formula(
-                filled(formula, rows), home
-            )
+            new, last = (self.deletion.formula(f, home) for f in (formula, filled(formula, rows)))
+            return filled(new, rows) == last
         except (Unkeepable, TranslatorError):
             return False
 

@@ -57,12 +57,9 @@ def _relabel(
             if (left, top) != (right, bottom):
                 warnings.append(f"The array formula in {area} became its results, to be corrected.")
     # A date is a number in a style that shows it as one, so it is copied from a cell that has it.
-    rows = {
-        c: row
-        for row, c in enumerate(table.frame[column])
-        if isinstance(c, date | time | timedelta)
-    }
-    dates = {c: deepcopy(cells.at(table.records[row] + 1, field)) for c, row in rows.items()}
+    held = zip(table.frame[column], table.records, strict=True)
+    rows = {cell: row + 1 for cell, row in held if isinstance(cell, date | time | timedelta)}
+    dates = {cell: deepcopy(cells.at(row, field)) for cell, row in rows.items()}
     for cell, label in targets.items():
         set_value(cell, label, None if isinstance(label, list) else dates.get(label))
     return warnings

@@ -1,6 +1,9 @@
-"""A workbook as the archive of XML parts that it is. A part that is not opened stays as it was."""
+"""A workbook as the archive of XML parts that it is. A part not opened stays as it was.
 
-import posixpath
+Saving through openpyxl would lose every formula's stored result, and its `delete_rows` moves no
+reference. Excelize leaves charts and notes behind, and points a dropped cell's readers at another.
+"""
+
 import re
 import zipfile
 from collections.abc import Iterator
@@ -8,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lxml import etree
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
 
 Element = Any  # lxml has no types
 _TYPES = "[Content_Types].xml"
@@ -39,7 +43,9 @@ class Package:
     def open(self, part: str) -> Element:
         """The part's root. Changes to it are saved."""
         if part not in self._opened:
-            self._opened[part] = self._parse(part)
+            is_vml = part.endswith(".vml")  # which Excel writes with unclosed tags
+            parser = etree.XMLParser(resolve_entities=False, huge_tree=True, recover=is_vml)
+            self._opened[part] = etree.fromstring(self._archive.read(part), parser)
         return self._opened[part]
 
     def has_formulas(self, part: str) -> bool:
@@ -47,11 +53,10 @@ class Package:
 
     def links(self, part: str) -> Iterator[tuple[str, str, str]]:
         """The id, kind and part of whatever a part refers to."""
-        folder = posixpath.dirname(part)
-        for link in self._parse(_links_of(part)) if _links_of(part) in self._names else ():
-            path = posixpath.normpath(posixpath.join("/", folder, link.get("Target"))).lstrip("/")
-            if path in self._names:
-                yield link.get("Id"), posixpath.basename(link.get("Type")), path
+        listed = get_rels_path(part)
+        for link in get_dependents(self._archive, listed) if listed in self._names else ():
+            if link.target in self._names:
+                yield link.Id, link.Type.rpartition("/")[2], link.target
 
     def reachable(self, part: str) -> dict[str, str]:
         """The kind of each part that belongs to this one, at any depth."""
@@ -73,7 +78,7 @@ class Package:
         settings.set("fullCalcOnLoad", "1")
         # An optional list of the cells with formulas. Excel makes it anew, but rejects a wrong one.
         self._names -= {name for name in self._names if name.endswith("/calcChain.xml")}
-        for part, attribute in ((_TYPES, "PartName"), (_links_of(self.book), "Target")):
+        for part, attribute in ((_TYPES, "PartName"), (get_rels_path(self.book), "Target")):
             for entry in list(self.open(part)):
                 if entry.get(attribute, "").endswith("calcChain.xml"):
                     remove(entry)
@@ -86,13 +91,3 @@ class Package:
                     new.writestr(item, etree.tostring(root, encoding="UTF-8", **declared))
                 elif item.filename in self._names:
                     new.writestr(item, self._archive.read(item))
-
-    def _parse(self, part: str) -> Element:
-        is_vml = part.endswith(".vml")  # which Excel writes with unclosed tags
-        parser = etree.XMLParser(resolve_entities=False, huge_tree=True, recover=is_vml)
-        return etree.fromstring(self._archive.read(part), parser)
-
-
-def _links_of(part: str) -> str:
-    folder, name = posixpath.split(part)
-    return posixpath.join(folder, "_rels", f"{name}.rels")

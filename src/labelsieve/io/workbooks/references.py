@@ -1,27 +1,27 @@
-"""Where a reference points once some rows of a sheet are deleted."""
+"""Where a reference points once some rows of a sheet are deleted.
+
+openpyxl's tokenizer takes A1:INDEX( for a function's name and leaves sheets and tables unparsed.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Sequence
 
-from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
 from openpyxl.formula.translate import Translator
 
 LAST_ROW = 1_048_576
 _COLUMN, _ROW = r"\$?[A-Za-z]{1,3}", r"\$?[0-9]+"
 _BARE = r"""[^\s'"!:\[\](){}+\-*/^&=<>,;%]+"""
-_SHEET = rf"(?:'(?:[^']|'')+'|(?:\[[0-9]+\])?{_BARE}(?::{_BARE})?)!"
-# Within one token. Brackets hold a table's columns, which have no row numbers.
-_REFERENCE = re.compile(
-    rf"(?<![\w.$\\])(?!{_COLUMN}{_ROW}:)(?P<sheet>{_SHEET})|(?P<brackets>\[(?:'.|[^\]'])*\])"
-    rf"|(?<![\w.$\\])(?P<area>{_COLUMN}{_ROW}(?::{_COLUMN}{_ROW})?|{_ROW}:{_ROW})(?![\w.(\[!])"
-)
-# Within a whole formula. Quoted text is matched only to be passed over.
+_SHEET = rf"(?:'(?:[^']|'')+'|(?!{_COLUMN}{_ROW}:)(?:\[[0-9]+\])?{_BARE}(?::{_BARE})?)!"
+_TEXT = r'"((?:[^"]|"")*)"'
+# Quoted text, errors and a table's columns in brackets are matched only to be passed over.
 OPERAND = re.compile(
-    rf'"(?:[^"]|"")*"|(?<![\w.$\\])(?P<sheet>{_SHEET})?(?:'
+    rf"{_TEXT}|(?<![\w.$\\])(?P<sheet>{_SHEET})?(?:#REF!|"
     rf"(?P<area>{_COLUMN}{_ROW}(?::{_COLUMN}{_ROW})?|{_ROW}:{_ROW}|{_COLUMN}:{_COLUMN})(?![\w.(\[!])"
-    r"|(?P<name>[\w.\\]+)(?P<columns>\[(?:'.|[^\[\]']|\[(?:'.|[^\]'])*\])*\])?)"
+    r"|(?=[\w.\\\[])(?P<name>[\w.\\]*)(?P<columns>\[(?:'.|[^\[\]']|\[(?:'.|[^\]'])*\])*\])?)"
 )
+# Sheet!A1:Sheet!A9 is one range, and may lose either end.
+_SHEET_TWICE = re.compile(rf"{_TEXT}|(?<![\w.])(?P<start>(?P<on>{_SHEET}){_COLUMN}{_ROW}:)(?P=on)")
 _ROW_NUMBER = re.compile(r"(\$?)([0-9]+)")
 
 
@@ -33,8 +33,7 @@ class Deletion:
     """Of rows, counted from 1, from one of the `sheets` of a workbook."""
 
     def __init__(self, sheet: str, rows: Collection[int], sheets: Sequence[str]) -> None:
-        self.sheet, self._gone = sheet, sorted(rows)
-        self._order = [name.casefold() for name in sheets]
+        self.sheet, self._gone, self._sheets = sheet, sorted(rows), sheets
 
     def __contains__(self, row: int) -> bool:
         return bisect_left(self._gone, row) != bisect_right(self._gone, row)
@@ -74,24 +73,23 @@ class Deletion:
         """A formula of the sheet `home`, without its =. `offset` is as for `area`."""
         if home != self.sheet and "!" not in formula:
             return formula
-        try:
-            tokens = Tokenizer(f"={formula}").items
-        except (TokenizerError, IndexError) as error:
-            if home != self.sheet and self.sheet.casefold() not in formula.casefold():
-                return formula
-            raise Unkeepable("cannot be parsed") from error
-        old = [token.value for token in tokens]
-        if any(value.upper().endswith("INDIRECT(") for value in old):
-            for token in (token for token in tokens if token.subtype == Token.TEXT):
-                self._check_text(token.value[1:-1], home)
-        # In A1:INDEX(...), the first cell is part of the function's token.
-        new = [
-            self._token(token.value, home, offset)
-            if token.subtype == Token.RANGE or (token.type == Token.FUNC and ":" in token.value)
-            else token.value
-            for token in tokens
-        ]
-        return formula if new == old else "".join(new)
+
+        def moved(found: re.Match[str]) -> str:
+            prefix, old = found["sheet"] or "", found["area"]
+            sheets = sheets_named(prefix, self._sheets) if prefix else [home]
+            if not old or self.sheet not in sheets or _is_name(old):
+                return found[0]
+            if (area := self.area(old, offset)) is None:
+                raise Unkeepable(f"needs {old}, which would be dropped")
+            if area != old and len(sheets) > 1:
+                raise Unkeepable("takes the same rows from several sheets")
+            return prefix + area
+
+        if "INDIRECT(" in formula.upper():
+            for text in re.findall(_TEXT, formula):
+                self._check_text(text, home)
+        joined = _SHEET_TWICE.sub(lambda found: found["start"] or found[0], formula)
+        return formula if (new := OPERAND.sub(moved, joined)) == joined else new
 
     def _check_text(self, text: str, home: str | None) -> None:
         """INDIRECT reads an address from text, which no spreadsheet keeps up to date."""
@@ -99,30 +97,12 @@ class Deletion:
         from_afar = home != self.sheet and re.fullmatch(
             rf"'?{re.escape(sheet)}'?!{_COLUMN}\$?", text.casefold()
         )
-        if from_afar or self._token(text, home, None) != text:
+        if from_afar or self.formula(text, home) != text:
             raise Unkeepable("builds an address from text, and its rows would move")
-
-    def _token(self, token: str, home: str | None, offset: int | None) -> str:
-        sheets: Sequence[str] = [(home or "").casefold()]
-
-        def moved(found: re.Match[str]) -> str:
-            nonlocal sheets
-            if found["sheet"]:
-                sheets = sheets_named(found["sheet"], self._order)
-            if not found["area"] or self.sheet.casefold() not in sheets or _is_name(found[0]):
-                return found[0]
-            if (area := self.area(found[0], offset)) is None:
-                raise Unkeepable(f"needs {found[0]}, which would be dropped")
-            if area != found[0] and len(sheets) > 1:
-                raise Unkeepable("takes the same rows from several sheets")
-            return area
-
-        # Sheet!A1:Sheet!A9 is one range, and may lose either end.
-        return _REFERENCE.sub(moved, re.sub(rf"^({_SHEET})({_COLUMN}{_ROW}:)\1", r"\1\2", token))
 
 
 def filled(formula: str, down: int, right: int = 0) -> str:
-    """As it reads when it is copied to another cell. openpyxl would miss the A1 in A1:INDEX(."""
+    """As it reads when it is copied to another cell."""
 
     def moved(found: re.Match[str]) -> str:
         if not found["area"] or _is_name(found["area"]):
