@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from PIL import Image
 
@@ -79,6 +80,14 @@ def test_polars_for_every_argument(pl, blobs):
         np.testing.assert_allclose(
             probabilities_for(make_dataset(None, ["a", "b"]), given, []), chances
         )
+
+
+@pytest.mark.parametrize("form", [pa.table, pa.record_batch])
+def test_arrow_tables_and_their_columns(form):
+    table = form({"size": [1.5, 2, 4, 3], "y": ["a", "b", "a", "b"]})
+    dataset = make_dataset(table.select(["size"]), table["y"])
+    assert dataset.inputs.schema == {"size": Kind.NUMBER}
+    assert dataset.labels.given.tolist() == ["a", "b", "a", "b"]
 
 
 def test_a_nameless_polars_series_is_a_list_of_texts(pl):

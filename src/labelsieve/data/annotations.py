@@ -1,6 +1,7 @@
 """Several annotators' votes, read from a long table and matched to the rows and classes."""
 
 import os
+import re
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -11,7 +12,6 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, find_column, fold, listing
-from labelsieve.data.abstentions import find_abstentions
 from labelsieve.data.choices import refuse_several, single_choices
 from labelsieve.data.dataset import MISSING, Labels, Votes
 from labelsieve.data.labels import in_order
@@ -20,6 +20,8 @@ from labelsieve.io.reading import read_table
 from labelsieve.io.tables import check_unique
 
 COLUMNS = ("row", "annotator", "label")
+_ABSTAINS = {"-1", "abstain", "abstained"}
+_ENOUGH_LABELS = 30  # to show every one of three classes
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,7 @@ def read_ballots(
     """
     no_label = {"", *map(canonical, missing)}
     frame = _long_table(annotations)
-    frame = frame.assign(
-        label=pd.Series(single_choices(frame["label"], exact=exact), frame.index, object)
-    )
+    frame["label"] = pd.Series(single_choices(frame["label"], exact=exact), frame.index, object)
     blank = _blank(frame["label"].to_numpy(object), no_label)
     if blank.all():
         raise InputError("The annotations hold no votes. Give a line for each, with its label.")
@@ -78,7 +78,7 @@ def read_ballots(
         )
     counted = ~margins[rows]
     if not exact:
-        counted &= ~find_abstentions(frame, values[~unlabelled], warnings)
+        counted &= ~_abstentions(frame, values[~unlabelled], warnings)
     frame, rows = frame[counted], rows[counted]
     annotators, names = pd.factorize(frame["annotator"].to_numpy(object))
 
@@ -104,8 +104,7 @@ def read_ballots(
 def _long_table(annotations: Any) -> pd.DataFrame:
     if isinstance(annotations, str | os.PathLike):
         annotations = read_table(os.fspath(annotations)).frame
-    frame = to_frame(annotations)
-    if frame is None:
+    if (frame := to_frame(annotations)) is None:
         raise InputError(
             f"annotations must be a DataFrame or a file with the columns {listing(COLUMNS)}, "
             "and a line for each vote."
@@ -181,3 +180,46 @@ def _majority(votes: Votes) -> pd.Series:
     totals = table.groupby(["row", "code"], sort=False, as_index=False)["weight"].sum()
     winners = totals.sort_values("weight", ascending=False, kind="stable").drop_duplicates("row")
     return winners.set_index("row")["code"]
+
+
+def _abstentions(votes: pd.DataFrame, labels: np.ndarray, warnings: list[str]) -> np.ndarray:
+    """The votes that mean "no opinion", as a rule's -1 does. `labels` are the filled cells."""
+    codes, distinct = pd.factorize(votes["label"].to_numpy(object))
+    names = np.array([canonical(value).lower() for value in distinct])
+    abstains = np.isin(names, list(_ABSTAINS))
+    marked, others = abstains[codes], set(names[~abstains])
+    if not marked.any() or len(others) < 2 or any(re.fullmatch(r"-\d+", n) for n in others):
+        return np.zeros_like(marked)  # as with -1 and 1, or a scale from -2 to 2
+    named = listing(distinct[abstains])
+    is_class = any(canonical(label).lower() in _ABSTAINS for label in pd.unique(labels))
+    # -1, 0, 1 may be a scale.
+    if not is_class and len(others) == 2 and len(labels) < _ENOUGH_LABELS:
+        is_class = _used_like_a_class(votes.assign(label=names[codes]), marked)
+    if is_class:
+        warnings.append(
+            f"The vote {named} was read as a class. If it means that an annotator abstains, "
+            "name it with --missing, or leave out those lines."
+        )
+        return np.zeros_like(marked)
+    warnings.append(
+        f"Votes of {named} were skipped as abstentions: {marked.sum():,}. If that is a class, use "
+        "--exact-labels (exact_labels=True in Python)."
+    )
+    return marked
+
+
+def _used_like_a_class(votes: pd.DataFrame, marked: np.ndarray) -> bool:
+    """A rule often knows just one class, and rules agree less on abstaining than on classes."""
+    cast = votes[~marked]
+    if (cast.groupby("annotator", sort=False)["label"].nunique() == 1).mean() > 0.5:
+        return False
+    on_classes = _agreement(cast["row"], (cast["label"] == cast["label"].iloc[0]).to_numpy())
+    return not _agreement(votes["row"], marked) < on_classes / 3
+
+
+def _agreement(rows: pd.Series, chosen: np.ndarray) -> float:
+    """Fleiss's kappa for one answer against the rest; NaN if no row has two votes."""
+    codes = pd.factorize(rows)[0]
+    count, yes = np.bincount(codes), np.bincount(codes, chosen)
+    by_chance = (count * (count - 1)).sum() * chosen.var()
+    return float(1 - (yes * (count - yes)).sum() / by_chance) if by_chance else np.nan

@@ -3,7 +3,9 @@
 import os
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from labelsieve._utils.names import canonical, listing, name_words
-from labelsieve.data.categories import respell
+from labelsieve._utils.names import canonical, fold, listing, name_words
 from labelsieve.data.dataset import Column, Kind, Reading
 from labelsieve.data.quantities import parse_quantities, usual_unit
 from labelsieve.io import cells as parse
@@ -120,8 +121,8 @@ def _holds_numbered_dates(cells: pd.Series) -> bool:
         return False
     text = parse.as_text(spread(cells.dropna(), _SAMPLE))
     text = text[parse.has_value(text)]
-    numbered = ~np.isnan(parse.parse_numbered_dates(text))
-    if not numbered.any() or np.median(parse.parse_numbered_dates(text)[numbered]) < _YEAR_1927:
+    dates = parse.parse_numbered_dates(text)
+    if not (numbered := ~np.isnan(dates)).any() or np.median(dates[numbered]) < _YEAR_1927:
         return False  # small numbers are years or counts of days
     return bool((numbered | parse.looks_like_date(text)).mean() >= _MOST)
 
@@ -219,3 +220,26 @@ def _is_id(column: Column, present: pd.Series, distinct: int) -> bool:
     # Codes with digits, but not long strings such as molecules or addresses of pages.
     code = sample.str.fullmatch(r"[\w.:/#@-]+") & sample.str.contains(r"\d")
     return named or (count >= 10 and distinct >= _MOST * count and code.mean() >= _MOST)
+
+
+def usual_spellings(column: Column, warnings: list[str]) -> tuple[str, ...]:
+    """The most frequent spelling of each category, so that Red and RED are read as one."""
+    counts = Counter(value for value in column.values if value is not None)
+    alike = defaultdict(list)
+    for spelling in sorted(counts, key=lambda s: (-counts[s], len(s), s)):
+        alike[fold(spelling)].append(spelling)
+    if mixed := [spellings for spellings in alike.values() if len(spellings) > 1]:
+        warnings.append(
+            f"In column {column.name!r}, spellings such as {listing(mixed[0], 3)} were read as one "
+            "category. To keep them apart, name the column with --keep."
+        )
+    return tuple(sorted(spellings[0] for spellings in alike.values()))
+
+
+def respell(column: Column, spellings: tuple[str, ...]) -> Column:
+    if not spellings:
+        return column
+    usual = {fold(spelling): spelling for spelling in spellings}
+    codes, distinct = pd.factorize(column.values)
+    values = np.array([*(usual.get(fold(value), value) for value in distinct), None], dtype=object)
+    return replace(column, values=values[codes])

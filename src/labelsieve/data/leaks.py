@@ -1,7 +1,7 @@
 """Finding columns that give the label away, as opposed to predicting it well."""
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,10 +33,8 @@ def find_leaks(columns: list[Column], labels: Labels) -> dict[str, str]:
         codes = value_codes(column)[labelled]
         if restates(codes, classes):
             leaks[column.name] = RESTATES
-        elif column.values.dtype == object and _contains(column.values, labels):
-            leaks[column.name] = "contains the label"
-        elif column.values.dtype == object and _is_tagged(column.values, labels):
-            leaks[column.name] = "has the label written into it as a tag"
+        elif column.values.dtype == object and (how := _written_in(column.values, labels)):
+            leaks[column.name] = how
         elif (codes < 0).any() and restates((codes < 0).astype(np.int64), classes, NEARLY):
             leaks[column.name] = "is filled in for one class only"
         elif column.kind == Kind.CATEGORY and len(columns) > 1 and _determines(codes, classes):
@@ -126,7 +124,8 @@ def _words(value: Hashable) -> str:
 
 
 def _has_tag(text: str, name: str) -> bool:
-    start = text.find(name)
+    """Whether the name is a field of the text, rather than all of it or a word in a sentence."""
+    start = text.find(name) if text != name else -1
     while start >= 0:
         before, after = text[max(0, start - 4) : start], text[start + len(name) :][:3]
         if _KEY.search(before) and not after[:1].isalnum():
@@ -137,32 +136,28 @@ def _has_tag(text: str, name: str) -> bool:
     return False
 
 
-def _is_tagged(values: np.ndarray, labels: Labels) -> bool:
-    """Whether nearly every text holds its own class as a field, rather than in a sentence."""
-    rows = np.flatnonzero((labels.codes != MISSING) & pd.notna(values) & (values != ""))
-    rows = np.random.default_rng(0).permutation(rows)[: _SAMPLE // 4]
-    if len(rows) < _FEWEST_ROWS:
-        return False
-    names = [fold(canonical(name)) for name in labels.classes]
-    texts = [fold(re.sub(r"[\t\n]", "|", values[i])) for i in rows]
-    codes = labels.codes[rows]
-    own = [t != names[c] and _has_tag(t, names[c]) for t, c in zip(texts, codes, strict=True)]
-    other = (_has_tag(t, names[c - 1]) for t, c in zip(texts, codes, strict=True))
-    return bool(pd.Series(own).groupby(codes).mean().mean() >= 0.9 and sum(other) < len(rows) / 2)
-
-
-def _contains(values: np.ndarray, labels: Labels) -> bool:
-    """Whether cells that are names rather than prose, such as file names, hold their class."""
+def _written_in(values: np.ndarray, labels: Labels) -> str | None:
+    """How nearly every cell holds the name of its own class, if it does."""
     rows = np.flatnonzero((labels.codes != MISSING) & pd.notna(values) & (values != ""))
     rows = np.random.default_rng(0).permutation(rows)[:_SAMPLE]
-    if len(rows) < _FEWEST_ROWS or np.mean([values[i].count(" ") for i in rows]) >= 1:
-        return False
-    names = [_words(name) for name in labels.classes]
-    cells = [_words(values[i]) for i in rows]
-    codes = labels.codes[rows]
-    own = np.array([names[code] in cell for code, cell in zip(codes, cells, strict=True)])
-    other = [names[code - 1] in cell for code, cell in zip(codes, cells, strict=True)]
-    # A yes/no input shares its spelling with a yes/no label without containing it.
-    longer = np.mean([cell not in names for cell in cells]) > 0.5
-    by_class = pd.Series(own).groupby(codes).mean()
-    return bool(longer and by_class.mean() >= 0.9 and np.mean(other) < 0.5)
+    if len(rows) < _FEWEST_ROWS:
+        return None
+    cells, codes = values[rows], labels.codes[rows]
+    if np.mean([cell.count(" ") for cell in cells]) < 1:  # not prose, but such as file names
+        names, words = list(map(_words, labels.classes)), list(map(_words, cells))
+        # A yes/no input shares its spelling with a yes/no label without containing it.
+        longer = np.mean([cell not in names for cell in words]) > 0.5
+        if longer and _hold_own_class(words, codes, names, str.__contains__):
+            return "contains the label"
+    names = [fold(canonical(name)) for name in labels.classes]
+    texts = [fold(re.sub(r"[\t\n]", "|", cell)) for cell in cells[: _SAMPLE // 4]]
+    tagged = _hold_own_class(texts, codes[: len(texts)], names, _has_tag)
+    return "has the label written into it as a tag" if tagged else None
+
+
+def _hold_own_class(
+    texts: list[str], codes: np.ndarray, names: list[str], holds: Callable[[str, str], bool]
+) -> bool:
+    own = [holds(text, names[code]) for text, code in zip(texts, codes, strict=True)]
+    other = (holds(text, names[code - 1]) for text, code in zip(texts, codes, strict=True))
+    return bool(pd.Series(own).groupby(codes).mean().mean() >= 0.9 and sum(other) < len(own) / 2)

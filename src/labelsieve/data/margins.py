@@ -73,11 +73,9 @@ def _numbers(frame: pd.DataFrame, body: np.ndarray) -> pd.DataFrame:
         sample = cells.iloc[body[:: max(1, len(body) // 200)]] if len(body) > _TOP else cells
         if pd.api.types.infer_dtype(sample) == "string" and sample.str.len().max() > 80:
             continue
-        if (reading := infer_reading(sample, ".", [])).kind == Kind.NUMBER:
-            typed = cells.dtype.kind != "O"
-            numbers[name] = read_column(
-                cells if typed else _short_texts(cells), reading, None
-            ).values
+        if (reading := infer_reading(sample)).kind == Kind.NUMBER:
+            cells = _short_texts(cells) if cells.dtype.kind == "O" else cells
+            numbers[name] = read_column(cells, reading).values
     return pd.DataFrame(numbers, frame.index)
 
 

@@ -50,7 +50,8 @@ def _match(source: Source, schema: Schema, ids: pd.Series | None) -> Inputs:
     frame, array = source.frame, source.array
     if array is not None and array.ndim > 2:
         if only is None or only.kind != Kind.IMAGE:
-            raise InputError(f"X holds images, but the model needs {_needs(schema)}.")
+            needed = listing(reading.name for reading in schema.readings)
+            raise InputError(f"X holds images, but the model needs the columns {needed}.")
         scale = only.value_range if only.value_range and array.dtype != np.uint8 else None
         images = Images(array, value_range=(scale[0], scale[1]) if scale else None)
         return assemble([Column(only.name, only.kind, images)], source, ids)
@@ -88,16 +89,12 @@ def _match(source: Source, schema: Schema, ids: pd.Series | None) -> Inputs:
     return assemble(columns, replace(source, frame=frame), ids)
 
 
-def _needs(schema: Schema) -> str:
-    return "the columns " + listing(reading.name for reading in schema.readings)
-
-
 def _rename_only_candidate(source: Source, only: Reading, schema: Schema) -> pd.DataFrame:
     """Match by kind where one side is a list or a folder, and so has no name of its own."""
     frame = source.frame
     if schema.named and source.named:
         return frame
-    kinds = {name: infer_reading(frame[name], ".", []).kind for name in frame}
+    kinds = {name: infer_reading(frame[name]).kind for name in frame}
     candidates = [name for name, kind in kinds.items() if kind == only.kind]
     if not candidates and only.kind in (Kind.TEXT, Kind.CATEGORY):
         candidates = [name for name, kind in kinds.items() if kind in (Kind.TEXT, Kind.CATEGORY)]

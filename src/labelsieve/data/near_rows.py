@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve.data.coincidences import by_chance
+from labelsieve.data.copies import by_chance
 from labelsieve.data.dataset import Column, Kind
 from labelsieve.data.near_points import DIMENSIONS, GAP, MOST_COPIES, links, tight_sets
 
@@ -64,11 +64,10 @@ def _points(columns: list[Column], rows: np.ndarray) -> np.ndarray:
         values = column.values
         if sparse.issparse(values):
             values = values[rows]
-            signs = rng.choice([-1, 1], values.shape[1])[values.indices] * np.nan_to_num(
-                values.data
-            )
+            signs = rng.choice([-1, 1], values.shape[1])[values.indices]
             places = rng.integers(DIMENSIONS, size=values.shape[1])[values.indices]
-            points += sparse.csr_matrix((signs, places, values.indptr), points.shape).toarray()
+            cells = (signs * np.nan_to_num(values.data), places, values.indptr)
+            points += sparse.csr_matrix(cells, points.shape).toarray()
         elif column.kind == Kind.CATEGORY:
             codes = pd.factorize(values[rows], use_na_sentinel=False)[0]
             points += rng.standard_normal((codes.max() + 1, DIMENSIONS), np.float32)[codes]
@@ -80,9 +79,8 @@ def _points(columns: list[Column], rows: np.ndarray) -> np.ndarray:
 def _add_numbers(
     points: np.ndarray, values: np.ndarray, rows: np.ndarray, rng: np.random.Generator
 ) -> None:
-    sample = np.ma.masked_invalid(
-        values[rows[:: 1 + len(rows) // _SAMPLE]].astype(float).clip(-1e30, 1e30)
-    )
+    sample = values[rows[:: 1 + len(rows) // _SAMPLE]].astype(float)
+    sample = np.ma.masked_invalid(sample.clip(-1e30, 1e30))
     centre, spread = sample.mean(axis=0).filled(0), sample.std(axis=0).filled(0)
     centre, scale = centre.astype(values.dtype), 1 / np.where(spread > 1e-30, spread, 1)
     scale = scale.astype(values.dtype)

@@ -21,14 +21,14 @@ from labelsieve.data.leaks import NEARLY, few_valued_features, restates
 from labelsieve.data.near_copies import find_near_copies
 from labelsieve.data.near_points import MOST_COPIES
 from labelsieve.data.sources import without
-from labelsieve.data.spellings import sketch
+from labelsieve.data.spellings import rough_features
 
 _FEWEST_ROWS, _SAMPLE, _ROWS_PER_CLASS = 10, 2000, 20
 _ROWS_PER_BIN = 8
 _STRONG, _STRONG_CATEGORY = 0.85, 0.9  # shares of guessing errors that a column removes
 _MOST_MEASUREMENTS = 5  # where more numbers each tell the class, the classes are simply distinct
 _FEWEST_DISPUTES, _FEWEST_STEPS = 5, 3
-_NOISE_LIKE = 1.35  # see `_Others._errors_look_like_noise`
+_NOISE_LIKE = 1.35  # see `_OtherInputs._errors_look_like_noise`
 _FOLDER = r"^(.*)[/\\][^/\\]+\.\w{2,5}$"
 _FOLLOWS = "follows the label even where the other inputs contradict it"
 
@@ -58,21 +58,18 @@ def find_proxies(columns: list[Column], labels: Labels, gone: set[str]) -> dict[
     size = max(_SAMPLE, _ROWS_PER_CLASS * len(labels.classes))
     rows = np.random.default_rng(0).permutation(labelled)[:size]
     columns = [column for column in columns if column.name not in gone]
-    singles = (single for c in columns for single in _singles(c, labels, rows))
+    singles = (one for c in columns for one in _single_features(c, labels, rows))
     suspects = [s for c in singles if c.name not in gone and (s := _suspect(c, labels, rows))]
     if sum(suspect.proof == _Proof.NOISE for suspect in suspects) > _MOST_MEASUREMENTS:
         suspects = [suspect for suspect in suspects if suspect.proof != _Proof.NOISE]
-    if not suspects:
+    if not suspects or not (rest := _leave_out(columns, gone | {s.name for s in suspects})):
         return {}
-    rest = _less(columns, gone | {suspect.name for suspect in suspects})
-    if not rest:
-        return {}
-    places = _witnesses(rest, rows, labels.codes[rows])
-    others = _Others(rest, rows[places], labels.codes[rows[places]])
+    places = _representatives(rest, rows, labels.codes[rows])
+    others = _OtherInputs(rest, rows[places], labels.codes[rows[places]])
     return {suspect.name: suspect.why for suspect in suspects if others.expose(suspect, places)}
 
 
-def _witnesses(columns: list[Column], rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def _representatives(columns: list[Column], rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Positions in `rows`: of few enough classes to learn, and none a copy of another."""
     commonest = np.argsort(-np.bincount(classes), kind="stable")[: _SAMPLE // _ROWS_PER_CLASS]
     places = np.flatnonzero(np.isin(classes, commonest))[:_SAMPLE]
@@ -82,7 +79,7 @@ def _witnesses(columns: list[Column], rows: np.ndarray, classes: np.ndarray) -> 
     return places[~pd.Index(near).duplicated() | (np.bincount(near) > MOST_COPIES)[near]]
 
 
-def _less(columns: list[Column], names: set[str]) -> list[Column]:
+def _leave_out(columns: list[Column], names: set[str]) -> list[Column]:
     kept = []
     for column in columns:
         if column.kind == Kind.VECTOR:
@@ -94,7 +91,7 @@ def _less(columns: list[Column], names: set[str]) -> list[Column]:
     return kept
 
 
-def _singles(column: Column, labels: Labels, rows: np.ndarray) -> Iterator[Column]:
+def _single_features(column: Column, labels: Labels, rows: np.ndarray) -> Iterator[Column]:
     """The column, or those of a vector's features that may be suspects."""
     if column.kind == Kind.VECTOR and sparse.issparse(column.values):
         for j, values in few_valued_features(column.values, labels):
@@ -162,7 +159,7 @@ def _counts_sorted_rows(column: Column, labels: Labels, strong: bool) -> bool:
     return bool(inside and abs(steps.sum()) >= least * np.count_nonzero(steps))
 
 
-class _Others:
+class _OtherInputs:
     """What a small forest makes of the inputs that are not suspects, out of bag."""
 
     def __init__(self, columns: list[Column], rows: np.ndarray, classes: np.ndarray) -> None:
@@ -170,17 +167,16 @@ class _Others:
 
         # Texts and images are what was labelled, and an encoder sees more in them than a forest.
         self.has_content = any(_is_content(column, rows) for column in columns)
-        features = np.hstack([sketch(column, rows) for column in columns])
-        self.features = np.nan_to_num(features).clip(-1e30, 1e30)
+        self.features = rough_features(columns, rows)
         self.classes = classes = np.unique(classes, return_inverse=True)[1]
         forest = RandomForestClassifier(50, min_samples_leaf=3, oob_score=True, random_state=0)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of tiny classes
-            beliefs = forest.fit(self.features, classes).oob_decision_function_
-        gains = (beliefs - beliefs.mean(axis=0))[np.arange(len(rows)), classes]
+            probabilities = forest.fit(self.features, classes).oob_decision_function_
+        gains = (probabilities - probabilities.mean(axis=0))[np.arange(len(rows)), classes]
         self.predict = bool(gains.mean() > 5 * gains.std() / np.sqrt(len(rows)))
-        self.guesses = beliefs.argmax(axis=1)
+        self.guesses = probabilities.argmax(axis=1)
         self.wrong = self.guesses != classes
-        ranks = pd.Series(beliefs.max(axis=1)).groupby(self.guesses).rank(pct=True)
+        ranks = pd.Series(probabilities.max(axis=1)).groupby(self.guesses).rank(pct=True)
         self.sure = ranks.to_numpy() > 0.5
 
     def expose(self, suspect: _Suspect, places: np.ndarray) -> bool:

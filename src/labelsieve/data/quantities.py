@@ -29,9 +29,8 @@ _MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "bn": 1e9}  # as in 950, 1.2k
 def _split(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each cell's number, still as text, and its unit in one spelling."""
     codes, distinct = pd.factorize(text)
-    parts = (
-        pd.Series(distinct, dtype=object).str.normalize("NFKC").str.extract(_QUANTITY).fillna("")
-    )
+    written = pd.Series(distinct, dtype=object).str.normalize("NFKC")
+    parts = written.str.extract(_QUANTITY).fillna("")
     units = (parts[0] + parts[2]).str.lower().str.rstrip(". ")
     singular = units.str.replace(r"^(?!ms$)([a-z]+)s$", r"\1", regex=True)
     return parts[1].iloc[codes], singular.iloc[codes]

@@ -6,8 +6,13 @@ import numpy as np
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
-from labelsieve.data.categories import respell, usual_spellings
-from labelsieve.data.columns import infer_reading, read_column, why_useless
+from labelsieve.data.columns import (
+    infer_reading,
+    read_column,
+    respell,
+    usual_spellings,
+    why_useless,
+)
 from labelsieve.data.dataset import Column, Kind, Labels, Reading
 from labelsieve.data.leaks import RESTATES, find_leaking_features, find_leaks
 from labelsieve.data.proxies import find_proxies

@@ -53,7 +53,7 @@ def to_source(X: Any) -> Source:
         )
     X = as_pandas(X)
     unnamed = isinstance(X, pd.Series) and X.name is None and X.dtype.kind == "O"
-    if unnamed and infer_reading(X, ".", []).kind != Kind.VECTOR:
+    if unnamed and infer_reading(X).kind != Kind.VECTOR:
         return _from_items(X)
     if (frame := to_frame(X)) is not None:
         check_columns(frame.shape[1], "X")
@@ -111,7 +111,7 @@ def _from_items(items: pd.Series) -> Source:
     _check_shape((len(items), 1))
     if with_type(items).dtype.kind in "biuf" and items.notna().any():
         _check_shape(items.shape)
-    name = IMAGE if infer_reading(items, ".", []).kind == Kind.IMAGE else TEXT
+    name = IMAGE if infer_reading(items).kind == Kind.IMAGE else TEXT
     return Source(items.to_frame(name), named=False)
 
 
@@ -149,11 +149,8 @@ def assemble(columns: list[Column], source: Source, ids: pd.Series | None) -> In
         if column.kind == Kind.IMAGE:
             unreadable |= column.values.find_unreadable()
             cells = source.frame.get(column.name)
-            if (
-                ids is None
-                and cells is not None
-                and column.values.path(int(cells.notna().argmax()))
-            ):
+            has_paths = cells is not None and column.values.path(int(cells.notna().argmax()))
+            if ids is None and has_paths:
                 ids = cells.map(str, na_action="ignore")
     values = np.arange(count).astype(object) if ids is None else ids.to_numpy(dtype=object)
     return Inputs(tuple(columns), source.frame.index, values, unreadable)

@@ -20,9 +20,7 @@ def inputs_differ(columns: list[Column], first: np.ndarray, second: np.ndarray) 
     random = np.random.default_rng(0)
     first, second = (random.permutation(rows)[:_MOST_ROWS] for rows in (first, second))
     rows = np.concatenate([first, second])
-    features = np.hstack([sketch(column, rows) for column in columns])
-    features = np.nan_to_num(features).clip(-1e30, 1e30)
-    is_first = np.arange(len(rows)) < len(first)
+    features, is_first = rough_features(columns, rows), np.arange(len(rows)) < len(first)
     # A repeated row would be recognised from its own copy.
     _, distinct = np.unique(np.column_stack([features, is_first]), axis=0, return_index=True)
     if len(distinct) >= 4 * _FEWEST_ROWS:
@@ -34,8 +32,12 @@ def inputs_differ(columns: list[Column], first: np.ndarray, second: np.ndarray) 
     return bool(area_under_curve >= 0.8 and test.pvalue < 0.002)
 
 
-def sketch(column: Column, rows: np.ndarray) -> np.ndarray:
-    """Rough features that need no encoder."""
+def rough_features(columns: list[Column], rows: np.ndarray) -> np.ndarray:
+    """Finite features for a forest, which need no encoder."""
+    return np.nan_to_num(np.hstack([_features(c, rows) for c in columns])).clip(-1e30, 1e30)
+
+
+def _features(column: Column, rows: np.ndarray) -> np.ndarray:
     values = column.values[rows]
     if column.kind == Kind.TEXT:
         from sklearn.feature_extraction.text import HashingVectorizer

@@ -100,12 +100,12 @@ def fit_consensus(consensus: Consensus, steps: int = STEPS) -> tuple[np.ndarray,
     logits = np.vstack([_DIAGONAL_LEAD * np.eye(n_classes), np.zeros(n_classes)])
     mean, square = np.zeros_like(logits), np.zeros_like(logits)
     for step in range(1, steps + 1):
-        chances = softmax(logits, axis=1)
-        slope = np.vstack(consensus.misfit(chances[:-1], chances[-1])[1:])
-        slope = chances * (slope - (slope * chances).sum(axis=1, keepdims=True))
+        probabilities = softmax(logits, axis=1)
+        slope = np.vstack(consensus.misfit(probabilities[:-1], probabilities[-1])[1:])
+        slope = probabilities * (slope - (slope * probabilities).sum(axis=1, keepdims=True))
         mean, square = 0.9 * mean + 0.1 * slope, 0.999 * square + 0.001 * slope**2
         # Unsquared distances keep their slope at the optimum, so the steps must shrink.
         rate = _LEARNING_RATE * (1 - step / steps) / (1 - 0.9**step)
         logits -= rate * mean / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-    chances = softmax(logits, axis=1)
-    return chances[:-1], chances[-1]
+    probabilities = softmax(logits, axis=1)
+    return probabilities[:-1], probabilities[-1]
