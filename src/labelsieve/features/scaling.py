@@ -19,6 +19,7 @@ class Scaling:
     @classmethod
     def fit(cls, values: np.ndarray, *, per_dimension: bool) -> Scaling:
         """Scale to variance 1 in each dimension, or else on average. NaN is left out."""
+        # StandardScaler.partial_fit ends with NaN in a dimension that its first slice lacks.
         count, total, squares = np.zeros((3, values.shape[1]))
         for rows in _slices(values):
             known = np.isfinite(values[rows])

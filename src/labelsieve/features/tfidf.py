@@ -58,14 +58,14 @@ class Tfidf:
 
 def unit_rows(matrix: csr_matrix) -> csr_matrix:
     """A float32 copy whose rows have length 1. Entries that are not finite count as zero."""
-    matrix = csr_matrix(matrix, dtype=np.float32, copy=True)
+    from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
+
+    matrix = csr_matrix(matrix, dtype=float, copy=True)  # in float32, squares could overflow
     matrix.sum_duplicates()
     matrix.data[~np.isfinite(matrix.data)] = 0
     matrix.eliminate_zeros()
-    entries = np.diff(matrix.indptr)
-    filled = entries > 0
-    squares = np.add.reduceat(np.square(matrix.data, dtype=np.float64), matrix.indptr[:-1][filled])
-    matrix.data /= np.repeat(np.sqrt(squares), entries[filled])
+    inplace_csr_row_normalize_l2(matrix)
+    matrix.data = matrix.data.astype(np.float32)
     return matrix
 
 

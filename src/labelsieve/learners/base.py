@@ -6,7 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
+from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.terms import Term
+
+SPLITS = 5  # pairs of folds
 
 SPLITS = 5  # pairs of folds
 
@@ -46,8 +49,24 @@ class Scored:
         return self.refit(mix)
 
 
+def cross_validate(predict: Callable[..., np.ndarray], folds: np.ndarray, width: int) -> np.ndarray:
+    """One view, from `predict(rows to train on, rows to score)` for each pair of folds."""
+    split_of = scoring_folds(folds) % SPLITS
+    scores = np.zeros((1, len(folds), width), np.float32)
+    for split in np.unique(split_of):
+        left_out = split_of == split
+        scores[0, left_out] = predict((folds >= 0) & ~left_out, left_out)
+    return scores
+
+
 def regression_targets(targets: np.ndarray, training: np.ndarray) -> np.ndarray:
     """Centred, and scaled by 1/√share so that a small class is not drowned by large ones."""
     share = targets[training].mean(axis=0, dtype=np.float64)
     scale = 1 / np.sqrt(share + 1 / training.sum())
     return (targets - share.astype(np.float32)) * scale.astype(np.float32)
+
+
+def top_margins(scores: np.ndarray) -> np.ndarray:
+    """How far each row's best class is ahead of its second."""
+    second, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    return best - second

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.special import log_softmax
 
 from labelsieve._utils.effort import NORMAL, Effort
 from labelsieve._utils.progress import progress
 from labelsieve.features import Features
-from labelsieve.learners.base import Fitted, Learner
+from labelsieve.learners.base import Fitted, Learner, top_margins
 from labelsieve.learners.folds import sample_by_class
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.landmarks import choose_landmarks
-from labelsieve.learners.logistic import MAX_WORK, fit_logistic
-from labelsieve.learners.ridge import Ridge, RidgeFit
+from labelsieve.learners.ridge import Ridge, RidgeFit, fit_logistic
 from labelsieve.learners.stacking import fit_stack
 from labelsieve.learners.terms import Basis, Predictor
 from labelsieve.learners.trees import Trees, trees_are_worthwhile
@@ -24,6 +23,8 @@ LINEAR_DOF = (5, 30, 150, 400)
 KERNEL_DOF = (10, 60, 250)  # and three quarters of the landmarks
 _KERNEL_SHARPNESS = 1.0  # on features with a total variance of 1
 _STACK_ROWS = 8000
+_MAX_LOGISTIC_WORK = 1e10  # rows × features × classes
+_HARD_SHARE, _MAX_POOL = 0.4, 16_000  # of the rows from which landmarks are made
 _WIDE_LANDMARKS = 2400
 _ROWS_FOR_WIDE_KERNEL = (30_000, 100_000)  # enough to pay for it, and few enough to fit memory
 
@@ -135,7 +136,7 @@ class Ensemble:
         kernel = self.learners.get("kernel")
         if not isinstance(kernel, Ridge):
             return {}
-        if kernel.count * len(kernel.centre) * targets.shape[1] > MAX_WORK:
+        if kernel.count * len(kernel.centre) * targets.shape[1] > _MAX_LOGISTIC_WORK:
             return {}
         fewest, most = _ROWS_FOR_WIDE_KERNEL
         if len(kernel.centre) < 0.9 * _WIDE_LANDMARKS and fewest <= kernel.count <= most:
@@ -147,12 +148,27 @@ class Ensemble:
         return self._kernel(_WIDE_LANDMARKS)
 
     def _kernel(self, count: int) -> Ridge:
-        training, linear = np.flatnonzero(self.folds >= 0), self._basis
-        landmarks = choose_landmarks(
-            self.features, linear, training, self._scores, count, self._rng
-        )
-        basis = Basis(linear.scales, landmarks, _KERNEL_SHARPNESS)
+        basis = Basis(self._basis.scales, self._landmarks(count), _KERNEL_SHARPNESS)
         return Ridge(self.features, basis, self.folds, (*KERNEL_DOF, 0.75 * count))
+
+    def _landmarks(self, count: int) -> np.ndarray:
+        """Centres of small cells of rows, among those that the linear model leaves unsure.
+
+        Near the boundaries between classes, they do the work of several times as many random ones.
+        """
+        pool = np.flatnonzero(self.folds >= 0)
+        if self._scores is not None and len(pool) >= 6 * count:
+            margins = top_margins(self._scores[pool])
+            pool = pool[margins <= np.quantile(margins, _HARD_SHARE)]
+        points = self._basis.joined(self.features, self._rng.permutation(pool)[:_MAX_POOL])
+        seeds = points[:count]
+        if len(points) == len(seeds):
+            return seeds
+        closeness = points @ seeds.T
+        closeness -= np.einsum("ij,ij->i", seeds, seeds) / 2
+        cells = np.unique(closeness.argmax(axis=1), return_inverse=True)[1]
+        shares = (1 / np.bincount(cells)[cells]).astype(np.float32)
+        return sparse.csr_matrix((shares, (cells, np.arange(len(cells))))) @ points
 
 
 def balanced_basis(features: Features, blocks: list[str]) -> Basis:

@@ -17,6 +17,7 @@ def assign_folds(
     Beyond `limit` rows, the surplus of each fold is marked -2 - fold: no model trains on it, and
     it is scored by the model that left its fold out.
     """
+    # StratifiedGroupKFold loops over the groups, and takes a thousand times as long.
     labelled = np.flatnonzero(codes >= 0)
     _, first, group_of, sizes = np.unique(
         groups[labelled], return_index=True, return_inverse=True, return_counts=True

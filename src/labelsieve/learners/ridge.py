@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize
+from scipy.special import log_softmax, softmax
 
 from labelsieve.features import Features
 from labelsieve.learners.base import regression_targets
@@ -18,6 +19,8 @@ from labelsieve.learners.threads import in_parallel, one_thread
 _NARROW = 800
 _ROUNDING_GUARD = 3e-6  # of the mean variance; outweighs the error of float32 products
 _WIDE_GUARD = 2e-5  # of the matrix's norm; a last resort, as it would blunt the finest models
+_LOGISTIC_STEPS = 5
+_LOGITS_PER_UNIT = 10.0  # of a ridge score; sets the logistic penalty, and the longest step
 
 
 class Ridge:
@@ -150,3 +153,46 @@ class RidgeFit:
     def term(self, mix: np.ndarray) -> DenseTerm:
         weights = np.einsum("vmk,vk->mk", self.weights[FOLDS], mix)
         return DenseTerm(self.ridge.basis, weights.astype(np.float32), -self.ridge.centre @ weights)
+
+
+def fit_logistic(ridge: Ridge, targets: np.ndarray) -> RidgeFit:
+    """Logistic regression on the ridge's features, preconditioned by its factorisations.
+
+    Least squares wastes capacity on rows that are already right; this loss does not.
+    """
+    strength, classes = ridge.strengths[-1], targets.shape[1]
+    wanted = [targets[rows] for rows in ridge.members]
+    shares = np.concatenate(wanted).mean(axis=0) + 1 / ridge.count
+    start = np.log(shares).astype(np.float32)
+    # A model for each left-out fold, and a last one for all rows, side by side.
+    weights = np.zeros((len(ridge.penalty), FOLDS + 1, classes), np.float32)
+    penalty = strength / _LOGITS_PER_UNIT * ridge.penalty.astype(np.float32)
+    logits = [np.tile(start, (len(rows), FOLDS + 1, 1)) for rows in ridge.members]
+    for _ in range(_LOGISTIC_STEPS):
+        descent = -_product(penalty, weights)
+        for fold, block in enumerate(ridge.blocks):
+            residuals = wanted[fold][:, None] - softmax(logits[fold], axis=2)
+            residuals[:, fold] = 0
+            descent += _product(block.T, residuals)
+        solved = [ridge.solve(f, strength, descent[:, f]) for f in range(FOLDS + 1)]
+        direction = np.stack(solved, axis=1).astype(np.float32)
+        moves = [_product(block, direction) for block in ridge.blocks]
+        lengths = _LOGITS_PER_UNIT * np.array([0.1, 0.25, 0.5, 1, 1.5], np.float32)
+        costs = np.zeros(len(lengths))
+        for i, length in enumerate(lengths):  # judged on the model for all rows
+            moved = weights[:, FOLDS] + length * direction[:, FOLDS]
+            costs[i] = (moved * (penalty @ moved)).sum() / 2
+            for want, now, move in zip(wanted, logits, moves, strict=True):
+                logs = log_softmax(now[:, FOLDS] + length * move[:, FOLDS], axis=1)
+                costs[i] -= (want * logs).sum()
+        step = lengths[costs.argmin()]
+        weights += step * direction
+        for now, move in zip(logits, moves, strict=True):
+            now += step * move
+    return RidgeFit(ridge, weights.transpose(1, 0, 2)[:, None])
+
+
+def _product(matrix: np.ndarray, models: np.ndarray) -> np.ndarray:
+    """`matrix` times every model at once."""
+    flat = matrix @ models.reshape(len(models), models.shape[1] * models.shape[2])
+    return flat.reshape(len(matrix), *models.shape[1:])

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import softmax
 
+from labelsieve.learners.base import top_margins
 from labelsieve.learners.folds import FOLDS
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.landmarks import top_margins
 from labelsieve.learners.ridge import Ridge, RidgeFit
 from labelsieve.learners.threads import in_parallel
 

@@ -9,14 +9,12 @@ from scipy.special import softmax
 
 from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
-from labelsieve.learners.base import Scored
-from labelsieve.learners.folds import scoring_folds
+from labelsieve.learners.base import Scored, cross_validate
 from labelsieve.learners.terms import TreeTerm, tree_scores
 
 if TYPE_CHECKING:
     from lightgbm import Booster
 
-SPLITS = 5  # pairs of folds
 MIN_ROWS = 100
 MAX_WORK = 2e7  # rows × columns × trees per round; beyond it the kernel view serves alone
 
@@ -36,21 +34,16 @@ class Trees:
         self.folds, self.rounds, self.seed = folds, rounds, seed
 
     def fit(self, targets: np.ndarray) -> Scored:
-        training = self.folds >= 0
-        split_of = scoring_folds(self.folds) % SPLITS
-        scores = np.zeros((1, *targets.shape), np.float32)
-        for split in range(SPLITS):
-            left_out = split_of == split
-            if left_out.any():
-                booster = self._train(training & ~left_out, targets)
-                with openmp_library("lightgbm"):
-                    raw = booster.predict(self.table[left_out], raw_score=True)
-                scores[0, left_out] = tree_scores(np.asarray(raw))
-        return Scored(scores, lambda mix: TreeTerm(self._text(training, targets), mix[0]))
+        def predict(used: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+            with openmp_library("lightgbm"):
+                raw = self._train(used, targets).predict(self.table[left_out], raw_score=True)
+            return tree_scores(np.asarray(raw))
 
-    def _text(self, used: np.ndarray, targets: np.ndarray) -> str:
-        with openmp_library("lightgbm"):
-            return self._train(used, targets).model_to_string()
+        def refit(mix: np.ndarray) -> TreeTerm:
+            with openmp_library("lightgbm"):
+                return TreeTerm(self._train(self.folds >= 0, targets).model_to_string(), mix[0])
+
+        return Scored(cross_validate(predict, self.folds, targets.shape[1]), refit)
 
     def _train(self, used: np.ndarray, targets: np.ndarray) -> Booster:
         wanted = targets[used]
