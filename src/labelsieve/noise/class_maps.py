@@ -20,7 +20,23 @@ _HOW = f"Write pairs such as 'cat>dog,deer>horse', or one of these names: {', '.
 
 
 def map_targets(classes: Sequence[Hashable], class_map: ClassMap | None = None) -> dict[int, int]:
-    """From class code to class code. Without a map, the named one that fits the class names."""
+    """Read which class becomes which, for `asymmetric_matrix`.
+
+    Args:
+        classes: The names of the classes, in the order of their codes.
+        class_map: A name from `CLASS_MAPS`, text such as `"cat>dog,deer>horse"`, a dict, or groups
+            that each form a cycle. None takes the named map whose classes are all present.
+
+    Returns:
+        The code of each mapped class, with the code of the class that it becomes.
+
+    Examples:
+        >>> from labelsieve.noise import map_targets
+        >>> map_targets(["cat", "dog", "owl"], "cat>dog,owl>cat")
+        {0: 1, 2: 0}
+        >>> map_targets(["cat", "dog", "owl"], [["dog", "owl"]])
+        {1: 2, 2: 1}
+    """
     if class_map is None:
         class_map = _fitting_map(classes)
     targets: dict[int, int] = {}

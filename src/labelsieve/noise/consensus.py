@@ -23,7 +23,28 @@ _DIAGONAL_LEAD = 5.0
 def hoc(
     features: Any, codes: np.ndarray, n_classes: int, random_state: Any = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """T and the share of each true class. Neighbours in `features` must share a true class."""
+    """Estimate T from how often a row and its two nearest neighbours agree (Zhu et al., 2021).
+
+    Args:
+        features: One row of numbers for each label, dense or sparse. Neighbours by cosine distance
+            must share a true class.
+        codes: Each row's given label as a number from 0, or -1 where it has none.
+        n_classes: The number of classes, at most 200.
+        random_state: A seed or a NumPy generator; None gives other draws each time.
+
+    Returns:
+        The estimate of T, and the share of each true class.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import corrupt, hoc
+        >>> truth = np.arange(4000) % 2
+        >>> features = 9 * np.eye(2, 5)[truth] + np.random.default_rng(0).random((4000, 5))
+        >>> T, shares = hoc(features, corrupt(truth, "pair:0.2"), 2)
+        >>> T.round(1)
+        array([[0.8, 0.2],
+               [0.2, 0.8]])
+    """
     check_hoc(n_classes)
     features = as_matrix(features)
     codes = as_codes(codes, n_classes, features.shape[0])

@@ -27,16 +27,46 @@ KINDS = (*_FIXED, "flip", "asymmetric", *READ_INPUTS, *REPLACE_INPUTS)
 
 @dataclass(frozen=True, eq=False)
 class Noisy:
-    codes: np.ndarray  # int64: the labels as given; -1 where there was none
-    wrong: np.ndarray  # bool: the label was changed, or the input replaced
-    rate: float  # the expected share of wrong labels, which is what small-loss methods need
-    truth: np.ndarray  # the clean codes, with -1 for a replaced input, which has no class
-    transition: np.ndarray | None = None  # the T drawn from, for class-conditional noise
-    inputs: np.ndarray | None = None  # a changed copy of all inputs, for open-set noise
+    """The result of `add_noise`.
+
+    Attributes:
+        codes: The noisy labels as int64, with -1 where there was none.
+        wrong: A mask of the rows whose label was changed or whose input was replaced.
+        rate: The expected share of wrong rows, which is what small-loss methods need.
+        truth: The clean codes, with -1 for a replaced input, which has no class.
+        transition: The T drawn from, for class-conditional noise.
+        inputs: A changed copy of all inputs, for `open-set` and `damaged`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import add_noise
+        >>> noisy = add_noise(np.array([0, 1, -1]), ["cat", "dog"], "pair:1")
+        >>> noisy.codes, noisy.wrong
+        (array([ 1,  0, -1]), array([ True,  True, False]))
+    """
+
+    codes: np.ndarray
+    wrong: np.ndarray
+    rate: float
+    truth: np.ndarray
+    transition: np.ndarray | None = None
+    inputs: np.ndarray | None = None
 
 
 def parse_noise(noise: str) -> tuple[str, float]:
-    """Split "KIND:RATE"."""
+    """Split a noise's name into its kind and its rate.
+
+    Args:
+        noise: `KIND:RATE`, such as `"pair:0.3"`.
+
+    Returns:
+        One of `KINDS`, and a rate from 0 to 1.
+
+    Examples:
+        >>> from labelsieve.noise import parse_noise
+        >>> parse_noise("pair:0.3")
+        ('pair', 0.3)
+    """
     kind, _, text = str(noise).partition(":")
     try:
         rate = float(text)
@@ -61,10 +91,36 @@ def add_noise(
     pool: Any = None,
     scale: float = 1.0,
 ) -> Noisy:
-    """Noise such as "idn:0.4" on positions in `classes`. A code of -1 (no label) stays.
+    """Add noise to class codes, and say what changed.
 
-    `idn`, `boundary`, `open-set` and `damaged` need `inputs`, and `open-set` also a `pool`.
-    `class_map` is for `asymmetric`, and `scale` for `idn`. Each kind ignores what it does not use.
+    Each kind ignores the arguments that it does not use.
+
+    Args:
+        codes: Each row's position in `classes`. A code of -1 (no label) stays.
+        classes: The names of the classes.
+        noise: `KIND:RATE`, such as `"pair:0.3"`.
+        random_state: A seed or a NumPy generator; None gives other draws each time.
+        inputs: One row of numbers, or one image, for each label; used unscaled. `idn`, `boundary`,
+            `open-set` and `damaged` need them.
+        class_map: For `asymmetric`: which class becomes which, in any form that `map_targets`
+            takes.
+        pool: For `open-set`: inputs that belong to none of the classes.
+        scale: For `idn`: a factor on the inputs. More is sharper, and 0 makes all wrong classes as
+            likely.
+
+    Returns:
+        A `Noisy` with the noisy labels, the clean ones and the mask of the wrong rows.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import add_noise
+        >>> noisy = add_noise(np.arange(900) % 3, ["cat", "dog", "owl"], "pair:0.3")
+        >>> noisy.rate
+        0.3
+        >>> noisy.transition[0]
+        array([0.7, 0.3, 0. ])
+        >>> bool(0.25 < noisy.wrong.mean() < 0.35)
+        True
     """
     kind, rate = parse_noise(noise)
     classes, n_classes, rng = list(classes), len(classes), np.random.default_rng(random_state)
@@ -101,7 +157,23 @@ def add_noise(
 
 
 def flip(codes: np.ndarray, transition: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Redraw each class code from its row of `transition`. The code -1 (no label) stays."""
+    """Redraw each class code from its row of a transition matrix.
+
+    Args:
+        codes: Each row's class as a number from 0. A code of -1 (no label) stays.
+        transition: T, whose rows sum to 1.
+        rng: The source of randomness.
+
+    Returns:
+        The new codes.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import flip
+        >>> swap = np.array([[0, 1], [1, 0]])
+        >>> flip(np.array([0, 1, -1]), swap, np.random.default_rng(0))
+        array([ 1,  0, -1])
+    """
     transition = matrices.as_transition(transition)
     flipped = as_codes(codes, len(transition))
     draws = rng.random(len(flipped))
@@ -121,9 +193,26 @@ def corrupt(
     class_map: ClassMap | None = None,
     scale: float = 1.0,
 ) -> Any:
-    """A copy of the labels with noise such as "pair:0.3". Missing labels stay missing.
+    """Make some labels wrong. Missing labels stay missing, and classes are in sorted order.
 
-    A Series or a list comes back as one, anything else as an array. Classes are in sorted order.
+    Args:
+        y: One label for each row, of any type.
+        noise: `KIND:RATE`, such as `"pair:0.3"`. For `open-set` and `damaged`, which change inputs,
+            use `add_noise`.
+        random_state: A seed or a NumPy generator; None gives other draws each time.
+        inputs: One row of numbers for each label, which `idn` and `boundary` need.
+        class_map: For `asymmetric`: which class becomes which, in any form that `map_targets`
+            takes.
+        scale: For `idn`: a factor on the inputs. More is sharper, and 0 makes all wrong classes as
+            likely.
+
+    Returns:
+        A noisy copy of `y`: a Series for a Series, a list for a list or tuple, else an array.
+
+    Examples:
+        >>> from labelsieve.noise import corrupt
+        >>> corrupt(["cat", "dog", None, "owl"], "pair:1")
+        ['dog', 'owl', None, 'cat']
     """
     if parse_noise(noise)[0] in REPLACE_INPUTS:
         raise InputError(f"{noise} changes inputs, not labels. Use labelsieve.noise.add_noise.")

@@ -25,7 +25,30 @@ def estimate_transition(
     percentile: float = PERCENTILE,
     random_state: Any = 0,
 ) -> np.ndarray:
-    """T by the estimator's name. `hoc` reads `features`, and the others `probabilities`."""
+    """Estimate T from noisy labels alone, with an estimator chosen by name.
+
+    Args:
+        estimator: `"anchors"`, `"dual-t"`, `"hoc"` or `"confident-joint"`.
+        codes: Each row's given label as a number from 0, or -1 where it has none.
+        n_classes: The number of classes.
+        probabilities: A model's probabilities of the given labels, rows × classes. All but `hoc`
+            need them.
+        features: One row of numbers for each label, which `hoc` needs.
+        percentile: For `anchors` and `dual-t`, as in `anchor_points`.
+        random_state: For `hoc`: a seed or a NumPy generator.
+
+    Returns:
+        The transition matrix T, `n_classes` × `n_classes`.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import estimate_transition
+        >>> codes = np.array([0, 0, 0, 1, 1, 1, 1, 1])
+        >>> predicted = np.repeat([[0.9, 0.1], [0.1, 0.9]], 4, axis=0)
+        >>> estimate_transition("anchors", codes, 2, probabilities=predicted)
+        array([[0.9, 0.1],
+               [0.1, 0.9]])
+    """
     check_estimator(estimator)
     if estimator == "hoc":
         return hoc(features, codes, n_classes, random_state)[0]
@@ -67,7 +90,21 @@ def anchor_rows(probabilities: np.ndarray, percentiles: Sequence[float]) -> np.n
 
 
 def anchor_points(probabilities: Any, percentile: float = PERCENTILE) -> np.ndarray:
-    """Row i of T is the prediction for a row that surely is of class i (Patrini et al., 2017)."""
+    """Row i of T is the prediction for a row that surely is of class i (Patrini et al., 2017).
+
+    Args:
+        probabilities: A model's probabilities of the given labels, rows × classes.
+        percentile: Where among each class's probabilities its anchor is taken; 100 is the largest.
+
+    Returns:
+        The estimate of T, classes × classes.
+
+    Examples:
+        >>> from labelsieve.noise import anchor_points
+        >>> anchor_points([[0.8, 0.2], [0.6, 0.4], [0.1, 0.9]], percentile=100)
+        array([[0.8, 0.2],
+               [0.1, 0.9]])
+    """
     probabilities = as_probabilities(probabilities)
     return probabilities[anchor_rows(probabilities, [percentile])[:, 0]]
 
@@ -76,6 +113,22 @@ def dual_t(probabilities: Any, codes: np.ndarray, percentile: float = PERCENTILE
     """The anchor estimate times the confusion of predictions with labels (Yao et al., 2020).
 
     It mends an over-confident model. With a calibrated one it counts the noise twice.
+
+    Args:
+        probabilities: A model's probabilities of the given labels, rows × classes.
+        codes: Each row's given label as a number from 0, or -1 where it has none.
+        percentile: Where among each class's probabilities its anchor is taken; 100 is the largest.
+
+    Returns:
+        The estimate of T, classes × classes.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import dual_t
+        >>> certain = np.repeat([[1, 0], [0, 1]], 4, axis=0)
+        >>> dual_t(certain, np.array([0, 0, 0, 1, 1, 1, 1, 1]))
+        array([[0.75, 0.25],
+               [0.  , 1.  ]])
     """
     probabilities = as_probabilities(probabilities)
     rows, n_classes = probabilities.shape
@@ -85,9 +138,23 @@ def dual_t(probabilities: Any, codes: np.ndarray, percentile: float = PERCENTILE
 
 
 def confident_joint(probabilities: Any, codes: np.ndarray) -> np.ndarray:
-    """Q[given, true], which sums to 1, from out-of-sample probabilities (Northcutt et al., 2021).
+    """Count given against true classes, from confident predictions (Northcutt et al., 2021).
 
-    T is Qᵀ with its rows normalised, and the noise rate is 1 − trace(Q).
+    Args:
+        probabilities: Out-of-sample probabilities of the given labels, rows × classes.
+        codes: Each row's given label as a number from 0, or -1 where it has none.
+
+    Returns:
+        Q[given, true], which sums to 1. T is Qᵀ with its rows normalised, and the noise rate is 1 −
+        trace(Q).
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import confident_joint
+        >>> predicted = np.repeat([[0.9, 0.1], [0.1, 0.9]], 4, axis=0)
+        >>> confident_joint(predicted, np.array([0, 0, 0, 1, 1, 1, 1, 1]))
+        array([[0.375, 0.   ],
+               [0.125, 0.5  ]])
     """
     probabilities = as_probabilities(probabilities)
     rows, n_classes = probabilities.shape

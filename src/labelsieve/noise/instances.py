@@ -25,9 +25,26 @@ def idn_chances(
 ) -> np.ndarray:
     """The input decides where a label goes, but not whether it does (Xia et al., NeurIPS 2020).
 
-    Inputs are used as they are, times `scale`. Pixels from 0 to 255, as in the published
-    benchmark, leave each image one possible wrong class; a scale of 0 makes all as likely.
-    A row without a label has no chances.
+    Args:
+        codes: Each row's class as a number from 0, or -1 where it has no label.
+        inputs: One row of numbers, or one image, for each label; used unscaled. Pixels from 0 to
+            255, as in the published benchmark, leave each image one possible wrong class.
+        n_classes: The number of classes, at least 2.
+        rate: The mean of the normal distribution, with deviation 0.1 and truncated to [0, 1], from
+            which each row's chance of changing is drawn.
+        rng: The source of randomness.
+        scale: A factor on the inputs. More is sharper, and 0 makes all wrong classes as likely.
+
+    Returns:
+        Each row's probability of each label, for `draw_labels`; zeros for a row without a label.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import idn_chances
+        >>> rng = np.random.default_rng(0)
+        >>> chances = idn_chances(np.array([0, 2, -1]), rng.random((3, 5)), 3, 0.2, rng)
+        >>> chances.sum(axis=1)
+        array([1., 1., 0.])
     """
     from scipy.stats import truncnorm
 
@@ -56,6 +73,22 @@ def boundary_chances(codes: np.ndarray, posterior: np.ndarray, rate: float) -> n
 
     The chance is ½·sᵃ, where s is the share of rows farther from the boundary and a gives the
     mean `rate`. It is the same for both classes and below ½, so the boundary stays where it was.
+
+    Args:
+        codes: Each row's class, 0 or 1, or -1 where it has no label.
+        posterior: Each row's probability of class 1, given its input.
+        rate: The mean chance that a label changes, from 0 to below 0.5.
+
+    Returns:
+        Each row's probability of each label, for `draw_labels`; zeros for a row without a label.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import boundary_chances
+        >>> boundary_chances(np.array([0, 0, 1]), np.array([0.1, 0.45, 0.8]), 0.25)
+        array([[0.875, 0.125],
+               [0.625, 0.375],
+               [0.25 , 0.75 ]])
     """
     from scipy.optimize import brentq
     from scipy.stats import rankdata
@@ -93,7 +126,21 @@ def linear_posterior(codes: np.ndarray, inputs: Any, n_classes: int) -> np.ndarr
 
 
 def draw_labels(chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A class code from each row of chances, or -1 from a row of zeros."""
+    """Draw a label for each row from probabilities of its own.
+
+    Args:
+        chances: Rows × classes, such as from `idn_chances` or `boundary_chances`.
+        rng: The source of randomness.
+
+    Returns:
+        A class code for each row, or -1 for a row of zeros.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import draw_labels
+        >>> draw_labels(np.array([[0, 1], [1, 0], [0, 0]]), np.random.default_rng(0))
+        array([ 1,  0, -1])
+    """
     edges = np.cumsum(chances, axis=1, dtype=float)
     totals = edges[:, -1]
     drawn = (edges <= (rng.random(len(edges)) * totals)[:, None]).sum(axis=1)

@@ -14,7 +14,23 @@ _COARSE_CELLS = 3
 
 
 def choose_rows(codes: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
-    """A mask of the share `rate` of the labelled rows."""
+    """Choose labelled rows at random.
+
+    Args:
+        codes: Each row's class as a number from 0, or -1 where it has no label.
+        rate: The share of the labelled rows to choose, from 0 to 1.
+        rng: The source of randomness.
+
+    Returns:
+        A mask of the chosen rows.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import choose_rows
+        >>> rows = choose_rows(np.array([0, 1, 0, 1, -1]), 0.5, np.random.default_rng(0))
+        >>> int(rows.sum())
+        2
+    """
     check_rate(rate)
     labelled = np.flatnonzero(np.asarray(codes) != MISSING)
     chosen = np.zeros(len(codes), dtype=bool)
@@ -25,7 +41,25 @@ def choose_rows(codes: np.ndarray, rate: float, rng: np.random.Generator) -> np.
 def replace_inputs(
     inputs: Any, rows: np.ndarray, pool: Any, rng: np.random.Generator
 ) -> np.ndarray:
-    """A copy of the inputs in which each row in the mask `rows` is a different one of the pool."""
+    """Replace some rows' inputs, each by a different row of a pool.
+
+    Args:
+        inputs: An array with one entry for each row.
+        rows: A mask of the rows to change, such as from `choose_rows`.
+        pool: Inputs of the same shape that belong to no class, at least as many as are replaced.
+        rng: The source of randomness.
+
+    Returns:
+        A changed copy of the inputs.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import replace_inputs
+        >>> rows = np.array([False, True])
+        >>> replace_inputs([[1, 2], [3, 4]], rows, [[9, 9]], np.random.default_rng(0))
+        array([[1, 2],
+               [9, 9]])
+    """
     if pool is None:
         raise InputError(
             "Open-set noise needs inputs that belong to none of the classes. Give them with "
@@ -52,7 +86,27 @@ def draw_from_pool(size: int, count: int, rng: np.random.Generator) -> np.ndarra
 
 
 def damage_inputs(inputs: Any, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A copy of the inputs in which the rows in the mask `rows` are damaged beyond recognition."""
+    """Damage some rows' inputs beyond recognition.
+
+    Numbers get heavy noise. An image gets that, a block over most of it, or 3 × 3 resolution.
+
+    Args:
+        inputs: Rows of numbers, or images of one size.
+        rows: A mask of the rows to change, such as from `choose_rows`.
+        rng: The source of randomness.
+
+    Returns:
+        A changed copy of the inputs, with the same type and within the same range.
+
+    Examples:
+        >>> import numpy as np
+        >>> from labelsieve.noise import damage_inputs
+        >>> rng = np.random.default_rng(0)
+        >>> inputs = rng.random((3, 20))
+        >>> damaged = damage_inputs(inputs, np.array([False, True, False]), rng)
+        >>> (damaged != inputs).any(axis=1)
+        array([False,  True, False])
+    """
     damaged = np.array(inputs)
     if damaged.ndim not in (2, 3, 4) or damaged.dtype.kind not in "uif":
         raise InputError("Only images and rows of numbers can be damaged. Use open-set noise.")
