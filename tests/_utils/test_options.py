@@ -1,9 +1,11 @@
+import pickle
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import clone
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import Options, option
@@ -58,6 +60,11 @@ def test_numpy_values_become_plain_ones_that_json_can_store():
         float,
         bool,
     ]
+
+
+def test_options_survive_pickling_and_cloning():
+    example = Example(rounds=7, rate=1, kind="all")
+    assert pickle.loads(pickle.dumps(example)) == clone(example, safe=False) == example
 
 
 def test_an_unknown_option_lists_the_known():

@@ -141,9 +141,9 @@ def test_the_defaults_are_the_papers_and_a_refusal_states_the_range(name):
         assert signature(ALL[name]).parameters[parameter].default == default
         if default is not True:
             limits = RANGES.get(f"{name} {parameter}", RANGES.get(parameter, "at least 0"))
-            with pytest.raises(
-                InputError, match=f"^{parameter} must be a number, {limits}; got True"
-            ):
+            kind = "a whole number" if parameter == "draws" else "a number"
+            message = f"^{parameter} must be {kind}, {limits}; got True"
+            with pytest.raises(InputError, match=message):
                 ALL[name](**{parameter: True})
 
 

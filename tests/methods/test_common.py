@@ -1,7 +1,6 @@
 """What must hold for every record. Choose methods with -k, as in -k "[co-teaching]"."""
 
 import hashlib
-import math
 from dataclasses import fields, replace
 
 import numpy as np
@@ -178,7 +177,8 @@ def test_a_class_with_no_rows_does_no_harm_and_the_rows_stay_as_they_were(record
 @every
 def test_every_option_with_a_lower_limit_refuses_what_is_below_it(record):
     for setting in fields(record.method):
-        if math.isfinite(low := setting.metadata["low"]):
+        bounds = setting.metadata["bounds"]
+        if (low := bounds.get("gt", bounds.get("ge"))) is not None:
             with pytest.raises(InputError, match=f"{setting.name} must be"):
                 record.method(**{setting.name: low - 1})
 

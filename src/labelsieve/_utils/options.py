@@ -1,101 +1,87 @@
 """Settings as dataclass fields that carry their meaning and their allowed values."""
 
-import json
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, Field, dataclass, field, fields, replace
-from numbers import Integral, Real
-from typing import Any, Self
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import Annotated, Any, Literal, Self, get_type_hints
+
+from pydantic import Field, Json, TypeAdapter, ValidationError
 
 from labelsieve._utils.errors import InputError
 
-_WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_BOUNDS = {"gt": "above", "ge": "at least", "le": "at most"}
 
 
 def option(
     default: Any,
     meaning: str,
-    low: float = -math.inf,
-    high: float = math.inf,
+    low: float | None = None,
+    high: float | None = None,
     *,
     positive: bool = False,
     choices: Sequence[str] = (),
 ) -> Any:
     """A field of `Options`. Both bounds are allowed; `positive` also rules out zero."""
-    limits = {"low": low, "high": high, "positive": positive, "choices": tuple(choices)}
-    return field(default=default, metadata={"meaning": meaning, **limits})
+    bounds = {"gt": 0, "le": high} if positive else {"ge": low, "le": high}
+    metadata = {"meaning": meaning, "choices": tuple(choices), "bounds": bounds}
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True)
 class Options:
-    """Checks its fields against their annotations (bool, int, float, str) and their limits."""
+    """Checks each `option` that is a bool, an int, a float or a str."""
 
     def __post_init__(self) -> None:
         for setting in fields(self):
-            value = getattr(self, setting.name)
-            if getattr(value, "shape", None) == ():  # a NumPy scalar, as from a grid search
-                object.__setattr__(self, setting.name, value := value.item())
-            if setting.metadata and not _is_allowed(setting, value):
-                raise InputError(f"{setting.name} must be {allowed(setting)}; got {value!r}.")
+            name, about = setting.name, setting.metadata
+            value, kind = getattr(self, name), _kinds(type(self)).get(name)
+            if about and kind and not (value is None and setting.default is None):
+                value = checked(name, value, kind, about["choices"], **about["bounds"])
+                object.__setattr__(self, name, value)
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with some options changed. Values may be text, as typed on a command line."""
-        known = {setting.name: setting for setting in fields(self)}
-        parsed = {}
+        known, parsed = [setting.name for setting in fields(self)], {}
         for key, value in changes.items():
             if (name := key.replace("-", "_")) not in known:
                 names = ", ".join(known) or "none"
                 raise InputError(f"There is no option {key!r}. The options are: {names}.")
-            is_text = "str" in _types(known[name])
-            parsed[name] = _parse(value) if isinstance(value, str) and not is_text else value
+            kind = _kinds(type(self)).get(name, Json)
+            parsed[name] = _parse(value, kind) if isinstance(value, str) else value
         return replace(self, **parsed)
 
 
-def allowed(setting: Field) -> str:
-    """The values that a field takes, in words."""
-    limits, types = setting.metadata, _types(setting)
-    if limits["choices"]:
-        return "one of " + ", ".join(limits["choices"])
-    if "bool" in types:
-        return "true or false"
-    bounds = [f"at least {limits['low']:g}"] * math.isfinite(limits["low"])
-    bounds = ["above 0"] if limits["positive"] else bounds
-    bounds += [f"at most {limits['high']:g}"] * math.isfinite(limits["high"])
-    kind = "a whole number" if "int" in types else "a number" if "float" in types else "text"
-    return ", ".join([kind, *bounds])
+def checked(
+    name: str, value: Any, kind: type = float, choices: tuple[str, ...] = (), **bounds: float | None
+) -> Any:
+    """`value` as a plain `kind`, if it is finite and within pydantic's bounds gt, ge and le."""
+    if getattr(value, "shape", None) == ():  # a NumPy scalar, as from a grid search
+        value = value.item()
+    adapter = _adapter(Literal[choices] if choices else kind, **bounds)
+    try:
+        return adapter.validate_python(value, strict=True)
+    except ValidationError:  # its message names only the one limit that was broken
+        words = [f"{_BOUNDS[key]} {bound:g}" for key, bound in bounds.items() if bound is not None]
+        allowed = f"one of {', '.join(choices)}" if choices else ", ".join([_KINDS[kind], *words])
+        raise InputError(f"{name} must be {allowed}; got {value!r}.") from None
 
 
-def _types(setting: Field) -> set[str]:
-    return {
-        name.strip() for name in str(getattr(setting.type, "__name__", setting.type)).split("|")
-    }
+@cache
+def _adapter(kind: Any, **bounds: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(Annotated[kind, Field(**bounds)], config={"allow_inf_nan": False})
 
 
-def _is_allowed(setting: Field, value: Any) -> bool:
-    limits, types = setting.metadata, _types(setting)
-    if value is None or setting.default is MISSING:
-        return setting.default in (None, MISSING)
-    if limits["choices"]:
-        return value in limits["choices"]
-    if "bool" in types:
-        return isinstance(value, bool)
-    if not types & {"int", "float"}:
-        return types != {"str"} or isinstance(value, str)
-    return (
-        isinstance(value, Real if "float" in types else Integral)
-        and not isinstance(value, bool)
-        and (math.isfinite(value) or value == setting.default)
-        and limits["low"] <= value <= limits["high"]
-        and (value > 0 or not limits["positive"])  # type: ignore[operator]
-    )
+@cache
+def _kinds(owner: Any) -> dict[str, type]:
+    hints = get_type_hints(owner).items()
+    return {name: kind for name, hint in hints for kind in _KINDS if hint in (kind, kind | None)}
 
 
-def _parse(text: str) -> Any:
-    if (word := text.strip().lower()) in _WORDS:
-        return _WORDS[word]
-    for parse in (int, float, json.loads):
-        try:
-            return parse(text)
-        except ValueError:
-            continue
-    return text
+def _parse(text: str, kind: Any) -> Any:
+    if kind is not str and text.strip().lower() in ("none", "null"):
+        return None
+    try:
+        return _adapter(kind).validate_python(text.strip())
+    except ValidationError:
+        return text  # to be refused with what is allowed

@@ -2,7 +2,8 @@
 
 from torch import Tensor
 
-from labelsieve.losses.base import RowLoss, log_confidence, number
+from labelsieve._utils.options import checked
+from labelsieve.losses.base import RowLoss, log_confidence
 
 
 def abstention_terms(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -20,7 +21,7 @@ class AbstentionLoss(RowLoss):
 
     def __init__(self, alpha: float = 1.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.alpha = number("alpha", alpha)
+        self.alpha = checked("alpha", alpha, ge=0)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         answered, penalty = abstention_terms(logits, labels)

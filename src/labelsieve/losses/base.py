@@ -1,14 +1,10 @@
-"""What the losses share: checked parameters, checked inputs and the reduction."""
-
-import math
-from numbers import Real
+"""What the losses share: checked inputs and the reduction."""
 
 import torch
 from torch import Tensor, nn
 
 from labelsieve._utils.errors import InputError
-
-REDUCTIONS = ("mean", "sum", "none")
+from labelsieve._utils.options import checked
 
 
 class RowLoss(nn.Module):
@@ -16,10 +12,7 @@ class RowLoss(nn.Module):
 
     def __init__(self, reduction: str = "mean") -> None:
         super().__init__()
-        if reduction not in REDUCTIONS:
-            names = ", ".join(REDUCTIONS)
-            raise InputError(f"reduction must be one of {names}; got {reduction!r}.")
-        self.reduction = reduction
+        self.reduction = checked("reduction", reduction, str, ("mean", "sum", "none"))
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         losses = self.each(*prepared(logits, labels))
@@ -42,18 +35,6 @@ def prepared(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     if labels.is_floating_point():
         raise InputError(f"labels must be class numbers of an integer type; got {labels.dtype}.")
     return logits.to(torch.promote_types(logits.dtype, torch.float32)), labels.long()
-
-
-def number(
-    name: str, value: float, low: float = 0, high: float = math.inf, *, above: bool = False
-) -> float:
-    """`value`, if it is finite and within the bounds. `above` rules out `low` itself."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not (is_number and low <= value <= high) or (above and value == low):
-        limits = f"{'above' if above else 'at least'} {low:g}"
-        limits += f", at most {high:g}" * math.isfinite(high)
-        raise InputError(f"{name} must be a number, {limits}; got {value!r}.")
-    return float(value)
 
 
 def at_label(values: Tensor, labels: Tensor) -> Tensor:

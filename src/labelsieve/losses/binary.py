@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from labelsieve._utils.errors import InputError
-from labelsieve.losses.base import RowLoss, margins, number
+from labelsieve._utils.options import checked
+from labelsieve.losses.base import RowLoss, margins
 
 
 def _binary_margins(logits: Tensor, labels: Tensor) -> Tensor:
@@ -27,8 +28,8 @@ class BarrierHingeLoss(RowLoss):
 
     def __init__(self, slope: float = 200.0, radius: float = 50.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.slope = number("slope", slope, 1, above=True)
-        self.radius = number("radius", radius, above=True)
+        self.slope = checked("slope", slope, gt=1)
+        self.radius = checked("radius", radius, gt=0)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         m, b, r = _binary_margins(logits, labels), self.slope, self.radius

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from labelsieve.losses.base import RowLoss, log_confidence, number
+from labelsieve._utils.options import checked
+from labelsieve.losses.base import RowLoss, log_confidence
 
 LOG_ZERO = math.log(1e-4)  # A in the code of SCE's authors, with which published weights go
 
@@ -27,7 +28,7 @@ class GCELoss(RowLoss):
 
     def __init__(self, q: float = 0.7, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.q = number("q", q, 0, 1, above=True)
+        self.q = checked("q", q, gt=0, le=1)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return box_cox(log_confidence(logits, labels), self.q)
@@ -38,7 +39,7 @@ class TruncatedGCELoss(GCELoss):
 
     def __init__(self, q: float = 0.7, threshold: float = 0.5, reduction: str = "mean") -> None:
         super().__init__(q, reduction)
-        self.threshold = number("threshold", threshold, 0, 1)
+        self.threshold = checked("threshold", threshold, ge=0, le=1)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return super().each(logits, labels).clamp(max=(1 - self.threshold**self.q) / self.q)
@@ -49,7 +50,7 @@ class PHuberCELoss(RowLoss):
 
     def __init__(self, cap: float = 10.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.cap = number("cap", cap, 1, above=True)
+        self.cap = checked("cap", cap, gt=1)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_p, log_cap = log_confidence(logits, labels), math.log(self.cap)
@@ -61,7 +62,7 @@ class PHuberGCELoss(RowLoss):
 
     def __init__(self, q: float = 0.7, cap: float = 10.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.q, self.cap = number("q", q, 0, 1, above=True), number("cap", cap, 1, above=True)
+        self.q, self.cap = checked("q", q, gt=0, le=1), checked("cap", cap, gt=1)
         self.knee = self.cap ** (1 / (self.q - 1)) if q < 1 else 0.0  # at q = 1 the slope is 1
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -76,7 +77,7 @@ class RCELoss(RowLoss):
 
     def __init__(self, log_zero: float = LOG_ZERO, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.log_zero = number("log_zero", log_zero, -100, 0)
+        self.log_zero = checked("log_zero", log_zero, ge=-100, le=0)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return self.log_zero * log_confidence(logits, labels).expm1()
@@ -93,7 +94,7 @@ class SCELoss(RCELoss):
         reduction: str = "mean",
     ) -> None:
         super().__init__(log_zero, reduction)
-        self.alpha, self.beta = number("alpha", alpha), number("beta", beta)
+        self.alpha, self.beta = checked("alpha", alpha, ge=0), checked("beta", beta, ge=0)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_p = log_confidence(logits, labels)

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from labelsieve.losses.base import log_confidence, margins, number, prepared
+from labelsieve._utils.options import checked
+from labelsieve.losses.base import log_confidence, margins, prepared
 
 
 def soft_hinges(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -30,7 +31,7 @@ class CurriculumLoss(nn.Module):
 
     def __init__(self, noise_rate: float = 0.0, adaptive: bool = True) -> None:
         super().__init__()
-        self.noise_rate, self.adaptive = number("noise_rate", noise_rate, 0, 1), adaptive
+        self.noise_rate, self.adaptive = checked("noise_rate", noise_rate, ge=0, le=1), adaptive
 
     def select(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's soft hinge, and the mask of the rows selected."""

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import checked
 
 _MARGIN = 1e-4  # keeps 1 − ⟨p, t⟩ above zero
 
@@ -30,13 +30,10 @@ class ELRLoss(nn.Module):
 
     def __init__(self, rows: int, classes: int, weight: float = 3.0, decay: float = 0.7) -> None:
         super().__init__()
-        if not (rows >= 1 and classes >= 2 and 0 <= weight < torch.inf and 0 <= decay <= 1):
-            raise InputError(
-                "rows must be at least 1, classes at least 2, weight at least 0 and decay from 0 "
-                f"to 1; got {rows}, {classes}, {weight} and {decay}."
-            )
-        self.weight, self.decay = weight, decay
-        self.register_buffer("targets", torch.zeros(rows, classes))
+        self.weight = checked("weight", weight, ge=0)
+        self.decay = checked("decay", decay, ge=0, le=1)
+        shape = checked("rows", rows, int, ge=1), checked("classes", classes, int, ge=2)
+        self.register_buffer("targets", torch.zeros(shape))
 
     def forward(self, logits: Tensor, labels: Tensor, index: Tensor) -> Tensor:
         targets = self.targets[index]

@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from labelsieve._utils.errors import InputError
-from labelsieve.losses.base import RowLoss, at_label, number
+from labelsieve._utils.options import checked
+from labelsieve.losses.base import RowLoss, at_label
 from labelsieve.losses.confidence import box_cox
 
 
@@ -25,7 +26,7 @@ class NFLLoss(RowLoss):
 
     def __init__(self, gamma: float = 0.5, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.gamma = number("gamma", gamma, 0, 20)
+        self.gamma = checked("gamma", gamma, ge=0, le=20)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_p = logits.log_softmax(dim=1)
@@ -38,7 +39,7 @@ class NGCELoss(RowLoss):
 
     def __init__(self, q: float = 0.7, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.q = number("q", q, 0, 1, above=True)
+        self.q = checked("q", q, gt=0, le=1)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return _share(box_cox(logits.log_softmax(dim=1), self.q), labels)
@@ -62,7 +63,7 @@ class ActivePassiveLoss(RowLoss):
                 f"NCELoss() and RCELoss(); got {active!r} and {passive!r}."
             )
         self.active, self.passive = active, passive
-        self.alpha, self.beta = number("alpha", alpha), number("beta", beta)
+        self.alpha, self.beta = checked("alpha", alpha, ge=0), checked("beta", beta, ge=0)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         active, passive = self.active.each(logits, labels), self.passive.each(logits, labels)

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Generator, Tensor
 
-from labelsieve._utils.errors import InputError
-from labelsieve.losses.base import RowLoss, at_label, number
+from labelsieve._utils.options import checked
+from labelsieve.losses.base import RowLoss, at_label
 
 MIN_COMPLEMENT = 1e-5  # the floor on 1 − p in the code of NLNL's authors
 
@@ -25,7 +25,7 @@ class PeerLoss(RowLoss):
         generator: Generator | None = None,
     ) -> None:
         super().__init__(reduction)
-        self.alpha, self.floor = number("alpha", alpha), number("floor", floor, 0, 1, above=True)
+        self.alpha, self.floor = checked("alpha", alpha, ge=0), checked("floor", floor, gt=0, le=1)
         self.generator = generator
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -52,10 +52,7 @@ class NegativeLearningLoss(RowLoss):
         self, draws: int = 1, reduction: str = "mean", generator: Generator | None = None
     ) -> None:
         super().__init__(reduction)
-        if number("draws", draws, 1) % 1:
-            raise InputError(f"draws must be a whole number, at least 1; got {draws!r}.")
-        self.draws: int = int(draws)
-        self.generator: Generator | None = generator
+        self.draws, self.generator = checked("draws", draws, int, ge=1), generator
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         others = complementary_labels(labels, logits.shape[1], self.draws, self.generator)

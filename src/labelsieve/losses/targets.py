@@ -3,7 +3,8 @@
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from labelsieve.losses.base import RowLoss, at_label, number
+from labelsieve._utils.options import checked
+from labelsieve.losses.base import RowLoss, at_label
 
 
 class LabelSmoothingLoss(RowLoss):
@@ -11,7 +12,7 @@ class LabelSmoothingLoss(RowLoss):
 
     def __init__(self, alpha: float = 0.1, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.alpha = number("alpha", alpha, 0, 1)
+        self.alpha = checked("alpha", alpha, ge=0, le=1)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return cross_entropy(logits, labels, reduction="none", label_smoothing=self.alpha)
@@ -22,7 +23,7 @@ class SoftBootstrappingLoss(RowLoss):
 
     def __init__(self, beta: float = 0.95, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.beta = number("beta", beta, 0, 1)
+        self.beta = checked("beta", beta, ge=0, le=1)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_p = logits.log_softmax(dim=1)
@@ -35,7 +36,7 @@ class HardBootstrappingLoss(RowLoss):
 
     def __init__(self, beta: float = 0.8, reduction: str = "mean") -> None:
         super().__init__(reduction)
-        self.beta = number("beta", beta, 0, 1)
+        self.beta = checked("beta", beta, ge=0, le=1)
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         log_p = logits.log_softmax(dim=1)
