@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
-from labelsieve.losses.abstention import abstention_terms
+from labelsieve.losses.cross_entropy import abstention_terms
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.selection import AS_CHOSEN_DEPARTURE, judged_as_chosen, row_losses
 from labelsieve.training import Batch, Run, Stage, Verdict

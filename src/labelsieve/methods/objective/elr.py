@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from labelsieve._utils.options import option
-from labelsieve.losses.early_learning import ELRLoss
+from labelsieve.losses.batch import ELRLoss
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.training import Batch, Run, Stage
 

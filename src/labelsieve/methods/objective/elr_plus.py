@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from torch.optim import Optimizer
 
 from labelsieve._utils.options import option
-from labelsieve.losses.early_learning import early_learning_penalties
+from labelsieve.losses.batch import early_learning_penalties
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.objective import elr
 from labelsieve.methods.parts.averaging import PredictionAverage, WeightAverage

@@ -1,11 +1,11 @@
-"""Losses divided by their sum over all labels (Ma et al., ICML 2020)."""
+"""Losses whose sum over all labels is constant, which symmetric noise cannot mislead."""
 
 import torch
 from torch import Tensor
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import checked
-from labelsieve.losses.base import RowLoss, at_label
+from labelsieve.losses.base import RowLoss, at_label, margins
 from labelsieve.losses.confidence import box_cox
 
 
@@ -15,7 +15,7 @@ def _share(of_every_label: Tensor, labels: Tensor) -> Tensor:
 
 
 class NCELoss(RowLoss):
-    """Normalised cross entropy, log p_ỹ / Σ_k log p_k."""
+    """Normalised cross entropy, log p_ỹ / Σ_k log p_k (Ma et al., ICML 2020)."""
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return _share(-logits.log_softmax(dim=1), labels)
@@ -68,3 +68,32 @@ class ActivePassiveLoss(RowLoss):
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         active, passive = self.active.each(logits, labels), self.passive.each(logits, labels)
         return self.alpha * active + self.beta * passive
+
+
+def _binary_margins(logits: Tensor, labels: Tensor) -> Tensor:
+    if logits.shape[1] != 2:
+        raise InputError(
+            f"This loss is for two classes; got {logits.shape[1]} logits a row. "
+            "Use a loss for more classes, such as MAELoss."
+        )
+    return margins(logits, labels)
+
+
+class UnhingedLoss(RowLoss):
+    """1 − m (van Rooyen et al., NeurIPS 2015). Bound the scores, or it falls without end."""
+
+    def each(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return 1 - _binary_margins(logits, labels)
+
+
+class BarrierHingeLoss(RowLoss):
+    """max(r − b(r + m), b(m − r), r − m) (Charoenphakdee et al., ICML 2019)."""
+
+    def __init__(self, slope: float = 200.0, radius: float = 50.0, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.slope = checked("slope", slope, gt=1)
+        self.radius = checked("radius", radius, gt=0)
+
+    def each(self, logits: Tensor, labels: Tensor) -> Tensor:
+        m, b, r = _binary_margins(logits, labels), self.slope, self.radius
+        return (r - m).maximum(r - b * (r + m)).maximum(b * (m - r))
