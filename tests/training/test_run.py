@@ -8,9 +8,9 @@ from torch.nn.utils import parameters_to_vector
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from labelsieve._utils.errors import InputError
-from labelsieve.training import Clock, DivergedError, Stage
+from labelsieve.training import Clock, Stage
 from labelsieve.training.checkpoints import Checkpoints
-from labelsieve.training.optimisers import OPTIMISERS
+from labelsieve.training.recipe import OPTIMISERS
 from labelsieve.training.schedules import SCHEDULES
 from labelsieve.training.sources import InMemory
 
@@ -86,7 +86,7 @@ def test_a_warm_up_has_epochs_on_both_sides(epochs, share, first):
 
 
 def test_divergence_is_an_error_that_names_the_cure(make_run):
-    with pytest.raises(DivergedError, match=r"diverged in epoch 1.*Lower learning_rate"):
+    with pytest.raises(InputError, match=r"diverged in epoch 1.*Lower learning_rate"):
         train(make_run(optimiser="sgd", learning_rate=1e15))
 
 

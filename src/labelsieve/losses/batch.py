@@ -89,14 +89,12 @@ class ELRLoss(nn.Module):
     The past is a buffer: it is in `state_dict()`, and stands still after `eval()`.
     """
 
-    targets: Tensor
-
     def __init__(self, rows: int, classes: int, weight: float = 3.0, decay: float = 0.7) -> None:
         super().__init__()
         self.weight = checked("weight", weight, ge=0)
         self.decay = checked("decay", decay, ge=0, le=1)
         shape = checked("rows", rows, int, ge=1), checked("classes", classes, int, ge=2)
-        self.register_buffer("targets", torch.zeros(shape))
+        self.targets = nn.Buffer(torch.zeros(shape))
 
     def forward(self, logits: Tensor, labels: Tensor, index: Tensor) -> Tensor:
         targets = self.targets[index]

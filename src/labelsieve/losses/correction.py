@@ -54,11 +54,9 @@ def invert(transition: Tensor, identity_share: float = 0.0) -> Tensor:
 class ForwardCorrection(nn.Module):
     """The mean cross entropy of the prediction passed through T (Patrini et al., CVPR 2017)."""
 
-    transition: Tensor
-
     def __init__(self, transition: Any) -> None:
         super().__init__()
-        self.register_buffer("transition", _checked(transition))
+        self.transition = nn.Buffer(_checked(transition))
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         return forward_losses(logits, labels, self.transition).mean()
@@ -70,8 +68,6 @@ class BackwardCorrection(nn.Module):
     It can be negative. A higher `floor` on the probabilities bounds it more tightly.
     """
 
-    inverse: Tensor
-
     def __init__(self, transition: Any, identity_share: float = 0.0, floor: float = FLOOR) -> None:
         super().__init__()
         if not (0 <= identity_share <= 1 and 0 < floor < 1):
@@ -80,7 +76,7 @@ class BackwardCorrection(nn.Module):
                 f"got {identity_share} and {floor}."
             )
         self.floor = floor
-        self.register_buffer("inverse", invert(_checked(transition), identity_share))
+        self.inverse = nn.Buffer(invert(_checked(transition), identity_share))
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         return backward_losses(logits, labels, self.inverse, self.floor).mean()
@@ -94,5 +90,5 @@ def _checked(transition: Any) -> Tensor:
         and (matrix >= 0).all()
         and ((matrix.sum(dim=1) - 1).abs() < 0.011).all()
     ):
-        raise InputError("transition must be square, with rows of chances that sum to 1.")
+        raise InputError("transition must be square, with rows of probabilities that sum to 1.")
     return matrix

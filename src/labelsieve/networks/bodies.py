@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+import torch
 from torch import Tensor, nn
 
 from labelsieve._utils.errors import InputError
@@ -13,6 +14,9 @@ Shape = tuple[int, ...]
 Body = tuple[nn.Module, int]
 
 SMALL_IMAGE = 64  # up to this side, a network's first layers keep the resolution
+SINGLE_INDEX = "single-index"
+KNOTS = 512
+_FLOOR = 1e-4  # on probabilities
 
 
 def linear(shape: Shape) -> Body:
@@ -129,3 +133,23 @@ def _wide_block(inputs: int, outputs: int, stride: int) -> nn.Module:
         return _Sum(nn.Sequential(*_activation(inputs), *branch), nn.Identity())
     projected = _Sum(nn.Sequential(*branch), _convolution(inputs, outputs, stride, 1))
     return nn.Sequential(*_activation(inputs), projected)
+
+
+class SingleIndex(nn.Module):
+    """The Isotron's model. Its one feature is the log-odds of u(w·x), for a learned link u.
+
+    u is linear between knots and flat beyond them.
+    """
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.direction = nn.Parameter(torch.zeros(math.prod(shape)))
+        self.knots = nn.Buffer(torch.linspace(-8, 8, KNOTS))
+        self.chances = nn.Buffer(self.knots.sigmoid())  # stored models have this name
+
+    def forward(self, x: Tensor) -> Tensor:
+        scores = x.flatten(1) @ self.direction
+        right = torch.searchsorted(self.knots, scores.detach()).clamp(1, KNOTS - 1)
+        start, end = self.knots[right - 1], self.knots[right]
+        along = ((scores - start) / (end - start).clamp(min=1e-12)).clamp(0, 1)
+        return self.chances[right - 1].lerp(self.chances[right], along).logit(_FLOOR)[:, None]

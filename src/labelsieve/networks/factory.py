@@ -13,10 +13,16 @@ from torch import nn
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import fast_dtype
-from labelsieve.networks.bodies import CONVOLUTIONAL, DENSE, SMALL_IMAGE, wide_resnet
+from labelsieve.networks.bodies import (
+    CONVOLUTIONAL,
+    DENSE,
+    SINGLE_INDEX,
+    SMALL_IMAGE,
+    SingleIndex,
+    wide_resnet,
+)
 from labelsieve.networks.custom import CUSTOM, custom_body
 from labelsieve.networks.network import Network
-from labelsieve.networks.single_index import SINGLE_INDEX, SingleIndex
 from labelsieve.networks.timm_models import timm_body
 
 Architecture = str | Callable[..., Any]

@@ -1,6 +1,6 @@
 """The one form of network that methods see."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -74,15 +74,10 @@ def _compiled_features() -> BodyRunner:
 class Normalise(nn.Module):
     """Centres and scales images. Three values per statistic also turn grey into colour."""
 
-    mean: Tensor
-    deviation: Tensor
-
     def __init__(self, mean: Sequence[float] = (0.45,), deviation: Sequence[float] = (0.25,)):
         super().__init__()
-        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32).view(-1, 1, 1))
-        self.register_buffer(
-            "deviation", torch.tensor(deviation, dtype=torch.float32).view(-1, 1, 1)
-        )
+        self.mean = nn.Buffer(torch.tensor(mean, dtype=torch.float32).view(-1, 1, 1))
+        self.deviation = nn.Buffer(torch.tensor(deviation, dtype=torch.float32).view(-1, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
         return (x - self.mean) / self.deviation
@@ -91,8 +86,7 @@ class Normalise(nn.Module):
 @contextmanager
 def evaluating(*modules: nn.Module) -> Iterator[None]:
     """Evaluation mode for the block; afterwards each part has the mode that it had."""
-    parts: Iterable[nn.Module] = (part for module in modules for part in module.modules())
-    modes = [(part, part.training) for part in parts]
+    modes = [(part, part.training) for module in modules for part in module.modules()]
     for module in modules:
         module.eval()
     try:

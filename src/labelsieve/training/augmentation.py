@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -37,7 +36,7 @@ def crop(images: Tensor, share: float) -> Tensor:
 
 
 def flip(images: Tensor) -> Tensor:
-    return torch.where(_spread(images, 1) < 0, images.flip(3), images)
+    return torch.where(_uniform(images, 1) < 0, images.flip(3), images)
 
 
 def cutout(images: Tensor) -> Tensor:
@@ -54,13 +53,13 @@ def cutout(images: Tensor) -> Tensor:
 def recolour(images: Tensor) -> Tensor:
     """Saturation, contrast and brightness each change by up to 50%."""
     for dims in (1, (1, 2, 3)):
-        images = torch.lerp(images.mean(dims, keepdim=True), images, 1 + _spread(images, 0.5))
-    return (images * (1 + _spread(images, 0.5))).clamp_(0, 1)
+        images = torch.lerp(images.mean(dims, keepdim=True), images, 1 + _uniform(images, 0.5))
+    return (images * (1 + _uniform(images, 0.5))).clamp_(0, 1)
 
 
 def warp(images: Tensor) -> Tensor:
     """Rotation by up to 20°, and shear and zoom by up to 20%."""
-    angle, shear, zoom = (_spread(images, limit).flatten() for limit in (0.35, 0.2, 0.2))
+    angle, shear, zoom = (_uniform(images, limit).flatten() for limit in (0.35, 0.2, 0.2))
     cos, sin, zero = angle.cos() * (1 + zoom), angle.sin() * (1 + zoom), torch.zeros_like(angle)
     aspect = images.shape[2] / images.shape[3]  # the grid's coordinates run to 1 on both sides
     maps = torch.stack([cos, (shear - sin) * aspect, zero, sin / aspect, cos, zero], dim=1)
@@ -68,7 +67,7 @@ def warp(images: Tensor) -> Tensor:
     return grid_sample(images, grid, align_corners=False)
 
 
-def _spread(images: Tensor, limit: float) -> Tensor:
+def _uniform(images: Tensor, limit: float) -> Tensor:
     """For each image, a number between −limit and limit."""
     return torch.empty(len(images), 1, 1, 1, device=images.device).uniform_(-limit, limit)
 
@@ -101,14 +100,12 @@ def _swap(raw: Tensor) -> Tensor:
     return _jitter(torch.where(_draws(raw, torch.rand) < share, raw.roll(1, 0), raw))
 
 
-_full, _light = partial(_for_images, 1 / 8), partial(_for_images, 1 / 32)
-
 AUGMENTATIONS = {
     "none": Augmentation(plain, plain),
     "jitter": Augmentation(_jitter, _swap),
-    "light-crop": _light(),
-    "light-crop-flip": _light(flips=True),
-    "crop": _full(),
-    "crop-flip": _full(flips=True),
-    "crop-flip-cutout": _full(flips=True, cuts=True),
+    "light-crop": _for_images(1 / 32),
+    "light-crop-flip": _for_images(1 / 32, flips=True),
+    "crop": _for_images(1 / 8),
+    "crop-flip": _for_images(1 / 8, flips=True),
+    "crop-flip-cutout": _for_images(1 / 8, flips=True, cuts=True),
 }

@@ -118,6 +118,5 @@ def evaluate(
     size = recipe.batch_size * (2 if rows.are_images else 32)
     indices = torch.arange(len(rows), device=rows.labels.device).split(size)
     with evaluating(module), torch.no_grad():
-        return torch.cat(
-            list(map(measure, rows.batches(indices, AUGMENTATIONS[recipe.augmentation])))
-        )
+        batches = rows.batches(indices, AUGMENTATIONS[recipe.augmentation])
+        return torch.cat([measure(batch) for batch in batches])

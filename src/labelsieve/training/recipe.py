@@ -7,18 +7,20 @@ from dataclasses import dataclass
 
 import torch
 from torch import optim
+from torch.optim.optimizer import ParamsT
 
 from labelsieve._utils.options import Options, option
 from labelsieve.training.augmentation import AUGMENTATIONS
-from labelsieve.training.optimisers import OPTIMISERS, Groups
 from labelsieve.training.schedules import SCHEDULES
+
+OPTIMISERS = ("sgd", "nesterov", "adam", "adamw")
 
 
 @dataclass(frozen=True)
 class Recipe(Options):
     epochs: int = option(20, "The length of a full training.", 1)
     batch_size: int = option(128, "Rows per step.", 2)
-    optimiser: str = option("adamw", "The optimiser.", choices=list(OPTIMISERS))
+    optimiser: str = option("adamw", "The optimiser.", choices=OPTIMISERS)
     learning_rate: float = option(2e-3, "The peak learning rate.", positive=True)
     momentum: float = option(0.9, "SGD's momentum, or Adam's first β.", 0, 0.999)
     weight_decay: float = option(1e-2, "Weight decay.", 0)
@@ -49,6 +51,13 @@ class Recipe(Options):
         batch_size = 256 if rows >= 20_000 else 64
         return cls(epochs, batch_size, weight_decay=0.1, augmentation="crop")
 
-    def make_optimiser(self, groups: Groups) -> optim.Optimizer:
-        make = OPTIMISERS[self.optimiser]
-        return make(groups, self.learning_rate, self.weight_decay, self.momentum)
+    def make_optimiser(self, groups: ParamsT) -> optim.Optimizer:
+        rate, decay, momentum = self.learning_rate, self.weight_decay, self.momentum
+        if self.optimiser in ("adam", "adamw"):
+            adam = optim.Adam if self.optimiser == "adam" else optim.AdamW
+            return adam(groups, rate, (momentum, 0.999), weight_decay=decay, fused=True)
+        nesterov = self.optimiser == "nesterov" and momentum > 0
+        # Not fused: that fails when a parameter gets its first gradient later than the others.
+        return optim.SGD(
+            groups, rate, momentum, weight_decay=decay, nesterov=nesterov, foreach=True
+        )

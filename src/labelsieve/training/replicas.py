@@ -105,8 +105,8 @@ class _Split(Function):
         return own_part(x).clone()
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> Tensor:  # type: ignore[override]
-        return joined(slope, context.rows) / distributed.get_world_size()
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return joined(gradient, context.rows) / distributed.get_world_size()
 
 
 class _Join(Function):
@@ -115,25 +115,27 @@ class _Join(Function):
         return joined(part, rows).clone()
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
         if torch.is_grad_enabled():
             raise InputError(
                 "This method takes second derivatives, which DistributedDataParallel cannot "
                 "average. Run it without torchrun."
             )
         # The parts' gradients must add up, and they are about to be averaged.
-        return own_part(slope) * distributed.get_world_size(), None
+        return own_part(gradient) * distributed.get_world_size(), None
 
 
 class _Sum(Function):
+    """torch's own differentiable all_reduce is deprecated, and its successor is private."""
+
     @staticmethod
     def forward(context: Any, values: Tensor) -> Tensor:
         distributed.all_reduce(total := values.clone())
         return total
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> Tensor:  # type: ignore[override]
-        return _Sum.apply(slope.contiguous())
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return _Sum.apply(gradient.contiguous())
 
 
 class _WholeBatchNorm(TorchFunctionMode):

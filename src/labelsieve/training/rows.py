@@ -26,7 +26,7 @@ class Rows:
     classes: int
     trusted: Tensor  # bool: the label is known to be right
     groups: Tensor  # int64: copies and rows of one group share a number
-    confidences: Tensor | None = None  # the chance that each label is right, where users know it
+    confidences: Tensor | None = None  # the probability that each label is right, if known
 
     @classmethod
     def of(
@@ -39,20 +39,15 @@ class Rows:
         confidences: Tensor | None = None,
     ) -> Rows:
         """The rows of `source` that have a label, which is to say one that is not negative."""
-        device = source.device
-        positions = torch.arange(len(labels), device=device)
-        rows = cls(
-            source,
-            positions,
-            labels.to(device),
-            classes,
-            torch.zeros_like(positions, dtype=torch.bool)
-            if trusted is None
-            else trusted.to(device),
-            positions if groups is None else groups.to(device),
-            None if confidences is None else confidences.to(device),
+        positions = torch.arange(len(labels))
+        trusted = torch.zeros(len(labels), dtype=torch.bool) if trusted is None else trusted
+        groups = positions if groups is None else groups
+        positions, labels, trusted, groups = (
+            values.to(source.device) for values in (positions, labels, trusted, groups)
         )
-        return rows.take(rows.labels >= 0)
+        confidences = None if confidences is None else confidences.to(source.device)
+        rows = cls(source, positions, labels, classes, trusted, groups, confidences)
+        return rows.take(labels >= 0)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -125,7 +120,7 @@ class Batch:
 
 
 def hold_out(rows: Rows, share: float) -> tuple[Rows, Rows]:
-    """Training and validation rows. Units stay whole; trusted and rare rows stay in training."""
+    """Training and validation rows. Groups stay whole; trusted and rare rows are trained on."""
     _, group_of = rows.groups.unique(return_inverse=True)
     groups = int(group_of.max()) + 1
     chosen = (torch.randperm(groups) < share * groups).to(group_of.device)

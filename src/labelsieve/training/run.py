@@ -3,7 +3,8 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -12,8 +13,8 @@ from torch.optim import Optimizer
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.progress import progress as progress_bar
+from labelsieve.networks import Network
 from labelsieve.training.checkpoints import Progress, Record
-from labelsieve.training.compilation import compiled
 from labelsieve.training.context import Context, augmentation_for
 from labelsieve.training.recipe import Recipe
 from labelsieve.training.schedules import Clock
@@ -21,10 +22,8 @@ from labelsieve.training.stage import Stage
 
 S = TypeVar("S", bound=Stage)
 Monitor = Callable[["Run", Stage], Record]
-
-
-class DivergedError(InputError):
-    """The loss or the weights stopped being finite."""
+# Compiling takes about a minute, which a stage should outlast several times over.
+MIN_IMAGES_TO_COMPILE = 5_000_000
 
 
 class Run(Context):
@@ -56,7 +55,7 @@ class Run(Context):
         selected = nn.ModuleList(stage.selected())
         with (
             progress_bar(f"Training, stage {self._stages}", recipe.epochs) as advance,
-            compiled(stage, recipe, self.rows),
+            self._compiled(stage, recipe),
         ):
             advance(len(done.history))
             for epoch in range(len(done.history), recipe.epochs):
@@ -109,7 +108,7 @@ class Run(Context):
             advance(1 / len(indices))
         loss = total.item() / max(1, len(indices))
         if not math.isfinite(loss + sum(p.detach().sum() * 0 for p in stage.parameters())):
-            raise DivergedError(
+            raise InputError(
                 f"Training diverged in epoch {epoch + 1}: the loss or the weights are not finite. "
                 f"Lower learning_rate from {recipe.learning_rate:g}, or use another method."
             )
@@ -121,6 +120,25 @@ class Run(Context):
             record["validation_accuracy"] = self.validation_accuracy(stage)
         record["seconds"] = time.perf_counter() - started
         return record | (self.monitor(self, stage) if self.monitor else {})
+
+    @contextmanager
+    def _compiled(self, stage: Stage, recipe: Recipe) -> Iterator[None]:
+        """Only the bodies' training passes are compiled, so names and copies stay as they are."""
+        is_long = self.rows.are_images and recipe.epochs * len(self.rows) >= MIN_IMAGES_TO_COMPILE
+        pays = recipe.compile == "auto" and is_long and self.device.type == "cuda"
+        if not (stage.compilable and (pays or recipe.compile == "always")):
+            yield
+            return
+        networks = [module for module in stage.modules() if isinstance(module, Network)]
+        for network in networks:
+            network.compiled = True
+        try:
+            # Nobody asked for "auto", so on a machine without a C compiler it trains uncompiled.
+            with torch._dynamo.config.patch(suppress_errors=pays):
+                yield
+        finally:
+            for network in networks:
+                network.compiled = False
 
     def _shuffled(self, rows: Tensor | None, batch_size: int) -> Sequence[Tensor]:
         """Batches of nearly equal size, so that no last batch is left with one row."""

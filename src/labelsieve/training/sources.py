@@ -5,7 +5,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -78,24 +78,14 @@ class Streamed:
             return
         # One copy from the device for all batches, so that no step waits for it.
         wanted = torch.cat(batches).cpu().split([len(batch) for batch in batches])
-        ahead: deque[tuple[np.ndarray, list[Future[None]]]] = deque()
-
-        def finished() -> Tensor:
-            pixels, jobs = ahead.popleft()
-            for job in jobs:
-                job.result()
-            return torch.from_numpy(pixels)
-
+        ahead: deque[Iterator[np.ndarray]] = deque()
         with ThreadPoolExecutor(_THREADS) as pool:
             for positions in wanted:
-                pixels = np.zeros((len(positions), *self.shape[1:], self.shape[0]), np.uint8)
-                parts = (np.array_split(whole, _THREADS) for whole in (positions.numpy(), pixels))
-                jobs = [pool.submit(self._fill, *part) for part in zip(*parts, strict=True)]
-                ahead.append((pixels, jobs))
+                ahead.append(pool.map(self._pixels, np.array_split(positions.numpy(), _THREADS)))
                 if len(ahead) > _BATCHES_AHEAD:
-                    yield finished()
-            while ahead:
-                yield finished()
+                    yield torch.from_numpy(np.concatenate(list(ahead.popleft())))
+            for parts in ahead:
+                yield torch.from_numpy(np.concatenate(list(parts)))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr(self.shape).encode())
@@ -103,13 +93,15 @@ class Streamed:
             digest.update(self.images.digest(position))
         return digest.hexdigest()
 
-    def _fill(self, positions: np.ndarray, pixels: np.ndarray) -> None:
+    def _pixels(self, positions: np.ndarray) -> np.ndarray:
         channels, height, width = self.shape
+        pixels = np.zeros((len(positions), height, width, channels), np.uint8)
         for position, target in zip(positions, pixels, strict=True):
             if (image := self.images.open(position, max(height, width))) is not None:
                 image = image.convert("L") if channels == 1 else image
                 resized = image.resize((width, height), Image.Resampling.BICUBIC)
                 target[:] = np.asarray(resized).reshape(target.shape)
+        return pixels
 
 
 def image_source(
@@ -139,11 +131,9 @@ def image_source(
     if not fits:
         return streamed
     values = torch.empty(layout, dtype=torch.uint8, device=device)
-    batches = torch.arange(len(images)).split(_DECODED_AT_ONCE)
+    decoded = streamed.decoded(torch.arange(len(images)).split(_DECODED_AT_ONCE))
     with progress("Reading images", len(images)) as advance:
-        for part, pixels in zip(
-            values.split(_DECODED_AT_ONCE), streamed.decoded(batches), strict=True
-        ):
+        for part, pixels in zip(values.split(_DECODED_AT_ONCE), decoded, strict=True):
             part.copy_(pixels)
             advance(len(part))
     return InMemory(values, device)
@@ -153,10 +143,8 @@ def _typical(images: Images) -> tuple[int, int]:
     """The median of the longer side in a sample, and 1 channel for a grey array."""
     if (array := images.array) is not None:
         return max(array.shape[1:3]), 1 if array.shape[3] <= 2 else 3
-    sides = []
-    for position in np.linspace(0, len(images) - 1, min(len(images), _SAMPLE)).astype(int):
-        if (image := images.open(position)) is not None:
-            sides.append(max(image.size))
+    sample = np.linspace(0, len(images) - 1, min(len(images), _SAMPLE)).astype(int)
+    sides = [max(image.size) for image in map(images.open, sample) if image is not None]
     if not sides:
         raise InputError("The images cannot be read. Check their paths and their format.")
     # Colour may be what marks a rare class, so a sample cannot rule it out.

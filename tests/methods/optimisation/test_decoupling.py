@@ -6,7 +6,7 @@ from torch.nn.utils import parameters_to_vector
 
 from labelsieve.methods import Decoupling
 from labelsieve.methods.optimisation.decoupling import DecouplingStage
-from labelsieve.training.optimisers import OPTIMISERS
+from labelsieve.training.recipe import OPTIMISERS
 from tests.methods.paper import ce
 from tests.methods.stepping import Step, mixed
 

@@ -11,8 +11,7 @@ from torch.optim import Optimizer
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
-from labelsieve.networks.bodies import DENSE
-from labelsieve.networks.single_index import KNOTS, SINGLE_INDEX, SingleIndex
+from labelsieve.networks.bodies import DENSE, KNOTS, SINGLE_INDEX, SingleIndex
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 
