@@ -24,10 +24,10 @@ from benchmarks.leaderboard_page import (
 )
 from labelsieve._utils.errors import InputError
 from labelsieve.bench.benchmark import Benchmark
-from labelsieve.bench.grid import run_grid
 from labelsieve.bench.jobs import AUTO, Settings, View, parse_variant, split_list
 from labelsieve.bench.planning import Grid, plan_grid
 from labelsieve.bench.preparing import Prepared, Shelf
+from labelsieve.bench.running import run_grid
 from labelsieve.bench.sets import DataSpec
 from labelsieve.bench.store import Store, Stored
 from labelsieve.data import Column, Inputs, Kind, make_dataset, make_inputs
@@ -36,7 +36,9 @@ from labelsieve.methods import records
 
 FOLDER = sets.CHECKOUT / "benchmarks" / "results" / "leaderboard"
 FEATURES_VERSION = 1  # raise it when the same rows would give other features
-PROTOCOL = Settings(epochs=EPOCHS, trusted_rows=TRUSTED_ROWS, confidences=True, true_mask=True)
+PROTOCOL = Settings(
+    epochs=EPOCHS, trusted_rows=TRUSTED_ROWS, confidences=True, true_mask=True, scores_curves=False
+)
 
 
 def load_set(spec: DataSpec) -> Benchmark:
@@ -114,16 +116,14 @@ def grids(methods: Sequence[str], names: Sequence[str], data: Path, folder: Path
         spec = DataSpec(setting.data, data, setting.rows)
         for chosen in filter(None, (named, automatic)):
             shelf = FrozenShelf(folder / "features", whole_inputs=chosen is automatic)
-            grid = plan_grid([spec], [setting.noise], chosen, 1, PROTOCOL, shelf, skip_unmet=True)
-            yield replace(grid, scores_curves=False)
+            yield plan_grid([spec], [setting.noise], chosen, 1, PROTOCOL, shelf, skip_unmet=True)
 
 
 def long_grid(data: Path, folder: Path) -> Grid:
     """A few methods on few rows, for long enough that `ce` memorises."""
     spec, shelf = DataSpec(LONG.data, data, LONG.rows), FrozenShelf(folder / "features", False)
     protocol = replace(PROTOCOL, epochs=LONG_EPOCHS)
-    grid = plan_grid([spec], [LONG.noise], LONG_METHODS, 1, protocol, shelf)
-    return replace(grid, scores_curves=False)
+    return plan_grid([spec], [LONG.noise], LONG_METHODS, 1, protocol, shelf)
 
 
 def run(grid: Grid, store: Store, redo: bool, again_ce: bool) -> None:

@@ -15,7 +15,7 @@ import labelsieve
 from benchmarks.launching import LOCAL_RAY, LOOPBACK, local_ray
 from labelsieve import InputError
 from labelsieve._utils import cluster
-from labelsieve.bench import grid
+from labelsieve.bench import running
 from labelsieve.cli import main
 from labelsieve.features import encoders
 from labelsieve.io.images import Images
@@ -82,18 +82,18 @@ def test_two_workers_give_the_serial_results(
 
 
 def check_grid(address, tmp_path, monkeypatch):
-    on_worker, killed, driver = grid._on_worker, tmp_path / "killed", os.getpid()
+    on_worker, killed, driver = running._on_worker, tmp_path / "killed", os.getpid()
 
-    def mortal(job, scores_curves):
+    def mortal(job):
         assert os.getpid() != driver
         if (job.method, job.seed) == ("ce", 0) and not killed.exists():
             killed.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return on_worker(job, scores_curves)
+        return on_worker(job)
 
     # In a fresh context, only --ray sends work to the cluster.
     assert Context().run(status_of, f"bench {GRID} --out serial") == 0
-    monkeypatch.setattr(grid, "_on_worker", mortal)
+    monkeypatch.setattr(running, "_on_worker", mortal)
     assert Context().run(status_of, f"bench {GRID} --out spread --ray {address}") == 0
     assert killed.exists()
     columns = ["run", "accuracy", "accuracy_last", "detection_f1", "realised_noise"]

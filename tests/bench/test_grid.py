@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from labelsieve.bench import running, scoring
-from labelsieve.bench.grid import run_grid
 from labelsieve.bench.jobs import Settings
 from labelsieve.bench.planning import plan_grid
+from labelsieve.bench.running import run_grid
 from labelsieve.bench.sets import DataSpec
 from labelsieve.bench.store import Store
 from labelsieve.methods import fitting
@@ -121,8 +121,8 @@ def test_a_job_that_another_process_holds_is_left_to_it(bench, pets, calls):
     with store.lock(grid.jobs[0].name):
         assert next(finishing)[0].seed == 1
         alone = running.run_job(pickle.loads(pickle.dumps(grid.jobs[0])))
-        store.save(grid.jobs[0], alone.row, alone.history)
-    assert [stored["row"] for _, stored in finishing] == [alone.row] and len(calls) == 2
+        store.save(grid.jobs[0], alone)
+    assert [stored["row"] for _, stored in finishing] == [alone["row"]] and len(calls) == 2
 
 
 def test_auto_is_told_nothing(bench, pets):

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from labelsieve.data import Column, Inputs, Kind
-from labelsieve.io.images import Images
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +66,6 @@ class Benchmark:
         for column in () if self.listing else (*self.train.columns, *self.test.columns):
             digest.update(column.name.encode(errors="replace") + _content(column))
         return digest.hexdigest()
-
-
-def image_inputs(images: Images) -> Inputs:
-    count = len(images)
-    column = Column("image", Kind.IMAGE, images)
-    ids = np.arange(count).astype(object)
-    return Inputs((column,), pd.RangeIndex(count), ids, np.zeros(count, dtype=bool))
 
 
 def _content(column: Column) -> bytes:

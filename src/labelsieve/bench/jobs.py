@@ -33,6 +33,7 @@ class Settings:
     confidences: bool = False
     true_mask: bool = False
     attack_radius: float | None = None
+    scores_curves: bool = True  # at every epoch
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Job:
     network: str = ""
     pretrained: bool = False
     recipe: Mapping[str, Any] = field(default_factory=dict)
+    scores_curves: bool = True
     whole_test_curve: bool = False
     attack_radius: float | None = None  # for robust accuracy; it follows `setting` or `options`
 
@@ -91,9 +93,31 @@ class Job:
     @property
     def key(self) -> str:
         """Covers defaults too, so that a result is made again if one of them has changed."""
-        implied = ("data", "typed", "attack_radius")
+        implied = ("data", "typed", "attack_radius", "scores_curves")
         chosen = {k: v for k, v in asdict(self).items() if k not in implied}
         return digest([chosen, version("labelsieve")])
+
+    def columns(self) -> dict[str, Any]:
+        """Those of results.csv that are known before the job runs."""
+        return {
+            "data": self.data.name,
+            "noise": self.noise.name,
+            "method": self.typed,
+            "seed": self.seed,
+            "variant": self.variant,
+            "setting": self.setting,
+            "network": self.network,
+            "pretrained": self.pretrained,
+            "epochs": self.recipe.get("epochs"),
+            "options": json.dumps(self.options),
+            "recipe": json.dumps(self.recipe),
+            **asdict(self.reveal),
+            "class_map": self.noise.class_map,
+            "pool": self.noise.pool,
+            "device": self.device,
+            "fingerprint": self.fingerprint[:12],
+            "run": self.name,
+        }
 
     def __str__(self) -> str:
         return f"{self.data.name}, {self.noise.name}, {self.variant}, seed {self.seed}"

@@ -90,7 +90,7 @@ def reveal_rows(job: Job, codes: np.ndarray, truth: Truth) -> tuple[np.ndarray, 
 
 
 def simulated_confidences(job: Job, truth: Truth) -> np.ndarray:
-    """Calibrated: each is the exact chance that the label is right, given a Gaussian hint."""
+    """Calibrated: each is the probability that the label is right, given a Gaussian hint."""
     if truth.rate is None:
         raise InputError("Confidences are simulated from the true labels. Name them with --gold.")
     gap = CONFIDENCE_SEPARATION

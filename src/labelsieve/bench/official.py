@@ -6,17 +6,22 @@ import pickle
 import zlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelsieve._utils.errors import InputError
-from labelsieve.bench.benchmark import Benchmark, image_inputs
+from labelsieve.bench.benchmark import Benchmark
+from labelsieve.data import Column, Inputs, Kind
 from labelsieve.io.images import Images
 
 DEBIAN_FOLDER = Path("/usr/share/datasets")
-Split = tuple[np.ndarray, np.ndarray]  # n × height × width × channels bytes, and labels
+Split = tuple[np.ndarray | Images, np.ndarray]  # n × height × width × channels bytes, and labels
+Finder = Callable[..., Path]  # the first of some files that is in one of a set's folders
 
 _FASHION = (
     *("T-shirt", "trouser", "pullover", "dress", "coat"),
@@ -26,7 +31,6 @@ _CIFAR10 = (
     *("airplane", "automobile", "bird", "cat", "deer"),
     *("dog", "frog", "horse", "ship", "truck"),
 )
-_CLOTHING_CLASSES = 14
 HUMAN_LABELS = {
     "CIFAR-10_human.pt": {
         "worst": "worse_label",
@@ -46,21 +50,8 @@ _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, pickle.PickleE
 
 
 @dataclass(frozen=True)
-class _Files:
-    """Finds a set's files in the folders where they may be."""
-
-    folders: Sequence[Path]
-
-    def find(self, *names: str) -> Path:
-        for path in (folder / name for folder in self.folders for name in names):
-            if path.is_file():
-                return path
-        raise FileNotFoundError(names[0])
-
-
-@dataclass(frozen=True)
 class OfficialSet:
-    read: Callable[[_Files], Benchmark]
+    read: Callable[[Finder], Benchmark]
     files: str  # in words, for someone who has to fetch them
     builds_on: str = ""  # a set whose folder is searched too
 
@@ -70,7 +61,7 @@ def load_official(name: str, data_dir: Path) -> Benchmark:
     homes = [data_dir / name, data_dir, data_dir / official.builds_on, DEBIAN_FOLDER / name]
     cure = f"Put these in {data_dir / name}, or name another folder with --data-dir: "
     try:
-        return official.read(_Files(homes))
+        return official.read(partial(_find, homes))
     except InputError:
         raise
     except FileNotFoundError as error:
@@ -82,36 +73,42 @@ def load_official(name: str, data_dir: Path) -> Benchmark:
         ) from error
 
 
-def _clean_set(train: Split, test: Split, classes: Sequence[Hashable], **traits: Any) -> Benchmark:
-    for pixels, labels in (train, test):
-        _check(labels, len(pixels), len(classes))
-    gold, rows = train[1].astype(np.int64), np.arange(len(train[1]))
-    train_inputs, test_inputs = (
-        image_inputs(Images(np.require(pixels, np.uint8, ["C", "W"])))
-        for pixels, _ in (train, test)
+def _find(folders: Sequence[Path], *names: str) -> Path:
+    for path in (folder / name for folder in folders for name in names):
+        if path.is_file():
+            return path
+    raise FileNotFoundError(names[0])
+
+
+def _image_set(train: Split, test: Split, classes: Sequence[Hashable], **traits: Any) -> Benchmark:
+    """Its labels are the true ones."""
+    (images, gold), (test_images, test_labels) = (
+        (_inputs(images), _check(labels, len(images), len(classes)))
+        for images, labels in (train, test)
     )
+    rows, real = np.arange(len(gold)), {"clean": gold}
     return Benchmark(
-        train=train_inputs,
-        test=test_inputs,
-        classes=tuple(classes),
-        gold=gold,
-        test_labels=test[1].astype(np.int64),
-        real_labels={"clean": gold},
-        copies=rows,
-        groups=rows,
-        **traits,
+        images, test_images, tuple(classes), gold, test_labels, real, rows, rows, **traits
     )
+
+
+def _inputs(images: np.ndarray | Images) -> Inputs:
+    if isinstance(images, np.ndarray):
+        images = Images(np.require(images, np.uint8, ["C", "W"]))
+    count, column = len(images), Column("image", Kind.IMAGE, images)
+    ids = np.arange(count).astype(object)
+    return Inputs((column,), pd.RangeIndex(count), ids, np.zeros(count, dtype=bool))
 
 
 def _check(labels: np.ndarray, rows: int, classes: int) -> np.ndarray:
     if not rows or labels.shape != (rows,) or not np.isin(labels, range(classes)).all():
         raise ValueError(f"expected {rows:,} labels from 0 to {classes - 1}")
-    return labels
+    return labels.astype(np.int64)
 
 
-def _fashion_mnist(files: _Files) -> Benchmark:
+def _fashion_mnist(find: Finder) -> Benchmark:
     def read(name: str) -> np.ndarray:
-        path = files.find(f"{name}.gz", name)
+        path = find(f"{name}.gz", name)
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         dimensions = data[3]
         shape = np.frombuffer(data, ">u4", dimensions, offset=4)
@@ -121,31 +118,31 @@ def _fashion_mnist(files: _Files) -> Benchmark:
         (read(f"{part}-images-idx3-ubyte")[..., None], read(f"{part}-labels-idx1-ubyte"))
         for part in ("train", "t10k")
     )
-    return _clean_set(train, test, _FASHION, mirrors=True)
+    return _image_set(train, test, _FASHION, mirrors=True)
 
 
-def _digits(_: _Files) -> Benchmark:
+def _digits(_: Finder) -> Benchmark:
     from sklearn.datasets import load_digits
 
     digits = load_digits()
     pixels = (digits.images * (255 / 16)).round()[..., None]
     tested = np.random.default_rng(0).permutation(len(pixels)) < len(pixels) // 4
     train, test = ((pixels[rows], digits.target[rows]) for rows in (~tested, tested))
-    return _clean_set(train, test, range(10))
+    return _image_set(train, test, range(10))
 
 
-def _svhn(files: _Files) -> Benchmark:
+def _svhn(find: Finder) -> Benchmark:
     from scipy.io import loadmat
     from scipy.io.matlab import MatReadError
 
     def read(part: str) -> Split:
         try:
-            stored = loadmat(files.find(f"{part}_32x32.mat"))
+            stored = loadmat(find(f"{part}_32x32.mat"))
         except MatReadError as error:
             raise ValueError(error) from error
         return stored["X"].transpose(3, 0, 1, 2), stored["y"].ravel() % 10  # zero is stored as 10
 
-    return _clean_set(read("train"), read("test"), range(10))
+    return _image_set(read("train"), read("test"), range(10))
 
 
 class _ArraysOnly(pickle.Unpickler):
@@ -169,22 +166,20 @@ def _cifar_batch(path: Path, label_keys: Sequence[str]) -> tuple[np.ndarray, np.
     return np.reshape(pixels, (-1, 3, 32, 32)).transpose(0, 2, 3, 1), labels
 
 
-def _cifar10(files: _Files) -> Benchmark:
+def _cifar10(find: Finder) -> Benchmark:
     def read(*names: str) -> Split:
-        paths = [
-            files.find(f"cifar-10-batches-py/{n}", f"cifar-10-batches-bin/{n}.bin") for n in names
-        ]
+        paths = [find(f"cifar-10-batches-py/{n}", f"cifar-10-batches-bin/{n}.bin") for n in names]
         pixels, labels = zip(*(_cifar_batch(path, ["labels"]) for path in paths), strict=True)
         return np.concatenate(pixels), np.concatenate(labels)[:, 0]
 
     train = read(*(f"data_batch_{i}" for i in range(1, 6)))
-    return _clean_set(train, read("test_batch"), _CIFAR10, mirrors=True)
+    return _image_set(train, read("test_batch"), _CIFAR10, mirrors=True)
 
 
-def _cifar100(files: _Files) -> Benchmark:
+def _cifar100(find: Finder) -> Benchmark:
     (train, labels), (test, test_labels) = (
         _cifar_batch(
-            files.find(f"cifar-100-python/{part}", f"cifar-100-binary/{part}.bin"),
+            find(f"cifar-100-python/{part}", f"cifar-100-binary/{part}.bin"),
             ["coarse_labels", "fine_labels"],
         )
         for part in ("train", "test")
@@ -193,7 +188,7 @@ def _cifar100(files: _Files) -> Benchmark:
     cycles: dict[int, int] = {}  # within each true superclass
     for members in (np.unique(fine[coarse == group]).tolist() for group in np.unique(coarse)):
         cycles |= {a: b for a, b in zip(members, members[1:] + members[:1], strict=True) if a != b}
-    return _clean_set(
+    return _image_set(
         (train, fine), (test, test_labels[:, 1]), range(100), class_map=cycles, mirrors=True
     )
 
@@ -211,43 +206,34 @@ def _with_human_labels(clean: Benchmark, path: Path) -> Benchmark:
     if not np.array_equal(stored["clean_label"], clean.given):
         raise ValueError(f"the images are not in the order of {path.name}")
     human = {
-        name: _check(np.asarray(stored[key], np.int64), len(clean.train), len(clean.classes))
+        name: _check(np.asarray(stored[key]), len(clean.train), len(clean.classes))
         for name, key in HUMAN_LABELS[path.name].items()
     }
     return replace(clean, real_labels=human | {"clean": clean.given})
 
 
-def _clothing1m(files: _Files) -> Benchmark:
+def _clothing1m(find: Finder) -> Benchmark:
     lists = ("noisy_label_kv", "clean_label_kv", "noisy_train_key_list", "clean_test_key_list")
-    paths = [files.find(f"{name}.txt") for name in lists]
+    paths = [find(f"{name}.txt") for name in lists]
     texts = [path.read_text(encoding="utf-8") for path in paths]
     noisy, clean = (
         {key: int(label) for key, label in zip(words[::2], words[1::2], strict=True)}
         for words in map(str.split, texts[:2])
     )
 
-    def split(text: str, labels: Mapping[str, int]) -> tuple[Images, np.ndarray]:
+    def split(text: str, labels: Mapping[str, int]) -> Split:
         keys = text.split()
-        codes = _check(np.array([labels[key] for key in keys]), len(keys), _CLOTHING_CLASSES)
         for key in keys[:: max(1, len(keys) // 1000)]:  # the images come in ten archives
-            _Files([paths[0].parent]).find(key)
-        return Images(keys, paths[0].parent), codes
+            _find([paths[0].parent], key)
+        return Images(keys, paths[0].parent), np.array([labels[key] for key in keys])
 
-    (train, given), (test, test_labels) = split(texts[2], noisy), split(texts[3], clean)
+    loaded = _image_set(split(texts[2], noisy), split(texts[3], clean), range(14), mirrors=True)
     checked = (noisy.keys() & clean.keys()) - set(texts[3].split())
-    wrong = sum(noisy[key] != clean[key] for key in checked)
-    rows = np.arange(len(given))
-    return Benchmark(
-        train=image_inputs(train),
-        test=image_inputs(test),
-        classes=tuple(range(_CLOTHING_CLASSES)),
+    return replace(
+        loaded,
         gold=None,
-        test_labels=test_labels,
-        real_labels={"noisy": given},
-        copies=rows,
-        groups=rows,
-        sampled_noise=wrong / len(checked) if checked else None,
-        mirrors=True,
+        real_labels={"noisy": loaded.given},
+        sampled_noise=fmean(noisy[key] != clean[key] for key in checked) if checked else None,
         listing=hashlib.sha256("\0".join(texts).encode()).digest(),
     )
 
@@ -270,12 +256,12 @@ SETS = {
     "cifar10": OfficialSet(_cifar10, _CIFAR10_FILES),
     "cifar100": OfficialSet(_cifar100, _CIFAR100_FILES),
     "cifar10n": OfficialSet(
-        lambda files: _with_human_labels(_cifar10(files), files.find("CIFAR-10_human.pt")),
+        lambda find: _with_human_labels(_cifar10(find), find("CIFAR-10_human.pt")),
         f"CIFAR-10_human.pt, {_HUMAN_HOME}, and {_CIFAR10_FILES}",
         builds_on="cifar10",
     ),
     "cifar100n": OfficialSet(
-        lambda files: _with_human_labels(_cifar100(files), files.find("CIFAR-100_human.pt")),
+        lambda find: _with_human_labels(_cifar100(find), find("CIFAR-100_human.pt")),
         f"CIFAR-100_human.pt, {_HUMAN_HOME}, and {_CIFAR100_FILES}",
         builds_on="cifar100",
     ),

@@ -36,16 +36,7 @@ from labelsieve.noise import parse_noise
 from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
 from labelsieve.training import Recipe
 
-_CURES = {
-    Need.TRUSTED: "give --trusted-rows N",
-    Need.CONFIDENCES: "give --simulate-confidences",
-    Need.MASK: "give --true-mask, or --set mask=FILE",
-    Need.TWO_CLASSES: "use a set with two",
-    Need.IMAGES: "use a set of images, and a network that reads pixels",
-    Need.PRETRAINED: "give images, --pretrained and --network NAME",
-}
 _RECIPE_KEYS = {setting.name for setting in fields(Recipe)}
-_AUTO_KEYS = {setting.name for setting in fields(Auto)}
 _BALANCED = ("fashion-mnist", "cifar10", "cifar100", "cifar10n", "cifar100n")
 _Asked = tuple[MethodRecord | None, dict[str, str], bool]  # None is auto; True if named by `all`
 
@@ -56,7 +47,6 @@ class Grid:
     skipped: list[str] = field(default_factory=list)  # methods of `all` whose needs are unmet
     warnings: list[str] = field(default_factory=list)
     shelf: Shelf = field(default_factory=Shelf)
-    scores_curves: bool = True  # at every epoch
 
 
 def plan_grid(
@@ -86,10 +76,12 @@ def plan_grid(
         planner = _Planner(spec, prepared, settings, device)
         templates = []
         for record, options, optional in asked:
-            if (unmet := planner.unmet(record, options)) and not (optional or skip_unmet):
+            if not (unmet := record and planner.unmet(record, options)):
+                templates.append(planner.job(record, options))
+            elif optional or skip_unmet:
+                grid.skipped.append(unmet)
+            else:
                 raise InputError(unmet)
-            grid.skipped += [unmet] if unmet else []
-            templates += [] if unmet else [planner.job(record, options)]
         for noise in map(planner.noise, noises or list(prepared.benchmark.real_labels)[:1]):
             for seed in range(seeds):
                 for job in (replace(template, noise=noise, seed=seed) for template in templates):
@@ -108,7 +100,7 @@ def _methods(methods: Sequence[str]) -> Iterator[_Asked]:
 
 
 def _option_names(record: MethodRecord | None) -> set[str]:
-    return {setting.name for setting in fields(record.method)} if record else _AUTO_KEYS
+    return {setting.name for setting in fields(record.method if record else Auto)}
 
 
 class _Planner:
@@ -167,19 +159,21 @@ class _Planner:
         content = load_pool(settings.pool, self.spec.data_dir)[1]
         return replace(noise, pool=settings.pool, content=content)
 
-    def unmet(self, record: MethodRecord | None, options: Mapping[str, str]) -> str | None:
-        settings = self.settings
-        met = {
-            Need.TRUSTED: settings.trusted_rows > 0,
-            Need.CONFIDENCES: settings.confidences,
-            Need.MASK: settings.true_mask or "mask" in {*options, *settings.changes},
-            Need.TWO_CLASSES: len(self.benchmark.classes) == 2,
-            Need.IMAGES: self.view.shape is not None,
-            Need.PRETRAINED: self.pretrained,
+    def unmet(self, record: MethodRecord, options: Mapping[str, str]) -> str | None:
+        settings, pixels = self.settings, self.view.shape is not None
+        has_mask = settings.true_mask or "mask" in {*options, *settings.changes}
+        needs = {
+            Need.TRUSTED: (settings.trusted_rows > 0, "give --trusted-rows N"),
+            Need.CONFIDENCES: (settings.confidences, "give --simulate-confidences"),
+            Need.MASK: (has_mask, "give --true-mask, or --set mask=FILE"),
+            Need.TWO_CLASSES: (len(self.benchmark.classes) == 2, "use a set with two"),
+            Need.IMAGES: (pixels, "use a set of images, and a network that reads pixels"),
+            Need.PRETRAINED: (self.pretrained, "give images, --pretrained and --network NAME"),
         }
-        for need in record.needs if record else ():
-            if record and not met[need]:
-                return f"On {self.spec.name}, {record.name} needs {need}: {_CURES[need]}."
+        for need in record.needs:
+            met, cure = needs[need]
+            if not met:
+                return f"On {self.spec.name}, {record.name} needs {need}: {cure}."
         return None
 
     def job(self, record: MethodRecord | None, given: Mapping[str, str]) -> Job:
@@ -228,6 +222,7 @@ class _Planner:
             network=self.network,
             pretrained=self.pretrained,
             recipe=asdict(self._recipe(record, chosen.method).updated(chosen.recipe_changes)),
+            scores_curves=settings.scores_curves,
             whole_test_curve=settings.paper,
             attack_radius=radius,
         )

@@ -1,22 +1,19 @@
 """A grid's folder: a file for each run, which any number of processes may add to."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import traceback
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 from filelock import BaseFileLock, FileLock
 
 from labelsieve._utils.errors import InputError
+from labelsieve.bench.jobs import Job
 from labelsieve.io.storage import FILE, MANIFEST, atomic_file, check_output
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from labelsieve.bench.jobs import Job
+from labelsieve.io.writing import write_results
 
 FORMAT_VERSION = 1
 Stored = dict[str, Any]  # format_version, key, row, history, and for a failed run, error
@@ -51,9 +48,15 @@ class Store:
         stored = self._read(self._file(job))
         return stored if stored and stored["key"] == job.key and "error" not in stored else None
 
-    def save(self, job: Job, row: dict[str, Any], history: list[Any]) -> Stored:
-        stored = self._write(job, {"row": row, "history": history})
-        shutil.rmtree(self.checkpoints(job), ignore_errors=True)
+    def save(self, job: Job, result: Stored | Exception) -> Stored:
+        """A failed run keeps its checkpoints."""
+        if isinstance(result, Exception):
+            result = {"row": job.columns(), "history": [], **_failure(result)}
+        stored = {"format_version": FORMAT_VERSION, "key": job.key, **result}
+        with atomic_file(self._file(job)) as draft:
+            draft.write_text(json.dumps(stored), encoding="utf-8")
+        if "error" not in stored:
+            shutil.rmtree(self.checkpoints(job), ignore_errors=True)
         return stored
 
     def forget(self, job: Job) -> None:
@@ -61,25 +64,15 @@ class Store:
             self._file(job).unlink(missing_ok=True)
             shutil.rmtree(self.checkpoints(job), ignore_errors=True)
 
-    def save_failure(self, job: Job, row: dict[str, Any], error: Exception) -> Stored:
-        mendable = isinstance(error, InputError)
-        failure = {
-            "error": str(error) if mendable else f"{type(error).__name__}: {error}",
-            "traceback": None if mendable else "".join(traceback.format_exception(error)),
-        }
-        return self._write(job, {"row": row, "history": [], **failure})
-
     def runs(self) -> list[Stored]:
         return list(filter(None, map(self._read, sorted(self.folder.glob("runs/*.json")))))
 
+    def write_csv(self, name: str, frame: pd.DataFrame) -> None:
+        with atomic_file(self.folder / name) as draft:
+            write_results(frame.round(6), draft)
+
     def _file(self, job: Job) -> Path:
         return self.folder / "runs" / f"{job.name}.json"
-
-    def _write(self, job: Job, content: Stored) -> Stored:
-        stored = {"format_version": FORMAT_VERSION, "key": job.key, **content}
-        with atomic_file(self._file(job)) as draft:
-            draft.write_text(json.dumps(stored), encoding="utf-8")
-        return stored
 
     def _read(self, path: Path) -> Stored | None:
         """A damaged file counts as absent, so its run is made again."""
@@ -93,3 +86,10 @@ class Store:
             case {"format_version": int(), "key": str(), "row": dict(), "history": list()}:
                 return stored
         return None
+
+
+def _failure(error: Exception) -> Stored:
+    if isinstance(error, InputError):
+        return {"error": str(error), "traceback": None}
+    lines = traceback.format_exception(error)
+    return {"error": f"{type(error).__name__}: {error}", "traceback": "".join(lines)}

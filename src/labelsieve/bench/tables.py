@@ -10,7 +10,6 @@ import pandas as pd
 from labelsieve.bench import paper
 from labelsieve.bench.store import Store, Stored
 from labelsieve.io.storage import atomic_file
-from labelsieve.io.writing import write_results
 
 COLUMNS = [
     *("data", "noise", "method", "seed", "realised_noise", "accuracy", "accuracy_last"),
@@ -83,17 +82,14 @@ def write_tables(store: Store) -> None:
     with store.lock("tables"):
         runs = store.runs()
         results = results_frame(runs)
-        with atomic_file(store.folder / "results.csv") as draft:
-            write_results(results.round(6), draft)
+        store.write_csv("results.csv", results)
         tables = list(summarise(results))
         for name, render in (("table.md", Table.markdown), ("table.tex", Table.latex)):
             with atomic_file(store.folder / name) as draft:
                 draft.write_text("\n".join(map(render, tables)), "utf-8", "replace")
         if failed := [run["row"] | {"error": run["error"]} for run in runs if "error" in run]:
-            with atomic_file(store.folder / "failures.csv") as draft:
-                write_results(
-                    pd.DataFrame(failed)[[*COLUMNS[:4], "error", "setting", "run"]], draft
-                )
+            columns = [*COLUMNS[:4], "error", "setting", "run"]
+            store.write_csv("failures.csv", pd.DataFrame(failed, columns=columns))
         else:
             (store.folder / "failures.csv").unlink(missing_ok=True)
 

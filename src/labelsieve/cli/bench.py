@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import as_path
@@ -29,6 +30,7 @@ class FigureNumber(StrEnum):
 
 
 def bench(
+    context: Context,  # through which each option that is named in `Settings` reaches it
     out: Annotated[
         Path | None,
         Option(
@@ -125,7 +127,7 @@ def bench(
     if out is None and not figure:
         raise InputError("Give --out DIR, a folder for the results.")
 
-    from labelsieve.bench import figures, paper
+    from labelsieve.bench import curves, paper
     from labelsieve.bench.jobs import Settings, parse_settings, split_list
     from labelsieve.bench.official import SETS
     from labelsieve.bench.sets import DataSpec
@@ -138,8 +140,8 @@ def bench(
     if figure:
         if table:
             raise InputError("--figure and --table each choose a grid. Give one of them.")
-        drawn = figures.FIGURES[int(figure)]
-        names = names or [figures.DEFAULT_DATA]
+        drawn = curves.FIGURES[int(figure)]
+        names = names or [curves.DEFAULT_DATA]
         noises, methods = noises or list(drawn.noises), methods or list(drawn.methods)
     if table:
         if names:
@@ -157,41 +159,27 @@ def bench(
     columns = (tuple(values or ()) for values in (ignore, keep, missing))
     reading = dict(zip(("ignore", "keep", "missing"), columns, strict=True))
     sets = [DataSpec(name, data_dir, rows, label, gold, test, group, **reading) for name in names]
-    shared = Settings(
-        epochs=epochs,
-        network=network,
-        pretrained=pretrained,
-        paper=by_paper,
-        changes=parse_settings(settings or []),
-        image_size=image_size,
-        text_encoder=text_encoder,
-        image_encoder=image_encoder,
-        class_map=class_map,
-        pool=pool,
-        trusted_rows=trusted_rows,
-        confidences=confidences,
-        true_mask=true_mask,
-        attack_radius=attack_radius,
-    )
+    asked = {f.name: context.params[f.name] for f in fields(Settings) if f.name in context.params}
+    shared = Settings(**asked, paper=by_paper, changes=parse_settings(settings or []))
     if figure:
-        shared = figures.figure_settings(shared, names == [figures.DEFAULT_DATA])
+        shared = curves.figure_settings(shared, names == [curves.DEFAULT_DATA])
 
     from labelsieve.bench.planning import plan_grid
 
     grid = plan_grid(sets, noises, methods, seeds or 1, shared)
     if figure:
-        grid.jobs = figures.figure_jobs(grid.jobs)
+        grid.jobs = curves.figure_jobs(grid.jobs)
         if not any(job.recipe for job in grid.jobs):
             raise InputError("A figure shows epochs, and auto has none on features. Name another.")
     _run(grid, store)
     if figure:
         runs = list(filter(None, map(store.finished, grid.jobs)))
-        say(f"Figure: {figures.draw_figure(int(figure), runs, store.folder)}")
+        say(f"Figure: {curves.draw_figure(int(figure), runs, store.folder)}")
 
 
 def _run(grid: Grid, store: Store) -> None:
     from labelsieve.bench.curves import write_curves
-    from labelsieve.bench.grid import run_grid
+    from labelsieve.bench.running import run_grid
     from labelsieve.bench.tables import write_tables
 
     warn(grid.warnings)
