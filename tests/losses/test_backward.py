@@ -43,5 +43,5 @@ def test_the_defaults_and_the_edges_of_the_settings():
     with pytest.raises(InputError, match="singular"):
         BackwardCorrection([[0.5004, 0.4996], [0.4996, 0.5004]])
     for wrong in ({"floor": 1}, {"identity_share": 1.1}, {"identity_share": -0.1}):
-        with pytest.raises(InputError, match="must be from 0 to 1"):
+        with pytest.raises(InputError, match=r"must be a number, .* 0, .* 1; got"):
             BackwardCorrection(transition, **wrong)

@@ -10,7 +10,7 @@ from pydantic import Field, Json, TypeAdapter, ValidationError
 from labelsieve._utils.errors import InputError
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-_BOUNDS = {"gt": "above", "ge": "at least", "le": "at most"}
+_BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 def option(
@@ -33,9 +33,10 @@ class Options:
     """Checks each `option` that is a bool, an int, a float or a str."""
 
     def __post_init__(self) -> None:
+        kinds = _kinds(self)
         for setting in fields(self):
             name, about = setting.name, setting.metadata
-            value, kind = getattr(self, name), _kinds(type(self)).get(name)
+            value, kind = getattr(self, name), kinds.get(name)
             if about and kind and not (value is None and setting.default is None):
                 value = checked(name, value, kind, about["choices"], **about["bounds"])
                 object.__setattr__(self, name, value)
@@ -47,7 +48,7 @@ class Options:
             if (name := key.replace("-", "_")) not in known:
                 names = ", ".join(known) or "none"
                 raise InputError(f"There is no option {key!r}. The options are: {names}.")
-            kind = _kinds(type(self)).get(name, Json)
+            kind = _kinds(self).get(name, Json)
             parsed[name] = _parse(value, kind) if isinstance(value, str) else value
         return replace(self, **parsed)
 
@@ -55,7 +56,7 @@ class Options:
 def checked(
     name: str, value: Any, kind: type = float, choices: tuple[str, ...] = (), **bounds: float | None
 ) -> Any:
-    """`value` as a plain `kind`, if it is finite and within pydantic's bounds gt, ge and le."""
+    """`value` as a plain `kind`, if it is finite and within pydantic's gt, ge, lt and le."""
     if getattr(value, "shape", None) == ():  # a NumPy scalar, as from a grid search
         value = value.item()
     adapter = _adapter(Literal[choices] if choices else kind, **bounds)
@@ -72,9 +73,8 @@ def _adapter(kind: Any, **bounds: Any) -> TypeAdapter[Any]:
     return TypeAdapter(Annotated[kind, Field(**bounds)], config={"allow_inf_nan": False})
 
 
-@cache
-def _kinds(owner: Any) -> dict[str, type]:
-    hints = get_type_hints(owner).items()
+def _kinds(options: Any) -> dict[str, type]:
+    hints = get_type_hints(type(options)).items()
     return {name: kind for name, hint in hints for kind in _KINDS if hint in (kind, kind | None)}
 
 

@@ -97,8 +97,9 @@ def run_job(job: Job, checkpoints: Path | None = None, shelf: Shelf | None = Non
     if prepared.benchmark.fingerprint != job.fingerprint:
         raise InputError(f"{job.data.name} changed after the grid was planned. Run it again.")
     prepared, codes, truth = labelling.noisy_labels(job, prepared)
+    history: list[Record] = []
     if job.method == AUTO and job.view.shape is None:
-        row, history = _auto_on_features(job, prepared.benchmark, codes, truth), []
+        row = _auto_on_features(job, prepared.benchmark, codes, truth)
     else:
         row, history = _on_a_network(job, prepared, codes, truth, checkpoints)
     facts = {"realised_noise": truth.rate, "rows": len(codes), "hardware": _hardware()}

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import checked
 
 MAX_WEIGHT = 100.0  # β is at most 1/T[ỹ, ỹ], which is no bound if the diagonal holds a zero
 FLOOR = 1e-7  # on probabilities: without one, the backward loss falls without end
@@ -56,7 +57,7 @@ class ForwardCorrection(nn.Module):
 
     def __init__(self, transition: Any) -> None:
         super().__init__()
-        self.transition = nn.Buffer(_checked(transition))
+        self.transition = nn.Buffer(_as_matrix(transition))
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         return forward_losses(logits, labels, self.transition).mean()
@@ -70,19 +71,15 @@ class BackwardCorrection(nn.Module):
 
     def __init__(self, transition: Any, identity_share: float = 0.0, floor: float = FLOOR) -> None:
         super().__init__()
-        if not (0 <= identity_share <= 1 and 0 < floor < 1):
-            raise InputError(
-                "identity_share must be from 0 to 1, and floor between 0 and 1; "
-                f"got {identity_share} and {floor}."
-            )
-        self.floor = floor
-        self.inverse = nn.Buffer(invert(_checked(transition), identity_share))
+        identity_share = checked("identity_share", identity_share, ge=0, le=1)
+        self.floor = checked("floor", floor, gt=0, lt=1)
+        self.inverse = nn.Buffer(invert(_as_matrix(transition), identity_share))
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         return backward_losses(logits, labels, self.inverse, self.floor).mean()
 
 
-def _checked(transition: Any) -> Tensor:
+def _as_matrix(transition: Any) -> Tensor:
     matrix = torch.as_tensor(transition).detach().float().clone()
     if not (
         matrix.ndim == 2

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import checked
 from labelsieve.methods.base import Method, MethodRecord
 from labelsieve.methods.catalogue import find_record, records
 from labelsieve.methods.supplied import MATRIX_OPTIONS, read_matrix
@@ -51,12 +52,12 @@ class Plan:
             if "epochs" in shared:
                 raise InputError("epochs is given twice, by itself and as an option. Remove one.")
             shared["epochs"] = epochs
-        checked = Recipe().updated(shared)
+        recipe = Recipe().updated(shared)
         matrices = {name: own.pop(name, getattr(method, name, None)) for name in MATRIX_OPTIONS}
         network = os.fspath(network) if isinstance(network, os.PathLike) else network
         plan = cls(
             method.updated(own),
-            {name: getattr(checked, name) for name in shared},
+            {name: getattr(recipe, name) for name in shared},
             {name: value for name, value in matrices.items() if value is not None},
             "mlp" if network is None else network,
             pretrained,
@@ -97,9 +98,8 @@ class Plan:
                 "pretrained needs an image network, such as --network resnet18. Name one, or "
                 "leave pretrained out: the MLP reads pretrained features anyway."
             )
-        size = self.image_size
-        if size is not None and not (hasattr(size, "__index__") and size >= 8):
-            raise InputError(f"image_size must be a whole number, at least 8; got {size!r}.")
+        if self.image_size is not None:
+            checked("image_size", self.image_size, int, ge=8)
 
 
 def _sorted_options(

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import optim
-from torch.optim.optimizer import ParamsT
 
 from labelsieve._utils.options import Options, option
 from labelsieve.training.augmentation import AUGMENTATIONS
@@ -51,7 +52,7 @@ class Recipe(Options):
         batch_size = 256 if rows >= 20_000 else 64
         return cls(epochs, batch_size, weight_decay=0.1, augmentation="crop")
 
-    def make_optimiser(self, groups: ParamsT) -> optim.Optimizer:
+    def make_optimiser(self, groups: Iterable[Any]) -> optim.Optimizer:
         rate, decay, momentum = self.learning_rate, self.weight_decay, self.momentum
         if self.optimiser in ("adam", "adamw"):
             adam = optim.Adam if self.optimiser == "adam" else optim.AdamW
