@@ -15,6 +15,15 @@ class RowLoss(nn.Module):
         self.reduction = checked("reduction", reduction, str, ("mean", "sum", "none"))
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """The loss of a batch.
+
+        Args:
+            logits: Of shape (rows, classes). Half precision is taken to float32.
+            labels: Class numbers from 0, of shape (rows,).
+
+        Returns:
+            One value, or with `reduction="none"` one for each row.
+        """
         losses = self.each(*prepared(logits, labels))
         if self.reduction == "none":
             return losses

@@ -31,6 +31,18 @@ class CurriculumLoss(nn.Module):
 
     With E errors among B rows the budget is (1 − τ)²B + (1 − τ)E, or (1 − τ)B if not `adaptive`.
     τ = 0 gives the plain curriculum loss, and τ > 0 gives NPCL.
+
+    Args:
+        noise_rate: τ, from 0 to 1.
+        adaptive: Whether the budget follows the batch's errors.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import CurriculumLoss
+        >>> logits, labels = torch.tensor([[0.5, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = CurriculumLoss(noise_rate=0)
+        >>> round(loss(logits, labels).item(), 2)
+        0.5
     """
 
     def __init__(self, noise_rate: float = 0.0, adaptive: bool = True) -> None:
@@ -38,7 +50,15 @@ class CurriculumLoss(nn.Module):
         self.noise_rate, self.adaptive = checked("noise_rate", noise_rate, ge=0, le=1), adaptive
 
     def select(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's soft hinge, and the mask of the rows selected."""
+        """Choose the rows of a batch that the loss is taken over.
+
+        Args:
+            logits: Of shape (rows, classes).
+            labels: Class numbers, of shape (rows,).
+
+        Returns:
+            Each row's soft hinge, and the mask of the rows selected.
+        """
         losses, wrong = soft_hinges(*prepared(logits, labels))
         clean, rows = 1 - self.noise_rate, len(losses)
         budget = clean**2 * rows + clean * wrong.sum() if self.adaptive else clean * rows
@@ -62,8 +82,16 @@ def determinant_loss(probabilities: Tensor, targets: Tensor) -> Tensor:
 class DMILoss(nn.Module):
     """Determinant-based mutual information (Xu et al., NeurIPS 2019).
 
-    A batch should hold several rows of every class.
-    It is blind to a permutation of the outputs, so start from a network trained by cross entropy.
+    A batch should hold several rows of every class. The loss is blind to a permutation of the
+    outputs, so start from a network trained by cross entropy.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import DMILoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [0.0, 1.0]]), torch.tensor([0, 1])
+        >>> loss = DMILoss()
+        >>> round(loss(logits, labels).item(), 2)
+        1.88
     """
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
@@ -87,6 +115,20 @@ class ELRLoss(nn.Module):
 
     Call it as `loss(logits, labels, index)`, with each row's number from 0 to `rows` − 1.
     The past is a buffer: it is in `state_dict()`, and stands still after `eval()`.
+
+    Args:
+        rows: The number of training rows.
+        classes: The number of classes.
+        weight: Of the pull, at least 0.
+        decay: The share of a row's past that each visit keeps, from 0 to 1.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import ELRLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = ELRLoss(rows=100, classes=2)
+        >>> round(loss(logits, labels, index=torch.tensor([7, 42])).item(), 2)
+        0.01
     """
 
     def __init__(self, rows: int, classes: int, weight: float = 3.0, decay: float = 0.7) -> None:

@@ -53,7 +53,19 @@ def invert(transition: Tensor, identity_share: float = 0.0) -> Tensor:
 
 
 class ForwardCorrection(nn.Module):
-    """The mean cross entropy of the prediction passed through T (Patrini et al., CVPR 2017)."""
+    """The mean cross entropy of the prediction passed through T (Patrini et al., CVPR 2017).
+
+    Args:
+        transition: T, of K × K, where T[i, j] = P(given label j | true class i).
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import ForwardCorrection
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = ForwardCorrection([[0.8, 0.2], [0.3, 0.7]])
+        >>> round(loss(logits, labels).item(), 2)
+        0.7
+    """
 
     def __init__(self, transition: Any) -> None:
         super().__init__()
@@ -67,6 +79,19 @@ class BackwardCorrection(nn.Module):
     """Cross entropy weighted by T⁻¹, which equals the clean loss on average (Patrini et al., 2017).
 
     It can be negative. A higher `floor` on the probabilities bounds it more tightly.
+
+    Args:
+        transition: T, of K × K, where T[i, j] = P(given label j | true class i).
+        identity_share: Of the identity, blended into T before it is inverted; from 0 to 1.
+        floor: On the probabilities, between 0 and 1.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import BackwardCorrection
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = BackwardCorrection([[0.8, 0.2], [0.3, 0.7]])
+        >>> round(loss(logits, labels).item(), 2)
+        0.62
     """
 
     def __init__(self, transition: Any, identity_share: float = 0.0, floor: float = FLOOR) -> None:

@@ -13,7 +13,20 @@ MIN_COMPLEMENT = 1e-5  # the floor on 1 − p in the code of NLNL's authors
 
 
 class LabelSmoothingLoss(RowLoss):
-    """The target is (1 − α)e_ỹ + α/K (Szegedy et al., CVPR 2016)."""
+    """The target is (1 − α)e_ỹ + α/K (Szegedy et al., CVPR 2016).
+
+    Args:
+        alpha: The share of the target that is spread over all classes, from 0 to 1.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import LabelSmoothingLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = LabelSmoothingLoss(alpha=0.1)
+        >>> round(loss(logits, labels).item(), 2)
+        0.75
+    """
 
     def __init__(self, alpha: float = 0.1, reduction: str = "mean") -> None:
         super().__init__(reduction)
@@ -24,7 +37,20 @@ class LabelSmoothingLoss(RowLoss):
 
 
 class SoftBootstrappingLoss(RowLoss):
-    """The target is βe_ỹ + (1 − β)p (Reed et al., ICLR workshop 2015)."""
+    """The target is βe_ỹ + (1 − β)p (Reed et al., ICLR workshop 2015).
+
+    Args:
+        beta: The weight of the given label, from 0 to 1.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import SoftBootstrappingLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = SoftBootstrappingLoss(beta=0.95)
+        >>> round(loss(logits, labels).item(), 2)
+        0.71
+    """
 
     def __init__(self, beta: float = 0.95, reduction: str = "mean") -> None:
         super().__init__(reduction)
@@ -37,7 +63,20 @@ class SoftBootstrappingLoss(RowLoss):
 
 
 class HardBootstrappingLoss(RowLoss):
-    """The target is βe_ỹ + (1 − β)·onehot(argmax p) (Reed et al., ICLR workshop 2015)."""
+    """The target is βe_ỹ + (1 − β)·onehot(argmax p) (Reed et al., ICLR workshop 2015).
+
+    Args:
+        beta: The weight of the given label, from 0 to 1.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import HardBootstrappingLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = HardBootstrappingLoss(beta=0.8)
+        >>> round(loss(logits, labels).item(), 2)
+        0.62
+    """
 
     def __init__(self, beta: float = 0.8, reduction: str = "mean") -> None:
         super().__init__(reduction)
@@ -59,6 +98,19 @@ class AbstentionLoss(RowLoss):
     """(1 − a)c − α log(1 − a), for K + 1 logits (Thulasidasan et al., ICML 2019).
 
     a is the probability of the last output, and c the cross entropy of the others alone.
+
+    Args:
+        alpha: The price of abstaining, at least 0.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import AbstentionLoss
+        >>> logits = torch.tensor([[2.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
+        >>> labels = torch.tensor([0, 1])
+        >>> loss = AbstentionLoss(alpha=1)
+        >>> round(loss(logits, labels).item(), 2)
+        0.82
     """
 
     def __init__(self, alpha: float = 1.0, reduction: str = "mean") -> None:
@@ -74,6 +126,20 @@ class PeerLoss(RowLoss):
     """ℓ(x_i, ỹ_i) − α·ℓ(x_j, ỹ_k), with j and k drawn apart (Liu and Guo, ICML 2020).
 
     ℓ is −log(p + floor); without the floor the loss would fall without end.
+
+    Args:
+        alpha: The weight of the peer term. Raise it gradually.
+        floor: Added to each probability; above 0 and at most 1.
+        reduction: "mean", "sum", or "none" for each row's loss.
+        generator: For the draws. By default torch's own, as for dropout.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import PeerLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = PeerLoss(alpha=0.5, generator=torch.Generator().manual_seed(0))
+        >>> round(loss(logits, labels).item(), 2)
+        0.11
     """
 
     def __init__(
@@ -105,7 +171,21 @@ def complementary_labels(
 
 
 class NegativeLearningLoss(RowLoss):
-    """−log(1 − p_c), summed over `draws` random classes c ≠ ỹ (Kim et al., ICCV 2019)."""
+    """−log(1 − p_c), summed over `draws` random classes c ≠ ỹ (Kim et al., ICCV 2019).
+
+    Args:
+        draws: Classes drawn for each row. Raise it with the number of classes.
+        reduction: "mean", "sum", or "none" for each row's loss.
+        generator: For the draws. By default torch's own, as for dropout.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import NegativeLearningLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = NegativeLearningLoss(draws=1)
+        >>> round(loss(logits, labels).item(), 2)
+        0.72
+    """
 
     def __init__(
         self, draws: int = 1, reduction: str = "mean", generator: Generator | None = None

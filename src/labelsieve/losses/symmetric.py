@@ -15,14 +15,39 @@ def _share(of_every_label: Tensor, labels: Tensor) -> Tensor:
 
 
 class NCELoss(RowLoss):
-    """Normalised cross entropy, log p_ỹ / Σ_k log p_k (Ma et al., ICML 2020)."""
+    """Normalised cross entropy, log p_ỹ / Σ_k log p_k (Ma et al., ICML 2020).
+
+    Args:
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import NCELoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = NCELoss()
+        >>> round(loss(logits, labels).item(), 2)
+        0.43
+    """
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return _share(-logits.log_softmax(dim=1), labels)
 
 
 class NFLLoss(RowLoss):
-    """The focal loss −(1 − p_k)^γ log p_k, normalised."""
+    """The focal loss −(1 − p_k)^γ log p_k, divided by its sum over all labels k.
+
+    Args:
+        gamma: γ, from 0 to 20. At 0 the loss is `NCELoss`.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import NFLLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = NFLLoss(gamma=0.5)
+        >>> round(loss(logits, labels).item(), 2)
+        0.45
+    """
 
     def __init__(self, gamma: float = 0.5, reduction: str = "mean") -> None:
         super().__init__(reduction)
@@ -35,7 +60,20 @@ class NFLLoss(RowLoss):
 
 
 class NGCELoss(RowLoss):
-    """Normalised GCE, (1 − p_ỹ^q)/(K − Σ_k p_k^q)."""
+    """Normalised GCE, (1 − p_ỹ^q)/(K − Σ_k p_k^q).
+
+    Args:
+        q: Above 0 and at most 1. Near 0 GCE is cross entropy; at 1, half of MAE.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import NGCELoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = NGCELoss(q=0.7)
+        >>> round(loss(logits, labels).item(), 2)
+        0.43
+    """
 
     def __init__(self, q: float = 0.7, reduction: str = "mean") -> None:
         super().__init__(reduction)
@@ -46,7 +84,23 @@ class NGCELoss(RowLoss):
 
 
 class ActivePassiveLoss(RowLoss):
-    """α·active + β·passive, such as `ActivePassiveLoss(NCELoss(), RCELoss())`."""
+    """α·active + β·passive (Ma et al., ICML 2020).
+
+    Args:
+        active: A loss of this package with a value for each row, usually a normalised one.
+        passive: Another, usually `RCELoss` or `MAELoss`.
+        alpha: The weight of `active`. Raise it with the number of classes.
+        beta: The weight of `passive`.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import ActivePassiveLoss, MAELoss, NCELoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = ActivePassiveLoss(NCELoss(), MAELoss())
+        >>> round(loss(logits, labels).item(), 2)
+        1.28
+    """
 
     def __init__(
         self,
@@ -80,14 +134,44 @@ def _binary_margins(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 class UnhingedLoss(RowLoss):
-    """1 − m (van Rooyen et al., NeurIPS 2015). Bound the scores, or it falls without end."""
+    """1 − m (van Rooyen et al., NeurIPS 2015). Bound the scores, or it falls without end.
+
+    For two classes: m is the given class's logit less the other's.
+
+    Args:
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import UnhingedLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = UnhingedLoss()
+        >>> round(loss(logits, labels).item(), 2)
+        0.5
+    """
 
     def each(self, logits: Tensor, labels: Tensor) -> Tensor:
         return 1 - _binary_margins(logits, labels)
 
 
 class BarrierHingeLoss(RowLoss):
-    """max(r − b(r + m), b(m − r), r − m) (Charoenphakdee et al., ICML 2019)."""
+    """max(r − b(r + m), b(m − r), r − m) (Charoenphakdee et al., ICML 2019).
+
+    For two classes: m is the given class's logit less the other's.
+
+    Args:
+        slope: b, above 1: the steepness of the walls.
+        radius: r, above 0: the walls stand at margins of −r and r.
+        reduction: "mean", "sum", or "none" for each row's loss.
+
+    Examples:
+        >>> import torch
+        >>> from labelsieve.losses import BarrierHingeLoss
+        >>> logits, labels = torch.tensor([[2.0, 0.0], [1.0, 0.0]]), torch.tensor([0, 1])
+        >>> loss = BarrierHingeLoss(slope=200, radius=50)
+        >>> round(loss(logits, labels).item(), 2)
+        49.5
+    """
 
     def __init__(self, slope: float = 200.0, radius: float = 50.0, reduction: str = "mean") -> None:
         super().__init__(reduction)
