@@ -56,7 +56,7 @@ def test_the_pilot_trains_on_the_labels_that_the_mentor_is_taught_about(skewed_r
     losses = -run.logits(pilot).log_softmax(1)[torch.arange(240), pilot.rows.labels]
     assert torch.allclose(pilot.loss(batch_at(pilot, epoch=0, size=240)), losses.mean())
     pilot.end_epoch()
-    inputs, right = pilot.review_model()
+    inputs, right = pilot.examples()
     assert torch.allclose(inputs[:, 0].sinh(), losses[pilot.known.positions], atol=1e-5)
     assert torch.equal(right == 0, changed[pilot.known.positions])
 

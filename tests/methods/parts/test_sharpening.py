@@ -12,9 +12,9 @@ P = torch.tensor([[0.5, 0.3, 0.2], [0.1, 0.2, 0.7], [0.0, 1.0, 0.0]])
 @settings(max_examples=20, derandomize=True, deadline=None)
 @given(st.floats(0.01, 1))
 def test_sharpening_keeps_the_winner_and_never_raises_entropy(temperature):
-    clustered = sharpen(P, temperature)
-    assert torch.equal(clustered.argmax(1), P.argmax(1))
-    assert (torch.special.entr(clustered).sum(1) <= torch.special.entr(P).sum(1) + 1e-6).all()
+    sharp = sharpen(P, temperature)
+    assert torch.equal(sharp.argmax(1), P.argmax(1))
+    assert (torch.special.entr(sharp).sum(1) <= torch.special.entr(P).sum(1) + 1e-6).all()
 
 
 def test_sharpening_is_a_renormalised_power():

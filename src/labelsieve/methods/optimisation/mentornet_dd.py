@@ -30,7 +30,7 @@ class MentorNetDD(MentorMethod):
     def fit(self, run: Run) -> Stage:
         pilot = PilotStage(run, self, run.epochs(self.pilot))
         run.train(pilot, self.pilot, select=False)
-        return run.train(MentoredStage(run, self, fit_mentor(*pilot.review_model())))
+        return run.train(MentoredStage(run, self, fit_mentor(*pilot.examples())))
 
 
 def mentor_inputs(losses: Tensor, threshold: Tensor, progress: float) -> Tensor:
@@ -84,7 +84,7 @@ class PilotStage(StudentStage):
         progress = (self.clock.epoch + 1) / self.clock.epochs
         self.notes[self.clock.epoch] = mentor_inputs(losses, self.threshold, progress)
 
-    def review_model(self) -> tuple[Tensor, Tensor]:
+    def examples(self) -> tuple[Tensor, Tensor]:
         """The mentor's inputs, and whether each label is right."""
         return self.notes.flatten(0, 1), self.right.float().repeat(len(self.notes))
 
