@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks import docs, sets
 from labelsieve._utils.effort import EFFORTS
 from labelsieve.api.auditing import audit_dataset
-from labelsieve.data import Inputs, Kind, make_dataset
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import Inputs, Kind
 from labelsieve.features import Featurizer, ImageEncoder, TextEncoder, choose_text_encoders
 
 (BASELINE,) = EFFORTS["fast"].english_encoders

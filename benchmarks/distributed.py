@@ -28,7 +28,7 @@ def train_on_digits(epochs: int | None = None) -> dict[str, dict[str, Any]]:
     results = {}
     for method in METHODS:
         model = RobustClassifier(method, epochs=epochs).fit(X[train], noisy[train])
-        weights = (a for w in model._trained.model.weights.values() for a in w.arrays.values())
+        weights = (a for w in model.trained_.model.weights.values() for a in w.arrays.values())
         results[method] = {
             "accuracy": model.score(X[test], y[test]),
             "weights": hashlib.sha256(b"".join(a.tobytes() for a in weights)).hexdigest(),

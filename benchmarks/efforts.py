@@ -11,7 +11,8 @@ import pandas as pd
 from benchmarks import docs, scores, sets
 from benchmarks.calibrator.folds import leaving_out
 from labelsieve._utils.effort import EFFORTS, Effort
-from labelsieve.data import make_dataset, make_inputs
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import make_inputs
 from labelsieve.features import Featurizer
 from labelsieve.tasks.classification import training as auto
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation

@@ -11,7 +11,8 @@ from benchmarks import scores
 from benchmarks.reviews import reviewed
 from benchmarks.sets import LabelledSet
 from labelsieve import AuditResult, RobustClassifier, audit
-from labelsieve.data import Kind, make_dataset
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import Kind
 
 SEEDS, ROUNDS, BATCH = 5, 4, 10
 SURE, ACCEPTED = 0.8, 0.9

@@ -23,6 +23,7 @@ from benchmarks.leaderboard_page import (
     TRUSTED_ROWS,
 )
 from labelsieve._utils.errors import InputError
+from labelsieve.api.datasets import make_dataset
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.jobs import AUTO, Settings, View, parse_variant, split_list
 from labelsieve.bench.planning import Grid, plan_grid
@@ -30,7 +31,7 @@ from labelsieve.bench.preparing import Prepared, Shelf
 from labelsieve.bench.running import run_grid
 from labelsieve.bench.sets import DataSpec
 from labelsieve.bench.store import Store, Stored
-from labelsieve.data import Column, Inputs, Kind, make_dataset, make_inputs
+from labelsieve.data import Column, Inputs, Kind, make_inputs
 from labelsieve.io.storage import atomic_file
 from labelsieve.methods import records
 

@@ -19,7 +19,8 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from benchmarks import scores, sets
 from benchmarks.sets import LabelledSet
-from labelsieve.data import make_dataset, make_inputs
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import make_inputs
 from labelsieve.features import Features, Featurizer, ImageEncoder, TextEncoder
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -41,7 +41,8 @@ def reviewed(
     first: AuditResult, gold: np.ndarray, rounds: int, batch: int, rng: np.random.Generator
 ) -> AuditResult:
     """One person's work, with the queue's random sample drawn anew."""
-    result = replace(first, evidence=first.evidence | {"first_draw": np.array(rng.random())})
+    start = {"first_draw": np.array(rng.random())}
+    result = AuditResult(replace(first.record, evidence=first.evidence | start))
     for _ in range(rounds):
         result = answered(result, gold, batch)
     return result

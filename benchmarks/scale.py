@@ -79,7 +79,7 @@ def run_case(case: str, rows: int, classes: int, spread: float, folder: Path) ->
     """Audit and save. The time leaves out making the data."""
     from labelsieve import audit
     from labelsieve.api.auditing import audit_dataset
-    from labelsieve.data import dataset_from_table
+    from labelsieve.api.datasets import dataset_from_table
     from labelsieve.io.reading import read_table
 
     if case == "images":

@@ -146,11 +146,11 @@ def audit_of(command):
 
     from labelsieve.io.reading import read_table
 
-    def audit(data, *options):
+    def audit(data, *options, label="kind"):
         cells = read_table(Path(data)).frame[list("xyz")].astype(float)
         scores = np.exp(2 * cells.set_axis(PETS, axis=1))
         scores.div(scores.sum(axis=1), axis=0).to_csv("probs.csv", index=False)
-        words = ["--label", "kind", "--pred-probs", "probs.csv", "--out", "audit", *options]
+        words = ["--label", label, "--pred-probs", "probs.csv", "--out", "audit", *options]
         return command("audit", data, *words)
 
     return audit

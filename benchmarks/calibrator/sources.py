@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from sklearn import datasets
 
 from benchmarks import sets
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 from labelsieve.features import Features, Featurizer
 
 BUNDLED = ("digits", "breast_cancer", "iris")  # with scikit-learn

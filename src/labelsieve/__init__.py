@@ -9,12 +9,11 @@ from labelsieve._utils.errors import InputError
 
 if TYPE_CHECKING:
     from labelsieve._utils.cluster import ray_cluster
+    from labelsieve.api.applying import apply
     from labelsieve.api.auditing import audit
-    from labelsieve.api.classifier import RobustClassifier, load
+    from labelsieve.api.estimators import RobustClassifier, load
+    from labelsieve.api.result import AuditResult, load_audit
     from labelsieve.results.answers import DROP, NewClass
-    from labelsieve.results.applying import apply
-    from labelsieve.results.record import AuditResult
-    from labelsieve.results.store import load_audit
 
 __all__ = [
     "DROP",
@@ -32,14 +31,14 @@ __all__ = [
 # Imported on first use, so that `labelsieve --help` loads neither torch nor scikit-learn.
 _HOMES = {
     "DROP": "results.answers",
-    "AuditResult": "results.record",
+    "AuditResult": "api.result",
     "NewClass": "results.answers",
     "audit": "api.auditing",
-    "load_audit": "results.store",
-    "RobustClassifier": "api.classifier",
-    "load": "api.classifier",
+    "load_audit": "api.result",
+    "RobustClassifier": "api.estimators",
+    "load": "api.estimators",
     "ray_cluster": "_utils.cluster",
-    "apply": "results.applying",
+    "apply": "api.applying",
 }
 _SUBPACKAGES = ("losses", "methods", "noise")
 

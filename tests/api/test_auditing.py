@@ -118,7 +118,7 @@ def test_conflicting_duplicates_and_outliers_are_named(blobs):
     X[20] = [30, -30, 30, -30, 30, -30]
     result = audit(X, y)
     assert result.conflicting_duplicates == ((5, 9),) and result.outliers == (20,)
-    assert "row 9" in result.rows["reason"][5] and "no class" in result.rows["reason"][20]
+    assert "row 9" in result.rows["reason"][5] and "unlike all others" in result.rows["reason"][20]
 
 
 def test_a_column_that_restates_the_label_hides_nothing(blobs):

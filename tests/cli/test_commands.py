@@ -8,7 +8,7 @@ import pandas as pd
 from PIL import Image
 
 from labelsieve._utils.paths import checksum
-from labelsieve.results.store import load_audit
+from labelsieve.api.result import load_audit
 
 DATA = ["pets.csv", "--label", "the kind"]
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import labelsieve
-from labelsieve.api.classifier import RobustClassifier
+from labelsieve.api.estimators import RobustClassifier
 from labelsieve.cli.settings import Modelling, Reading
 
 TRAIN = ["train", "pets.csv", "--audit", "audit", "--out", "model"]

@@ -3,13 +3,8 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import (
-    aligned_rows,
-    as_numbers,
-    dataset_from_table,
-    make_dataset,
-    probabilities_for,
-)
+from labelsieve.api.datasets import dataset_from_table, make_dataset
+from labelsieve.data import aligned_rows, as_numbers, probabilities_for
 from labelsieve.io.reading import read_table
 
 TRUTH = np.arange(300) % 3

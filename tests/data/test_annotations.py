@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 
 X = np.random.default_rng(0).normal(size=(12, 2))
 PETS = ["cat", "dog"] * 6

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits, load_iris
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import dataset_from_table, make_dataset
+from labelsieve.api.datasets import dataset_from_table, make_dataset
 from labelsieve.io.reading import read_table
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"

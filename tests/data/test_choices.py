@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 from labelsieve.data.choices import single_choices, wrapped_like
 
 NAMES = ["cat", "dog"] * 10

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 
 
 def copies(X):

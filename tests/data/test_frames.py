@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 import labelsieve
-from labelsieve.data import Kind, make_dataset, probabilities_for
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import Kind, probabilities_for
 
 NAMES = ["world", "sport", "business"]  # not in alphabetical order
 

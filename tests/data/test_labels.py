@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 from labelsieve.io.label_json import labels_from_json, labels_to_json
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 
 RANDOM = np.random.default_rng(0)
 DATA = pd.DataFrame(

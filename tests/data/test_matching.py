@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import Schema, inputs_from_table, make_dataset, make_inputs
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import Schema, inputs_from_table, make_inputs
 from labelsieve.io.reading import read_table
 
 RANDOM = np.random.default_rng(0)

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits, load_iris
 
 import labelsieve
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 
 
 @pytest.fixture

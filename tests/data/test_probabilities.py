@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import make_dataset, probabilities_for
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import probabilities_for
 
 
 def read(value, labels):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 
 N = 600
 RANDOM = np.random.default_rng(0)

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from labelsieve.data import Schema, make_dataset, make_inputs
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import Schema, make_inputs
 
 VALUES = np.random.default_rng(0).uniform(1, 900, 60).round(1)
 Y = [0, 1] * 30

@@ -94,9 +94,10 @@ def make_audit():
 
     # Relative paths name no machine, and lead to the data wherever the fixture is copied.
     options = first.source["options"] | {"annotations": "votes.csv"}
-    first = replace(first, source=first.source | {"path": "tickets.csv", "options": options})
+    source = first.source | {"path": "tickets.csv", "options": options}
+    first = labelsieve.AuditResult(replace(first.record, source=source))
     first.with_reviews({0: "delivery", 1: "delivery", 2: labelsieve.DROP}).save("audit")
-    log = Decisions("audit", first)  # what follows is in the log alone, as after a kill
+    log = Decisions("audit", first.record)  # what follows is in the log alone, as after a kill
     log.record({3: "réparation", 4: "billing"})
     log.record({1: None})
     log.record({6: labelsieve.NewClass("legal")}, picked=[6])
@@ -120,7 +121,7 @@ def make_audit_of_many_classes():
     rng, truth = np.random.default_rng(0), np.arange(150) % 30
     X = rng.normal(0, 3, (30, 6))[truth] + rng.normal(size=(150, 6))
     wide = labelsieve.audit(X, 10 * np.where(np.arange(150) < 8, truth + 1, truth))
-    replace(wide, previews={}).save("many-classes")
+    labelsieve.AuditResult(replace(wide.record, previews={})).save("many-classes")
     return {
         "suggested": wide.rows["suggested"].tolist(),
         "first_row": wide.probabilities[0].tolist(),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import dataset_from_table
+from labelsieve.api.datasets import dataset_from_table
 from labelsieve.io import limits
 from labelsieve.io.copying import write_like
 from labelsieve.io.reading import read_table

@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import dataset_from_table, inputs_from_table, make_inputs
+from labelsieve.api.datasets import dataset_from_table
+from labelsieve.data import inputs_from_table, make_inputs
 from labelsieve.io.copying import write_like
 from labelsieve.io.images import Images
 from labelsieve.io.reading import read_table

@@ -11,15 +11,15 @@ import pytest
 from openpyxl import Workbook
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 from labelsieve.io import limits
 from labelsieve.io.reading import read_table
 
 # Reads each file with 1 GiB of address space beyond what the libraries take.
 CAPPED = """
 import json, resource, sys
-import pyarrow.parquet, python_calamine
-from labelsieve.data import dataset_from_table
+import pyarrow.parquet, python_calamine, labelsieve.tasks.classification.task
+from labelsieve.api.datasets import dataset_from_table
 from labelsieve.io.reading import read_table
 from labelsieve import InputError
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from labelsieve._utils.errors import InputError
-from labelsieve.data import dataset_from_table
+from labelsieve.api.datasets import dataset_from_table
 from labelsieve.io.reading import read_table
 from labelsieve.io.writing import write_results
 

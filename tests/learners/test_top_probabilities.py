@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import softmax
 
-from labelsieve.estimation.flags import suggest, true_class_chances
 from labelsieve.learners.top_probabilities import LENGTH, TopProbabilities
+from labelsieve.tasks.classification.posterior import suggest, true_class_chances
 
 
 def shortlisted(seed, classes):

@@ -6,7 +6,8 @@ import torch
 from torch import nn
 
 from labelsieve import InputError
-from labelsieve.data import Kind, make_dataset
+from labelsieve.api.datasets import make_dataset
+from labelsieve.data import Kind
 from labelsieve.features import Features
 from labelsieve.methods.feeding import FeatureFeed, probabilities, reads_pixels
 from labelsieve.methods.plan import Plan

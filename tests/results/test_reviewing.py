@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labelsieve import DROP, InputError, RobustClassifier, audit, load_audit
-from labelsieve.data import make_dataset
-from labelsieve.results.reviewing import reviewed_dataset
+from labelsieve import DROP, AuditResult, InputError, RobustClassifier, audit, load_audit
+from labelsieve.api.datasets import make_dataset
+from labelsieve.tasks.classification.fitting import reviewed_dataset
 
 ROWS, UNLABELLED = 450, 449
 CLASSES = np.array(["ant", "bee", "cow"], object)
@@ -79,7 +79,7 @@ def test_answers_reveal_what_the_audit_missed(first, reviewed):
 
 def test_over_many_draws_the_answers_measure_what_the_audit_missed(first):
     starts = [first.evidence | {"first_draw": np.array(k / 12)} for k in range(12)]
-    drawn = [replace(first, evidence=evidence) for evidence in starts]
+    drawn = [AuditResult(replace(first.record, evidence=evidence)) for evidence in starts]
     rates = np.array([answer(one, one.next_to_review(80)).review_model.noise_rate for one in drawn])
     assert rates[:, 0].mean() == pytest.approx(WRONG.mean(), abs=0.025)
     assert ((rates[:, 1] < WRONG.mean()) & (WRONG.mean() < rates[:, 2])).sum() >= 9
@@ -166,7 +166,7 @@ def test_a_saved_audit_goes_on_identically(reviewed, tmp_path):
         (lambda r: r.with_reviews({ROWS: "ant"}), "from 0 to 449"),
         (lambda r: r.with_reviews({-1: "ant"}), "not a row"),
         (lambda r: r.with_reviews({"3": "ant"}), "not a row"),
-        (lambda r: r.with_reviews({3: "drop"}), "'drop', which is not a class"),
+        (lambda r: r.with_reviews({3: "drop"}), "'drop' is not a class"),
         (lambda r: r.with_reviews({3: ["ant"]}), "not a class"),
         (lambda r: r.with_reviews({3: np.nan}), "not a class"),
         (lambda r: r.with_reviews(["ant"]), "as a dict"),

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labelsieve.results.record import AuditResult
-from labelsieve.results.store import load_audit
+from labelsieve.api.result import AuditResult, load_audit
+from labelsieve.results.record import Record
+from labelsieve.tasks.classification.kind import Classes
+from labelsieve.tasks.classification.label_model import ClassModel
 
 
 def small_audit(classes=("cat", "dog"), index=None):
@@ -23,14 +25,14 @@ def small_audit(classes=("cat", "dog"), index=None):
         }
     )
     axis = pd.Index(list(classes), tupleize_cols=False)
-    return AuditResult(
+    transition = pd.DataFrame([[0.7, 0.3], [0, 1]], axis.rename("true"), axis.rename("given"))
+    codes, even = np.array([0, 1, -1, 0]), np.full((4, 2), 0.5, np.float32)
+    record = Record(
         rows=rows if index is None else rows.set_axis(index),
         noise_rate=np.float32(0.25),
-        transition=pd.DataFrame([[0.7, 0.3], [0, 1]], axis.rename("true"), axis.rename("given")),
-        classes=classes,
+        model=ClassModel(Classes(classes), codes, even, transition),
         ids=np.array(["=1+1", 7, None, "007"], dtype=object),
-        codes=np.array([0, 1, -1, 0]),
-        probabilities=np.full((4, 2), 0.5, np.float32),
+        codes=codes,
         trusted=np.array([True, False, False, False]),
         groups=np.array([0, 0, 1, 2]),
         conflicting_duplicates=(np.array([0, 1]),),
@@ -42,12 +44,14 @@ def small_audit(classes=("cat", "dog"), index=None):
         evidence={"codes": np.arange(3.0)},
         source={"path": "/private/place/data.csv", "sha256": "0", "options": {}},
     )
+    return AuditResult(record)
 
 
 def assert_restored(result, folder):
     result.save(folder)
     loaded = load_audit(folder)
-    for name in (field.name for field in fields(result)):
+    names = {field.name for field in fields(Record)} - {"model"}
+    for name in (*names, "classes", "probabilities", "transition"):
         before, after = getattr(result, name), getattr(loaded, name)
         if isinstance(before, pd.DataFrame):
             pd.testing.assert_frame_equal(after, before, check_exact=True, check_index_type=True)
@@ -116,4 +120,4 @@ def test_editing_the_files_for_people_does_not_stop_loading(tmp_path):
 
 def test_repr():
     assert repr(small_audit()) == "<AuditResult: 4 rows, 2 classes, 1 flagged, noise rate 25.0%>"
-    assert "cannot tell" in repr(replace(small_audit(), conclusive=False))
+    assert "cannot tell" in repr(AuditResult(replace(small_audit().record, conclusive=False)))

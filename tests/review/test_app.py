@@ -13,8 +13,8 @@ import labelsieve
 from labelsieve import DROP, InputError, NewClass, load_audit
 from labelsieve.results.reviewing import with_only_reviews
 from labelsieve.review.app import create_app
-from labelsieve.review.choices import Choices
 from labelsieve.review.session import Session
+from labelsieve.tasks.classification.kind import Classes
 
 
 @pytest.fixture
@@ -140,7 +140,7 @@ def test_the_report_shows_the_rows_that_reviews_brought_up(audit_of, pets, monke
     monkeypatch.setattr("labelsieve.results.report.content.MAX_SUSPECTS", 5)
     audit_of("pets.csv", "--ignore", "note")
     with closing(Session("audit")) as session:
-        assert 100 not in session.result.previews
+        assert 100 not in session.record.previews
         session.decide("a", {100: 0})
     shown = session.update_files().previews[100]["cells"]
     assert [[name, f"{pets[name][100]:g}"] for name in "xyz"] == shown[-3:]
@@ -172,7 +172,7 @@ def test_search_puts_the_row_of_that_id_first_and_reads_every_column(client):
     [((1, 2), "7", 7), ((1.0, 2.5), "7", 7.0), ((1, 2), "007", "007"), (("1", "2"), "7", "7")],
 )
 def test_a_new_class_has_the_type_of_the_others(classes, name, label):
-    answer = Choices(classes).answer(f"new:{name}")
+    answer = Classes(classes).from_page(f"new:{name}")
     assert answer == NewClass(label) and type(answer.label) is type(label)
 
 

@@ -59,7 +59,7 @@ def test_decisions_on_one_label_column_say_nothing_of_another(audit_of, pets):
     pets.to_csv("pets.csv", index=False)
     audit_of("pets.csv", "--id", "tag")
     decide({row: pets["kind"][row] for row in range(30)})
-    assert "set aside: 30" in audit_of("pets.csv", "--id", "tag", "--label", "other")
+    assert "set aside: 30" in audit_of("pets.csv", "--id", "tag", label="other")
 
 
 def test_saving_from_python_merges_with_what_was_decided_meanwhile(command, pets):

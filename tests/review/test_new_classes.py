@@ -9,7 +9,7 @@ import pytest
 
 import labelsieve
 from labelsieve import DROP, InputError, NewClass, load_audit
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 from labelsieve.io.reading import read_table
 
 FOX = NewClass("fox")

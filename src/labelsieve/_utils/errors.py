@@ -16,3 +16,8 @@ def is_full_disk(error: BaseException | None) -> bool:
         or getattr(error, "sqlite_errorname", None) in ("SQLITE_FULL", "SQLITE_IOERR_WRITE")
         or is_full_disk(error.__cause__)
     )
+
+
+def use_task(name: str) -> str:
+    """The cure for labels of another kind."""
+    return f'use --task {name} (task="{name}" in Python)'

@@ -22,3 +22,8 @@ def as_seed(random_state: RandomState) -> int:
         "random_state must be a whole number from 0 to 2**32 - 1, a NumPy generator or None; "
         f"got {random_state!r}."
     )
+
+
+def stream(seed: int, purpose: str) -> np.random.Generator:
+    """A generator for each purpose, so that skipping one step does not change the next."""
+    return np.random.default_rng([seed, *purpose.encode()])

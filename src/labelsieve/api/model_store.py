@@ -1,10 +1,8 @@
 """A fitted model as a folder of JSON and arrays."""
 
-from __future__ import annotations
-
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -14,43 +12,29 @@ from labelsieve._utils.paths import StrPath
 from labelsieve.data import Schema
 from labelsieve.features import Featurizer
 from labelsieve.io import storage
-from labelsieve.io.label_json import labels_from_json, labels_to_json
-from labelsieve.learners.terms import STORED_TYPES
-from labelsieve.tasks.classification.comparing import Comparison
-from labelsieve.tasks.classification.training import StackedModel
-
-if TYPE_CHECKING:
-    from labelsieve.tasks.classification.network_model import NetworkModel
+from labelsieve.io.label_json import labels_to_json
+from labelsieve.tasks import DEFAULT_TASK, find_task
+from labelsieve.tasks.base import Trained
 
 KIND = "model"
 FORMAT_VERSION = 2
-_PACKER = Packer("model", STORED_TYPES | {"stacked": StackedModel, "comparison": Comparison})
-
-
-@dataclass(frozen=True)
-class Trained:
-    """Everything that fitting produces."""
-
-    classes: tuple[Hashable, ...]
-    schema: Schema
-    featurizer: Featurizer
-    model: StackedModel | NetworkModel
-    noise_rate: float
-    comparison: Comparison | None  # None for a named method
 
 
 def save_model(folder: StrPath, settings: dict[str, Any], trained: Trained) -> None:
-    features, arrays = trained.featurizer.state()
-    named = not isinstance(trained.model, StackedModel)
+    (features, arrays), kind = trained.featurizer.state(), trained.kind
+    named = trained.comparison is None
+    packer = Packer("model", find_task(kind.task).stored_types(named))
     config = {
+        "task": kind.task,
         "named": named,
-        "settings": settings,
-        "classes": labels_to_json(trained.classes),
+        "settings": _storable(settings),
+        "classes": labels_to_json(kind.classes),
+        "labels": kind.form(),
         "schema": trained.schema.to_json(),
         "features": features,
-        "model": _model_packer(named).pack(trained.model, arrays),
+        "model": packer.pack(trained.model, arrays),
         "noise_rate": trained.noise_rate,
-        "comparison": _PACKER.pack(trained.comparison, arrays),
+        "comparison": packer.pack(trained.comparison, arrays),
     }
     storage.save_bundle(folder, KIND, FORMAT_VERSION, config, arrays)
 
@@ -59,31 +43,28 @@ def load_model(folder: StrPath) -> tuple[dict[str, Any], Trained]:
     bundle = storage.load_bundle(folder, KIND, FORMAT_VERSION)
     config, arrays = bundle.config, bundle.arrays
     try:
+        task = find_task(config.get("task", DEFAULT_TASK))
+        packer = Packer("model", task.stored_types(config["named"]))
         return config["settings"], Trained(
-            tuple(labels_from_json(config["classes"])),
+            task.stored_kind(config),
             Schema.from_json(config["schema"]),
             Featurizer.from_state(config["features"], arrays),
-            _model_packer(config["named"]).unpack(config["model"], arrays),
+            packer.unpack(config["model"], arrays),
             config["noise_rate"],
-            _PACKER.unpack(config["comparison"], arrays),
+            packer.unpack(config["comparison"], arrays),
         )
     except (KeyError, TypeError) as error:
         raise InputError(f"The model in {folder} is damaged ({error!r}). Train again.") from error
 
 
-def _model_packer(named: bool) -> Packer:
-    if not named:
-        return _PACKER
-    from labelsieve.tasks.classification.network_model import (
-        STORED_TYPES,  # loads torch, which `auto` does without
-    )
-
-    return Packer("model", STORED_TYPES)
-
-
-def class_array(classes: tuple[Hashable, ...]) -> np.ndarray:
-    """In a plain dtype where all labels are of one simple type; else as objects."""
-    types = set(map(type, classes))
-    if len(types) == 1 and (types <= {int, float, bool} or isinstance(classes[0], np.number)):
-        return np.array(classes)
-    return np.fromiter(classes, object, len(classes))
+def _storable(setting: Any) -> Any:
+    """A constructor argument for JSON. Generators and code are not kept."""
+    if isinstance(setting, str | os.PathLike):
+        return os.fspath(setting)
+    if isinstance(setting, Mapping):
+        return {key: _storable(value) for key, value in setting.items()}
+    if isinstance(setting, Iterable):
+        return [_storable(item) for item in setting]
+    if isinstance(setting, np.generic):
+        return setting.item()
+    return setting if isinstance(setting, int | float) else None

@@ -28,6 +28,7 @@ from labelsieve.methods import find_record
 from labelsieve.methods.auto import Auto
 from labelsieve.methods.fitting import fit_method
 from labelsieve.networks import NetworkFactory
+from labelsieve.tasks.classification.kind import Classes
 from labelsieve.training import Recipe, Rows
 from labelsieve.training.checkpoints import Record
 
@@ -151,7 +152,7 @@ def _on_a_network(
 
 
 def _auto_on_features(job: Job, benchmark: Benchmark, codes: np.ndarray, truth: Truth) -> Row:
-    from labelsieve.api.classifier import RobustClassifier
+    from labelsieve.api.estimators import RobustClassifier
 
     dataset, stopwatch = _dataset(benchmark, codes), scoring.Stopwatch()
     audit = _audit(job, dataset)
@@ -186,7 +187,7 @@ def _dataset(benchmark: Benchmark, codes: np.ndarray) -> Dataset:
     given = np.fromiter([*classes, None], dtype=object)[codes]
     columns = benchmark.train.columns
     schema = Schema(tuple(Reading(c.name, c.kind) for c in columns), tuple(c.name for c in columns))
-    labels, trusted = Labels(codes, classes, given), np.zeros(len(codes), dtype=bool)
+    labels, trusted = Labels(codes, given, Classes(classes)), np.zeros(len(codes), dtype=bool)
     return Dataset(
         benchmark.train, labels, trusted, benchmark.copies, benchmark.groups, schema=schema
     )

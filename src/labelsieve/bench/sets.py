@@ -9,9 +9,10 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, find_column, fold, listing, match_column, name_words
+from labelsieve.api.datasets import dataset_from_table
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.official import SETS, load_official
-from labelsieve.data import MISSING, Labels, dataset_from_table, inputs_from_table
+from labelsieve.data import MISSING, Labels, inputs_from_table
 from labelsieve.io.reading import read_table
 from labelsieve.io.tables import Table
 

@@ -26,7 +26,7 @@ def apply(
     label: options.AuditedLabel = None,
 ) -> Outcome:
     """Write a copy of the data with your decisions carried out."""
-    from labelsieve.results import applying
+    from labelsieve.api import applying
 
     done = applying.apply(
         audit, out, accept_above=accept_above, drop_flagged=drop_flagged, data=data, label=label

@@ -35,38 +35,44 @@ def audit(
     reading = reading.ignoring(confidence)
     check_output(out, "audit", inputs=[*data, reading.annotations, pred_probs])
 
-    from labelsieve.api.auditing import audit_dataset
+    from labelsieve.api.auditing import audit_record, audit_settings
+    from labelsieve.api.result import save_record
     from labelsieve.io.reading import read_table
     from labelsieve.results.review_log import ReviewLog
     from labelsieve.results.row_keys import CONTENTS, content_keys
-    from labelsieve.results.store import ISSUES, REPORT, save_audit
-    from labelsieve.tasks.classification.choice import audit_plan
+    from labelsieve.results.store import ISSUES, REPORT
 
     ReviewLog(out).check()
-    chosen = {"network": network, "pretrained": pretrained, "epochs": epochs}
-    method_options = options.parse_settings(settings)
-    plan = audit_plan(
-        method, pred_probs, confidence, modelling.effort, options=method_options, **chosen
+    checked = audit_settings(
+        reading.task,
+        pred_probs=pred_probs,
+        method=method,
+        options=options.parse_settings(settings),
+        network=network,
+        pretrained=pretrained,
+        epochs=epochs,
+        confidences=confidence,
+        **modelling.arguments,
     )
     table = read_table(data, reading.sheet)
     confidences = confidence_cells(table, confidence)
     dataset = reading.dataset(table, needs_inputs=not (pred_probs or reading.annotations))
     # Of all cells, so that decisions outlast a change in which columns are used.
     contents = {CONTENTS: content_keys(table, dataset.column_uses)}
-    record = source_record(table, dataset, reading, modelling)
+    source = source_record(table, dataset, reading, modelling)
     del table
-    result = audit_dataset(
-        dataset, pred_probs=pred_probs, plan=plan, confidences=confidences, **modelling.arguments
-    )
-    result = replace(result, source=record, evidence=result.evidence | contents)
-    result = save_audit(result, out, dataset.inputs)
+    result = audit_record(dataset, replace(checked, confidences=confidences))
+    result = replace(result, source=source, evidence=result.evidence | contents)
+    result = save_record(result, out, dataset.inputs)
 
     describe(result, out)
     say(f"\nReport:    {out / REPORT}\nEvery row: {out / ISSUES}")
     suggest("decide on the suspects and measure the noise", "review", out)
     if result.conclusive and dataset.inputs.columns:
         model = Path(f"{out if out.name else out.resolve()}-model")
-        again = {**given, "ignore": reading.ignore} if plan else {"audit": out}
+        again = (
+            {**given, "ignore": reading.ignore} if network or method != "auto" else {"audit": out}
+        )
         suggest(
             "train a model that allows for the noise",
             "train",

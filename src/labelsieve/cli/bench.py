@@ -86,7 +86,7 @@ def bench(
     rows: Annotated[
         int | None, Option(metavar="N", min=10, help="Train on a fixed sample of this size.")
     ] = None,
-    label: options.Label = None,
+    label: Annotated[str | None, Option(metavar="COL", help="The label column.")] = None,
     gold: Annotated[
         str | None, Option(metavar="COL", help="The true labels, for scoring only.")
     ] = None,

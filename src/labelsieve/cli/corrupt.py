@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,15 +14,12 @@ from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.settings import Reading
 from labelsieve.cli.terminal import say, suggest, warn
 from labelsieve.io.storage import FILE, atomic_file, check_output
+from labelsieve.tasks import DEFAULT_TASK, find_task
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from labelsieve.data import Dataset
-    from labelsieve.features import Features
-    from labelsieve.io.images import Images
 
-PIXELS_SIDE = 32
 _CLASSES_SHOWN = 12
 _KINDS = "symmetric, pair, uniform, flip, asymmetric, idn, boundary, open-set or damaged"
 
@@ -36,6 +31,7 @@ def corrupt(
         Path, Option(metavar="FILE", help="The copy to write; for images, a new folder.")
     ],
     label: options.Label = None,
+    task: options.Task = DEFAULT_TASK,
     sheet: options.Sheet = None,
     class_map: Annotated[
         str | None,
@@ -74,51 +70,55 @@ def corrupt(
 
     import numpy as np
 
+    from labelsieve._utils.names import find_column
     from labelsieve.data import MISSING
-    from labelsieve.features import Featurizer
     from labelsieve.io.copying import copy_is_folder, keeps_format, write_like
     from labelsieve.io.formats import split_name
     from labelsieve.io.reading import read_table
-    from labelsieve.noise import add_noise, parse_noise, realised_matrix
+    from labelsieve.noise import parse_noise
     from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
     from labelsieve.noise.files import write_open_set
+    from labelsieve.tasks.base import Noise, Settings
 
     kind, rate = parse_noise(noise)
+    wishes = {"class_map": class_map, "scale": scale, "estimate": estimate}
+    corrupter = find_task(task).taking(**wishes, pool=pool, matrix=matrix)
+    if kind not in corrupter.noises:
+        kinds = ", ".join(corrupter.noises)
+        raise InputError(f"The task {task} has no {kind} noise. Use one of: {kinds}.")
     _check_kind(kind, class_map, pool, scale)
     _check_reports(kind, estimate, matrix, out, [*data, pool])
     table = read_table(data, sheet)
     if copy_is_folder(table, out) and out.exists():
         raise InputError(f"{out} already exists. Name a new folder for the copy.")
-    reading = Reading(label, sheet, id, ignore, keep, missing=missing, exact_labels=exact_labels)
+    reading = Reading(
+        label, task, sheet, id, ignore, keep, missing=missing, exact_labels=exact_labels
+    )
     dataset = reading.dataset(table, bool(estimate) or kind in READ_INPUTS + REPLACE_INPUTS)
-    codes, classes, column = dataset.labels.codes, dataset.labels.classes, label or "label"
-    features = cache(lambda: Featurizer(text_encoder, image_encoder).fit_transform(dataset.inputs))
+    codes, classes = dataset.labels.codes, dataset.labels.classes
+    names = [find_column(name, table.frame, "--label") for name in label or ["label"]]
     found: dict[str, np.ndarray] = {}
 
     if kind in REPLACE_INPUTS:
         donors, rng = read_table(pool) if pool else None, np.random.default_rng(seed)
         with atomic_file(out) as draft:
-            wrong = write_open_set(table, dataset, draft, column, rate, donors, rng)
+            changed = int(write_open_set(table, dataset, draft, names[0], rate, donors, rng).sum())
     else:
-        inputs = None
-        if kind in READ_INPUTS:
-            raw = table.format == "folder" and image_encoder is None
-            inputs = _pixels(dataset.inputs.columns[0].values) if raw else _joined(features())
-        factor = 1.0 if scale is None else scale
-        noisy = add_noise(
-            codes, classes, noise, seed, inputs=inputs, class_map=class_map, scale=factor
-        )
-        wrong, found["realised"] = noisy.wrong, realised_matrix(codes, noisy.codes, len(classes))
-        if estimate:
-            found[estimate] = _estimate(estimate, dataset, features(), noisy.codes, seed)
-        changes = {int(row): classes[noisy.codes[row]] for row in np.flatnonzero(wrong)}
+        encoders = {"text_encoder": text_encoder, "image_encoder": image_encoder}
+        settings = Settings(random_state=seed, **encoders)  # type: ignore[arg-type]
+        noisy = corrupter.corrupt(dataset, Noise(noise=noise, **wishes), settings)  # type: ignore[arg-type]
+        changed, found = len(noisy.labels), noisy.matrices
         with atomic_file(out) as draft:
-            warn(write_like(table, draft, {column: changes}))
+            warn(
+                write_like(
+                    table, draft, dataset.labels.kind.write(noisy.labels, table.frame[names])
+                )
+            )
             if matrix:
                 _write_matrices(found, classes, matrix)
 
     warn(dataset.warnings)
-    changed, labelled = int(wrong.sum()), int((codes != MISSING).sum())
+    labelled = int((codes != MISSING).sum())
     what = "inputs" if kind in REPLACE_INPUTS else "labels"
     say(f"Changed {changed:,} of {labelled:,} {what} ({changed / labelled:.1%}) in {out}")
     _show_matrices(found, classes)
@@ -156,47 +156,6 @@ def _check_reports(
         output_format(matrix)
         if matrix.resolve().is_relative_to(out.resolve()):
             raise InputError("--matrix would overwrite --out or lie in it. Choose another file.")
-
-
-def _pixels(images: Images) -> np.ndarray:
-    """From 0 to 255, as in the published benchmark. An unreadable image is black."""
-    import numpy as np
-
-    from labelsieve.features.encoders import decoded
-
-    pixels = np.zeros((len(images), PIXELS_SIDE, PIXELS_SIDE, 3), np.uint8)
-    for position, image in decoded(images, range(len(images)), PIXELS_SIDE):
-        pixels[position] = image
-    return pixels
-
-
-def _joined(features: Features) -> Any:
-    from scipy.sparse import hstack
-
-    return features.matrix() if features.dense else hstack(list(features.sparse.values()))
-
-
-def _estimate(
-    name: str, dataset: Dataset, features: Features, codes: np.ndarray, seed: int
-) -> np.ndarray:
-    """From the noisy labels alone, with the out-of-sample probabilities of the audit's models."""
-    from scipy.special import softmax
-
-    from labelsieve.learners import Stacker
-    from labelsieve.noise import estimate_transition
-    from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
-
-    classes = len(dataset.labels.classes)
-    if name == "hoc":
-        return estimate_transition(
-            name, codes, classes, features=_joined(features), random_state=seed
-        )
-    cv = CrossValidation.of(
-        replace(dataset, labels=replace(dataset.labels, codes=codes)), features, seed
-    )
-    stacker = Stacker(cv.labels.codes, cv.rng("stack"))
-    logits = stacker.plain(cv.fits, cv.labels.onehot()).held_out()[:, cv.inner_of]
-    return estimate_transition(name, codes, classes, probabilities=softmax(logits, axis=1))
 
 
 def _write_matrices(found: dict[str, np.ndarray], classes: Sequence[Hashable], path: Path) -> None:

@@ -24,8 +24,8 @@ def demo(
     from sklearn.model_selection import train_test_split
 
     from labelsieve.api.auditing import audit_dataset
-    from labelsieve.api.classifier import RobustClassifier
-    from labelsieve.data import make_dataset
+    from labelsieve.api.datasets import make_dataset
+    from labelsieve.api.estimators import RobustClassifier
     from labelsieve.noise import corrupt
     from labelsieve.results.store import REPORT
 
@@ -41,7 +41,7 @@ def demo(
     dataset = make_dataset(X, given)
     result = audit_dataset(dataset, image_encoder="pixels")
     result.save(out)
-    describe(result, out)
+    describe(result.record, out)
     flagged = result.rows["flagged"].to_numpy()
     found = flagged & wrong
     mended = found & (result.rows["suggested"].to_numpy() == truth)

@@ -9,7 +9,7 @@ from typer import BadParameter, Option
 from labelsieve.cli.terminal import complain
 
 if TYPE_CHECKING:
-    from labelsieve.results.record import AuditResult
+    from labelsieve.results.record import Record
 
 TOO_NOISY, CANNOT_TELL = 3, 4
 
@@ -31,7 +31,7 @@ FailAbove = Annotated[
 ]
 
 
-def gate_status(result: AuditResult, limit: float | None) -> int:
+def gate_status(result: Record, limit: float | None) -> int:
     if limit is None:
         return 0
     low, high = result.noise_rate_interval or (0, 1)

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 
 from labelsieve._utils.cluster import ray_cluster
 from labelsieve._utils.errors import InputError
+from labelsieve.tasks import DEFAULT_TASK, TASKS
 
 Data = Annotated[
     list[Path],
@@ -29,12 +30,21 @@ AuditedData = Annotated[
     Option(metavar="FILE", help="The audited data, if it has moved or was audited from Python."),
 ]
 AuditedLabel = Annotated[
-    str | None,
+    list[str] | None,
     Option(metavar="COL", help="The label column of --data, if several hold the audit's labels."),
 ]
 Label = Annotated[
-    str | None,
-    Option(metavar="COL", help="The label column. Omit for a folder with a subfolder per class."),
+    list[str] | None,
+    Option(
+        metavar="COL",
+        help="The label column; for multilabel, also a 0/1 column for each class. Omit for a "
+        "folder with a subfolder per class.",
+    ),
+]
+Task = Annotated[str, Option(metavar="KIND", help=f"The kind of label: {', '.join(TASKS)}.")]
+Tolerance = Annotated[
+    float | None,
+    Option(metavar="X", help="For regression: a value further than this from the truth is wrong."),
 ]
 Id = Annotated[str | None, Option(metavar="COL", help="A column that names rows in the output.")]
 Ignore = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
@@ -148,7 +158,7 @@ def as_arguments(options: Mapping[str, Any]) -> list[str]:
         flag = "--" + name.replace("_", "-")
         if value is True:
             words.append(flag)
-        elif value:
+        elif value and (name, value) != ("task", DEFAULT_TASK):
             for item in value if isinstance(value, list) else [value]:
                 words += [flag, str(item)]
     return words

@@ -9,6 +9,7 @@ from labelsieve.cli import options
 from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.terminal import say, warn
 from labelsieve.io.storage import FILE, atomic_file, check_output, own_files
+from labelsieve.tasks import find_task
 
 
 def predict(
@@ -20,7 +21,7 @@ def predict(
     id: options.Id = None,
     sheet: options.Sheet = None,
 ) -> Outcome:
-    """Predict a class for each row with a trained model."""
+    """Predict a label for each row with a trained model."""
     check_output(out, FILE, inputs=[*data, *own_files(model_dir)])
 
     import numpy as np
@@ -33,30 +34,20 @@ def predict(
 
     output_format(out)  # refuses a suffix that cannot be written, before any work
 
-    from labelsieve.api.classifier import load
+    from labelsieve.api.estimators import load
 
     model = load(model_dir)
     table = read_table(data, sheet)
     warn(table.warnings)
     inputs = inputs_from_table(table, model.schema_, id=id)
     del table
-    probabilities = model.predict_proba_inputs(inputs)
-    answers = pd.DataFrame(
-        {
-            "row": np.arange(len(inputs)),
-            "id": inputs.ids,
-            "predicted": model.classes_as_written_[probabilities.argmax(axis=1)],
-            "confidence": probabilities.max(axis=1),
-        }
-    )
-    by_class = pd.DataFrame(
-        probabilities, columns=[f"p_{name}" for name in model.classes_as_written_]
-    )
+    predicted = find_task(model.task).predictions(model.trained_, inputs)
+    rows = pd.DataFrame({"row": np.arange(len(inputs)), "id": inputs.ids})
     with atomic_file(out) as draft:
-        write_results(pd.concat([answers, by_class], axis=1), draft)
+        write_results(pd.concat([rows, predicted], axis=1), draft)
 
     if len(unreadable := np.flatnonzero(inputs.unreadable)):
-        rows = ", ".join(map(str, unreadable[:10])) + (", ..." if len(unreadable) > 10 else "")
-        warn([f"Predicted without their image, which is damaged or missing: rows {rows}."])
+        named = ", ".join(map(str, unreadable[:10])) + (", ..." if len(unreadable) > 10 else "")
+        warn([f"Predicted without their image, which is damaged or missing: rows {named}."])
     say(f"Wrote predictions for {len(inputs):,} rows to {out}")
     return Outcome({"rows": len(inputs), "unreadable": unreadable.tolist(), "out": str(out)})

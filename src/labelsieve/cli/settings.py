@@ -18,14 +18,15 @@ from typer import Context
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import as_path
 from labelsieve.cli import options
+from labelsieve.tasks import DEFAULT_TASK
 
 if TYPE_CHECKING:
     from labelsieve.data import Dataset
     from labelsieve.io.tables import Table
-    from labelsieve.results.record import AuditResult
+    from labelsieve.results.record import Record
 
 Given = Mapping[str, Any]  # the settings that were typed, by name
-_FIX_THE_LABELS = ("sheet", "label", "missing", "exact_labels")
+_FIX_THE_LABELS = ("sheet", "label", "task", "missing", "exact_labels")
 _OPPOSITES = {"ignore": "keep", "keep": "ignore"}
 
 
@@ -34,6 +35,7 @@ class Reading:
     """How the data is read: `sheet`, and the keyword arguments of `dataset_from_table`."""
 
     label: options.Label = None
+    task: options.Task = DEFAULT_TASK
     sheet: options.Sheet = None
     id: options.Id = None
     ignore: options.Ignore = None
@@ -49,7 +51,10 @@ class Reading:
         """As JSON values, which hold in any working folder."""
         repeatable = {name: getattr(self, name) or [] for name in ("ignore", "keep", "missing")}
         votes = self.annotations and str(Path(self.annotations).resolve())
-        return asdict(self) | repeatable | {"annotations": votes}
+        label = (
+            self.label[0] if isinstance(self.label, list) and len(self.label) == 1 else self.label
+        )
+        return asdict(self) | repeatable | {"annotations": votes, "label": label}
 
     def ignoring(self, *names: str | None) -> "Reading":
         ignore = [*(self.ignore or []), *(name for name in names if name is not None)]
@@ -57,7 +62,7 @@ class Reading:
 
     def dataset(self, table: "Table", needs_inputs: bool = True) -> "Dataset":
         """Without `needs_inputs`, a file that offers nothing but labels is accepted too."""
-        from labelsieve.data import dataset_from_table
+        from labelsieve.api.datasets import dataset_from_table
 
         arguments = {name: value for name, value in self.options.items() if name != "sheet"}
         try:
@@ -70,11 +75,12 @@ class Reading:
 
 @dataclass(frozen=True)
 class Modelling:
-    """The keyword arguments that `audit_dataset` and `RobustClassifier` share."""
+    """The keyword arguments that audits and estimators share."""
 
     text_encoder: options.TextEncoder = None
     image_encoder: options.ImageEncoder = None
     outcome: options.IsOutcome = False
+    tolerance: options.Tolerance = None
     seed: options.Seed = 0
     effort: options.Effort = "normal"
 
@@ -149,14 +155,14 @@ def data_checksum(table: "Table", dataset: "Dataset") -> str:
     return digest.hexdigest()
 
 
-def taken_over(audit: "AuditResult", folder: Path, given: Given) -> dict[str, Any]:
+def taken_over(audit: "Record", folder: Path, given: Given) -> dict[str, Any]:
     """The audit's settings, but for those given. Columns to ignore or keep are added to its own."""
     from labelsieve._utils.names import fold
     from labelsieve.results.origin import audited_sheet
 
     if audit.source is None:
-        return dict(given)
-    audited = audit.source["options"]
+        return {"task": audit.kind.task, **given}
+    audited = {"task": DEFAULT_TASK} | audit.source["options"]
     for name in _FIX_THE_LABELS:
         if name in given and name in audited and _as_set(given[name]) != _as_set(audited[name]):
             words = " ".join(options.as_arguments({name: audited[name]})) or "none"
@@ -176,7 +182,7 @@ def _as_set(value: Any) -> set[Any]:
     return set(value) if isinstance(value, list | tuple) else {value}
 
 
-def as_audited_in_python(audit: "AuditResult", table: "Table", reading: Reading) -> "Dataset":
+def as_audited_in_python(audit: "Record", table: "Table", reading: Reading) -> "Dataset":
     """Such an audit stores no settings, but its columns, groups and trusted rows tell them."""
     dataset = reading.ignoring(*_withheld_columns(audit, table, reading)).dataset(table)
     if len(dataset) != len(audit.codes):  # which the classifier refuses
@@ -188,7 +194,7 @@ def as_audited_in_python(audit: "AuditResult", table: "Table", reading: Reading)
     )
 
 
-def _withheld_columns(audit: "AuditResult", table: "Table", reading: Reading) -> list[str]:
+def _withheld_columns(audit: "Record", table: "Table", reading: Reading) -> list[str]:
     """Those that the audit was told to ignore, or was never shown."""
     shown = {name for name, use in audit.columns.items() if use != "left out: ignored"}
     same_names = bool(shown) and shown <= set(table.frame)  # not so for an array or a list

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from labelsieve.results.record import AuditResult
+    from labelsieve.results.record import Record
 
 # Control characters but the line feed, and the marks that reverse the direction of a line.
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -34,14 +34,14 @@ def suggest(purpose: str, *words: object, lead: str = "Next") -> None:
     say(f"\n{lead}, {purpose}:\n  labelsieve {' '.join(_quote(str(word)) for word in words)}")
 
 
-def headline(result: AuditResult, folder: object) -> str:
+def headline(result: Record, folder: object) -> str:
     from labelsieve.results.report import caveat, verdict
 
     summary, command = result.summary(), f"labelsieve review {_quote(str(folder))}"
     return f"{verdict(summary)}\n{caveat(summary, lambda _: command)}"
 
 
-def describe(result: AuditResult, folder: object) -> None:
+def describe(result: Record, folder: object) -> None:
     from labelsieve.results.report import shorten, suggestion
 
     warn(result.warnings)
@@ -52,7 +52,7 @@ def describe(result: AuditResult, folder: object) -> None:
     undecided = issues[issues["flagged"] & ~issues["row"].isin(result.reviews.keys())]
     for issue in undecided.head(_SUSPECTS_SHOWN).itertuples():
         name = "" if str(issue.id) == str(issue.row) else f" ({shorten(issue.id)})"
-        change = f"{shorten(issue.given, 30)} -> {suggestion(issue.suggested, 30)}"
+        change = " -> ".join(suggestion(result.kind, c, 30) for c in (issue.given, issue.suggested))
         say(f"  {issue.error_probability:4.0%}  row {issue.row}{name}: {change}".replace("\n", " "))
     if near := sum(map(len, result.near_duplicates)):
         say(f"{near:,} rows have a near copy; summary.json lists them as near_duplicates.")

@@ -5,9 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -27,7 +26,7 @@ from labelsieve.cli.terminal import say, suggest, warn
 from labelsieve.io.storage import check_output
 
 if TYPE_CHECKING:
-    from labelsieve.api.classifier import RobustClassifier
+    from labelsieve.tasks.base import Trained
 
 
 def train(
@@ -62,23 +61,25 @@ def train(
     method_options = options.parse_settings(settings)
     check_output(out, "model", inputs=[*data, given.get("annotations"), pred_probs])
 
-    from labelsieve.api.auditing import audit_dataset
-    from labelsieve.api.classifier import OWN_METHODS, RobustClassifier
+    from labelsieve.api.auditing import audit_record, audit_settings
+    from labelsieve.api.estimators import estimator_for
+    from labelsieve.api.result import load_audit
     from labelsieve.io.reading import read_table
     from labelsieve.results.answers import DROP
     from labelsieve.results.record import json_label
-    from labelsieve.results.store import load_audit
+    from labelsieve.tasks.base import OWN_METHODS
 
     result = None
     if audit:
-        result, typed = load_audit(audit), given
+        result, typed = load_audit(audit).record, given
         given = taken_over(result, audit, typed)
         if "effort" not in typed and (network or method not in OWN_METHODS):
             given.pop("effort", None)  # a network's training has a length instead
     reading, modelling = split_settings(given)
     checkpoints = _checkpoint_folder(out)
-    model = RobustClassifier(
-        method,
+    model = estimator_for(
+        reading.task,
+        method=method,
         options=method_options,
         network=network,
         pretrained=pretrained,
@@ -96,7 +97,7 @@ def train(
     table = read_table(data, reading.sheet)
     confidences = confidence_cells(table, confidence)
     reading = reading.ignoring(confidence)
-    if result and result.source is None:  # the classifier compares its labels
+    if result and result.source is None:  # the estimator compares its labels
         dataset = as_audited_in_python(result, table, reading)
     else:
         dataset = reading.dataset(table)
@@ -108,7 +109,9 @@ def train(
     again = options.as_arguments({"sheet": reading.sheet and table.sheet, "out": "predictions.csv"})
     del table
     if pred_probs:
-        result = audit_dataset(dataset, pred_probs=pred_probs, **modelling.arguments)
+        result = audit_record(
+            dataset, audit_settings(reading.task, pred_probs=pred_probs, **modelling.arguments)
+        )
     warnings = result.warnings if result else dataset.warnings
     if is_first_rank():
         warn(warnings)
@@ -121,17 +124,19 @@ def train(
 
     dropped = sum(answer is DROP for answer in result.reviews.values()) if result else 0
     without = f", without {dropped:,} dropped in review" if dropped else ""
-    say(f"Trained on {len(dataset) - dropped:,} rows of {len(model.classes_):,} classes{without}.")
-    say(_how_trained(model))
+    trained = model.trained_
+    classes = f" of {len(trained.kind.classes):,} classes" * bool(trained.kind.classes)
+    say(f"Trained on {len(dataset) - dropped:,} rows{classes}{without}.")
+    say(_how_trained(trained, plan))
     say(f"\nModel: {out}")
     suggest("predict for these rows or for new ones", "predict", out, *data, *again)
     return Outcome(
         {
             "rows": len(dataset) - dropped,
-            "classes": [json_label(label) for label in model.classes_as_written_],
+            "classes": [json_label(label) for label in trained.kind.classes],
             "method": plan.name if plan else method,
             "noise_rate": float(model.noise_rate_),
-            "comparison": asdict(model.comparison_) if hasattr(model, "comparison_") else None,
+            "comparison": trained.comparison and vars(trained.comparison),
             "warnings": [*warnings, *model.warnings_],
             "out": str(out),
         }
@@ -146,13 +151,9 @@ def _checkpoint_folder(out: Path) -> Path:
     return cache_folder().parent / "checkpoints" / name
 
 
-def _how_trained(model: RobustClassifier) -> str:
-    if hasattr(model, "comparison_"):
-        return f"Estimated noise rate: {model.noise_rate_:.1%}. {model.comparison_.verdict}"
-    plan = model.plan()
-    assert plan is not None
-    given = getattr(plan.method, "noise_rate", None) is not None
-    return (
-        f"{'Given' if given else 'Estimated'} noise rate: {model.noise_rate_:.1%}. "
-        f"Method: {plan.name}, {len(model.history_):,} epochs."
-    )
+def _how_trained(trained: Trained, plan: Any) -> str:
+    given = plan and getattr(plan.method, "noise_rate", None) is not None
+    rate = f"{'Given' if given else 'Estimated'} noise rate: {trained.noise_rate:.1%}."
+    if trained.comparison:
+        return f"{rate} {trained.comparison.verdict}"
+    return f"{rate} Method: {plan.name}, {len(trained.model.history['epoch']):,} epochs."

@@ -45,7 +45,10 @@ class Ballots:
         if not self.unlabelled.all():
             codes[self.unlabelled], given[self.unlabelled] = MISSING, None
         voted = place[[code_of[spelling] for spelling in self.spellings]][self.votes.codes]
-        return Labels(codes, tuple(classes[order]), given), replace(self.votes, codes=voted)
+        kind: Any = labels.kind
+        return Labels(codes, given, replace(kind, classes=tuple(classes[order]))), replace(
+            self.votes, codes=voted
+        )
 
 
 def read_ballots(

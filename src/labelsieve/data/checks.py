@@ -1,12 +1,10 @@
 """Refusals and warnings about a dataset as a whole."""
 
 import numpy as np
-import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve.data.dataset import MISSING, Inputs, Kind, Labels
-from labelsieve.data.labels import RARE
 from labelsieve.data.sources import Source
 from labelsieve.io.limits import MAX_PIXELS
 from labelsieve.io.tables import Table
@@ -39,26 +37,6 @@ def check_images(inputs: Inputs, source: Source, warnings: list[str]) -> None:
         f"({listing(inputs.ids[inputs.unreadable], 5)}). Their rows are listed as unreadable, as "
         f"is any image of over {MAX_PIXELS:,} pixels."
     )
-
-
-def check_groups(groups: np.ndarray | None, labels: Labels, warnings: list[str]) -> None:
-    """A class that lies within one group is scored by models that never saw it."""
-    if groups is None:
-        return
-    labelled = labels.codes != MISSING
-    by_class = pd.Series(groups[labelled]).groupby(labels.codes[labelled])
-    spans = by_class.agg(["min", "max", "size"])
-    confined = spans[(spans["min"] == spans["max"]) & (spans["min"] >= 0)]
-    if len(confined) == len(spans) and spans["size"].max() > 1:
-        raise InputError(
-            "The rows of each class belong to one group, so no row can be checked against others "
-            "of its class. Choose smaller groups, or leave out the groups."
-        )
-    if names := [labels.classes[k] for k in confined.index[confined["size"] >= RARE]]:
-        warnings.append(
-            f"These classes lie within one group each, so their rows cannot be checked against "
-            f"others of their class: {listing(names)}."
-        )
 
 
 def check_unlabelled(labels: Labels, margins: np.ndarray, warnings: list[str]) -> None:

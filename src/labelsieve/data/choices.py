@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import fold
 
-SEVERAL = "Each row needs one label, but {what}. Keep one label per row, or audit each in turn."
+SEVERAL = f"Each row needs one label, but {{what}}. For several, {use_task('multilabel')}."
 _JOINS = "#|;,"  # not / or +, which make single classes such as EUR/USD and 3+4
 _LONGEST = 1000  # characters of a wrapped choice
 

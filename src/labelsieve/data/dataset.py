@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from importlib.resources import files
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -60,10 +61,92 @@ class Inputs:
 
 
 @dataclass(frozen=True)
+class LabelColumn:
+    """The labels as they were found, and how the user wants them read."""
+
+    cells: np.ndarray  # object array; a list for each row, if there are several columns
+    names: tuple[Hashable, ...] = ()  # of the columns
+    missing: Collection[str] = ()  # what means no label
+    exact: bool = False  # keep spellings apart
+    from_text: bool = False  # the file has no types
+    order: Sequence[Hashable] = ()  # the classes, where the labels are names for numbers
+    groups: np.ndarray | None = None  # the user's, as codes
+
+
+@dataclass(frozen=True)
 class Labels:
-    codes: np.ndarray  # int64 positions in `classes`, or MISSING
-    classes: tuple[Hashable, ...]  # as the user typed them; sorted where they can be
+    codes: np.ndarray  # int64: rows with the same label share a number; MISSING for none
     given: np.ndarray  # object array: each row's own spelling; None where missing
+    kind: LabelKind
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        return self.kind.classes
+
+
+class LabelKind(Protocol):
+    """One kind of label. Each task has its own, for whatever reads, shows or writes labels.
+
+    A *cell* is a label in any of the shapes that users write; `parse` makes it a *label*, which is
+    hashable, and equal to another if it means the same. Reading a set gives a kind that knows it.
+    """
+
+    task: ClassVar[str]
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        """What labels are made of, as the user typed them; sorted where they can be."""
+
+    def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
+        """An object array with a cell for each row of the label column or columns."""
+
+    def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
+        """Labels of another kind are refused, with the task that would fit."""
+
+    def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
+        """The inputs that give the label away, each with how it does."""
+
+    def proxies(self, inputs: list[Column], labels: Labels, gone: set[str]) -> dict[str, str]:
+        """Likewise those that were made from it, as the inputs that are not `gone` reveal."""
+        return {}
+
+    def parse(self, cell: Any) -> Hashable:
+        """Raises InputError, with the cure, if the cell is no label of this set."""
+
+    def differs(self, given: Any, truth: Any) -> bool:
+        """Whether the first label is wrong if the second is true."""
+        return bool(given != truth)
+
+    def classes_in(self, label: Any) -> tuple[int, ...]:
+        """As positions in `classes`."""
+        return ()
+
+    def shaped(self, label: Any) -> Any:
+        """As a cell like those that the user gave."""
+        return label
+
+    def show(self, cell: Any) -> str:
+        """For people."""
+
+    def keys(self, cells: np.ndarray) -> Iterable[str]:
+        """Texts by which labels are known again in any format of the file; "" for none."""
+
+    def write(self, labels: Mapping[int, Any], frame: pd.DataFrame) -> dict[str, dict[int, Any]]:
+        """By column and row, cells in the manner of `frame`, a file's label columns."""
+
+    def to_page(self, label: Any) -> int | str:
+        """For the review page's editor. A number is a class's position."""
+
+    def from_page(self, choice: int | str) -> Any: ...
+
+    def form(self) -> dict[str, Any]:
+        """What must be stored besides `classes`, as JSON values by the constructor's names."""
+        return {}
+
+    def asset(self, name: str) -> str:
+        """A file of the task's own: "editor.js" for reviews, or "sections.html.j2" for reports."""
+        package = type(self).__module__.rpartition(".")[0]
+        return (files(package) / "assets" / name).read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -10,16 +10,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, fold, listing
 from labelsieve.data.choices import SEVERAL, refuse_several
-from labelsieve.data.dataset import MISSING, Column, Labels
+from labelsieve.data.dataset import MISSING, Column, LabelColumn
 from labelsieve.data.frames import as_pandas
 from labelsieve.data.measurements import are_measurements
 from labelsieve.data.spellings import inputs_differ
 from labelsieve.io.cells import parse_numbers
 from labelsieve.io.limits import check_classes
 
+_LABELS = ("y", "--label")
 RARE = 5  # a class with fewer rows is named in a warning
 
 
@@ -43,8 +44,10 @@ def one_per_row(values: Any, name: str, count: int | None = None) -> np.ndarray:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
+        cure = f" For a column for each class, {use_task('multilabel')}." * (name in _LABELS)
         raise InputError(
-            f"{name} should be a 1d array, with one value per row, but has shape {array.shape}."
+            f"{name} should be a 1d array, with one value per row, but has shape "
+            f"{array.shape}.{cure}"
         )
     if count is not None and len(array) != count:
         raise InputError(
@@ -55,39 +58,29 @@ def one_per_row(values: Any, name: str, count: int | None = None) -> np.ndarray:
 
 
 def encode_labels(
-    values: np.ndarray,
-    columns: list[Column],
-    warnings: list[str],
-    *,
-    missing: Collection[str] = (),
-    exact: bool = False,
-    from_text: bool = False,
-    name: str = "",
-    order: Sequence[Hashable] = (),
-) -> Labels:
-    """`from_text` says that the file had no types, so "2" sorts before "10" as 2 would.
-
-    `order` lists the classes where the labels are names that stand for numbers.
-    """
+    column: LabelColumn, inputs: list[Column], warnings: list[str]
+) -> tuple[np.ndarray, tuple[Hashable, ...]]:
+    """Each cell's position among the classes, or MISSING, and the classes."""
+    values, exact, from_text = column.cells, column.exact, column.from_text
     try:
         spelled, distinct = pd.factorize(values)
     except TypeError as error:
         raise InputError(
             SEVERAL.format(what="the labels hold lists or objects of several")
         ) from error
-    no_label = {"", *(canonical(text) for text in missing)}
+    no_label = {"", *(canonical(text) for text in column.missing)}
     is_label = np.array([canonical(value) not in no_label for value in distinct] + [False])
     spelled = np.where(is_label[spelled], spelled, MISSING)
     counts = np.bincount(spelled[spelled != MISSING], minlength=len(distinct))
     used = np.flatnonzero(counts)
-    _refuse_other_targets(distinct[used], counts[used], name, exact)
+    _refuse_other_targets(distinct[used], counts[used], str([*column.names, ""][0]), exact)
     check_classes(len(used))
 
     owner = np.arange(len(distinct))  # the spelling that stands for each spelling
     if not exact:
-        owner = _merge_spellings(distinct, counts, spelled, columns, warnings)
+        owner = _merge_spellings(distinct, counts, spelled, inputs, warnings)
     heads = in_order(np.unique(owner[used]), distinct, from_text)
-    if places := {label: place for place, label in enumerate(order)}:
+    if places := {label: place for place, label in enumerate(column.order)}:
         heads.sort(key=lambda i: places.get(distinct[i], len(places)))
     code_of = np.full(len(distinct), MISSING, dtype=np.int64)
     code_of[heads] = np.arange(len(heads))
@@ -105,9 +98,7 @@ def encode_labels(
         warnings.append(
             f"Classes with fewer than {RARE} rows are too rare to check well: {listing(rare)}."
         )
-    given = values.copy()
-    given[codes == MISSING] = None
-    return Labels(codes, classes, given)
+    return codes, classes
 
 
 def _refuse_other_targets(distinct: np.ndarray, counts: np.ndarray, name: str, exact: bool) -> None:
@@ -123,18 +114,20 @@ def _refuse_other_targets(distinct: np.ndarray, counts: np.ndarray, name: str, e
     if numbers is not None and (numbers % 1 != 0).any() and (mostly_single or thin or kinds > 200):
         raise InputError(
             f"The labels are continuous measurements ({kinds:,} different numbers), not classes. "
-            "Choose another label column, or cut the numbers into ranges."
+            f"For numbers, {use_task('regression')}. Or choose another label column."
         )
     if mostly_single:
         raise InputError(
             f"The labels look like unique ids or continuous values, not classes: {kinds:,} "
             f"different values in {rows:,} rows. Choose the column that holds each row's class."
+            + f" For numbers, {use_task('regression')}."
+            * (numbers is not None)
         )
     if numbers is not None and not exact and are_measurements(numbers, counts, name):
         raise InputError(
             f"The labels look like measurements ({kinds:,} different numbers from "
-            f"{numbers.min():,.10g} to {numbers.max():,.10g}), not classes. Choose another label "
-            "column, or cut the numbers into ranges. If each number is a class, use "
+            f"{numbers.min():,.10g} to {numbers.max():,.10g}), not classes. For numbers, "
+            f"{use_task('regression')}. If each number is a class, use "
             "--exact-labels (exact_labels=True in Python)."
         )
 
@@ -222,3 +215,18 @@ def as_typed(classes: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
             typed = tuple(map(read, texts))
             return typed if len(set(typed)) == len(typed) else classes  # 3.1 and 3.10
     return classes
+
+
+def typed(values: np.ndarray) -> pd.Series:
+    """In the labels' own dtype where they have one. A gap must not turn 1 into 1.0."""
+    series = pd.Series(values, dtype=object)
+    uniform = len(set(map(type, values))) == 1
+    return series.infer_objects() if uniform else series
+
+
+def as_array(classes: tuple[Hashable, ...]) -> np.ndarray:
+    """In a plain dtype where all labels are of one simple type; else as objects."""
+    types = set(map(type, classes))
+    if len(types) == 1 and (types <= {int, float, bool} or isinstance(classes[0], np.number)):
+        return np.array(classes)
+    return np.fromiter(classes, object, len(classes))

@@ -14,8 +14,6 @@ from labelsieve.data.columns import (
     why_useless,
 )
 from labelsieve.data.dataset import Column, Kind, Labels, Reading
-from labelsieve.data.leaks import RESTATES, find_leaking_features, find_leaks
-from labelsieve.data.proxies import find_proxies
 from labelsieve.data.sources import FEATURES, IMAGE, TEXT, Source, to_matrix, without
 from labelsieve.io.cells import uses_decimal_comma
 from labelsieve.io.images import Images
@@ -88,14 +86,11 @@ class Candidates:
         columns = [
             c for c in self._columns if self._useless.get(c.name, "looks").startswith("looks")
         ]
+        columns = [c for c in columns if c.kind != Kind.VECTOR or c.name not in self._keep]
         # Where A and a are two classes, a column may restate them only as it was written.
         merged = [c for c in self._as_written if (c.values != self._read[c.name][0].values).any()]
-        leaks = find_leaks(merged, labels) | find_leaks(columns, labels)
-        for column in columns:
-            if column.kind == Kind.VECTOR and column.name not in self._keep:
-                positions = find_leaking_features(column.values, labels)
-                leaks |= {f"{column.name}[{j}]": RESTATES for j in positions}
-        leaks |= find_proxies(self.useful, labels, {*leaks, *self._ignore})
+        leaks = labels.kind.leaks(merged, labels) | labels.kind.leaks(columns, labels)
+        leaks |= labels.kind.proxies(self.useful, labels, {*leaks, *self._ignore})
         return {
             name: why
             for name, why in leaks.items()

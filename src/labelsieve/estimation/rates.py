@@ -60,6 +60,19 @@ class ErrorModel:
         below = np.cumsum((self.weights / ROOT_EDGES[1:] ** 2)[::-1])[::-1] * np.diff(ROOT_EDGES**2)
         return replace(self, weights=0.25 * self.weights + 0.75 * below)
 
+    @property
+    def noisy(self) -> float:
+        """The chance that the set is not clean."""
+        return float(self.weights @ (RATES > CLEAN))
+
+    def rate(self, errors: np.ndarray, labelled: np.ndarray, conclusive: bool = True) -> Estimate:
+        """The share of the `labelled` rows that are wrong, each with its chance in `errors`."""
+        if not conclusive:
+            return Estimate(0.0, 0.0, float(np.isfinite(self.odds)[labelled].mean()))
+        centre, rates = float(errors[labelled].mean()), self.counts() / labelled.sum()
+        rate = estimate_of(centre, rates, self.weights)
+        return rate if rate.low > CLEAN else rate._replace(low=0.0)
+
     def counts(self) -> np.ndarray:
         """The expected number of wrong labels under each shift."""
         knots, sizes = binned(self.odds[np.isfinite(self.odds)])

@@ -1,23 +1,19 @@
 """A first audit, and what a set of answers makes of it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
 from labelsieve.estimation.estimates import MIN_SAMPLE, estimate_share
-from labelsieve.estimation.flags import choose_flags, flags_by_count, true_class_chances
+from labelsieve.estimation.flags import choose_flags, flags_by_count
 from labelsieve.estimation.measuring import added, likely_counts
-from labelsieve.estimation.ranking import Suspects, recalibrate, refit
+from labelsieve.estimation.ranking import Suspects, refit
 from labelsieve.estimation.rates import CLEAN, ErrorModel, Estimate, calibrate, estimate_of
 from labelsieve.estimation.sampling import Draws, Sample
-from labelsieve.estimation.sketches import nearest
-from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 
-DROPPED = -1  # as an answer: the row belongs to no class
 # In `evidence`. The last two are about the answers to an earlier audit of these rows.
 ERROR_MODEL, INHERITED, ERAS = "error_model/", "inherited_weights", "eras"
 _TOP_SUSPECTS = 10  # of the first audit, which the queue offers and which count towards the rate
@@ -25,22 +21,19 @@ _ROUND = 4  # of so many rows in the queue, one is a likely error and the others
 _LEAST = 0.02  # the rate from which the ranking starts to learn, if the audit found less
 _LIFT = 1.1  # of a row's chance of error over the mean, for answers to flag it
 _SKETCHES = ("dense_sketch", "word_sketch")
-_PSEUDO_ANSWERS = 2.0  # the audit's weight in what each kind of wrong label should have been
 
 
 @dataclass(frozen=True, eq=False)
 class FirstAudit:
-    codes: np.ndarray
+    labelled: np.ndarray
     trusted: np.ndarray
     errors: np.ndarray
-    probabilities: ByClass
-    transition: np.ndarray | csr_array
     evidence: Mapping[str, np.ndarray]
 
     @cached_property
     def doubted(self) -> np.ndarray:
         """Whether each row has a label that may be wrong."""
-        return (self.codes >= 0) & ~self.trusted
+        return self.labelled & ~self.trusted
 
     @cached_property
     def error_model(self) -> ErrorModel | None:
@@ -64,7 +57,7 @@ class FirstAudit:
 
     @cached_property
     def eras(self) -> np.ndarray:
-        return self.evidence.get(ERAS, np.zeros(len(self.codes), np.int64))
+        return self.evidence.get(ERAS, np.zeros(len(self.errors), np.int64))
 
     @cached_property
     def draws(self) -> Draws:
@@ -73,36 +66,47 @@ class FirstAudit:
         return Draws(rows, self.errors, float(self.evidence.get("first_draw", 0.5)))
 
     @cached_property
-    def suspects(self) -> Suspects:
-        rows, certain = self.doubted, np.ones(len(self.codes))
-        rivals = true_class_chances(self.probabilities, self.transition, self.codes, certain)
-        errors = self.errors[rows]
-        if self.error_model:  # without the doubt about the rate, which answers take away
-            errors = calibrate(self.doubted_odds[rows], max(errors.sum(), _LEAST * len(errors)))
-        return Suspects(
-            errors,
-            self._kept("opinions")[rows],
-            self.codes[rows],
-            rivals.argmax(axis=1)[rows],
-            *(self._kept(name)[rows] for name in _SKETCHES),
-        )
+    def sketches(self) -> list[np.ndarray]:
+        """Of each row's dense features, and of its words."""
+        return [self._kept(name) for name in _SKETCHES]
 
-    def similar(self, row: int, count: int) -> list[int]:
-        return nearest([self._kept(name) for name in _SKETCHES], row, count)
+    def refit(self, sides: np.ndarray, rows: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+        """Log-odds of error, from whether the labels of `rows` were `wrong` and nothing else.
+
+        `sides` holds two numbers for each row: the class of its label, and the likeliest other.
+        """
+        doubted, odds = self.doubted, np.full(len(self.errors), -np.inf)
+        if doubted.any():
+            errors = self.errors[doubted]
+            if self.error_model:  # without the doubt about the rate, which answers take away
+                count = max(errors.sum(), _LEAST * len(errors))
+                errors = calibrate(self.doubted_odds[doubted], count)
+            known = (self._kept("opinions"), *sides.T, *self.sketches)
+            suspects = Suspects(errors, *(values[doubted] for values in known))
+            answered = (np.cumsum(doubted) - 1)[rows[doubted[rows]]]
+            odds[doubted] = refit(suspects, answered, wrong[doubted[rows]])
+        return odds
 
     def _kept(self, name: str) -> np.ndarray:
-        return self.evidence.get(name, np.empty((len(self.codes), 0)))
+        return self.evidence.get(name, np.empty((len(self.errors), 0)))
 
 
 class ReviewModel:
     def __init__(
-        self, first: FirstAudit, answers: Mapping[int, int], picked: Collection[int] = ()
+        self,
+        first: FirstAudit,
+        wrong: Mapping[int, bool],
+        learn: Callable[[np.ndarray], np.ndarray],
+        picked: Collection[int] = (),
     ) -> None:
-        """`answers` maps positions to true classes, or to DROPPED. `picked` were not queued."""
-        self.first = first
-        self.rows = np.array(sorted(answers), np.int64)
-        self.truths = np.array([answers[row] for row in self.rows.tolist()], np.int64)
-        self.reviewed = np.zeros(len(first.codes), bool)
+        """`wrong` says it of each answered row's label. `picked` rows were not queued.
+
+        `learn` is the task's way to `odds`, from `wrong` in the order of the rows.
+        """
+        self.first, self._learn = first, learn
+        self.rows = np.array(sorted(wrong), np.int64)
+        self.wrong = np.array([wrong[row] for row in self.rows.tolist()], bool)
+        self.reviewed = np.zeros(len(first.errors), bool)
         self.reviewed[self.rows] = True
         self.open = first.doubted & ~self.reviewed
         # What is left of an earlier sample that was acted on is no more random than picked rows.
@@ -110,18 +114,11 @@ class ReviewModel:
         self.picked = {*picked, *np.intersect1d(spent, self.rows).tolist()}
         self.sample = self._sample()
         self.sampled = len(self.sample.rows) >= MIN_SAMPLE
-        codes = first.codes[self.rows]
-        self.wrong = (codes >= 0) & (self.truths != codes)
 
     @cached_property
     def odds(self) -> np.ndarray:
         """Each label's log-odds of being wrong, from all answers but its own."""
-        doubted = self.first.doubted
-        odds = np.full(len(doubted), -np.inf)
-        if doubted.any():
-            answered, wrong = np.flatnonzero(self.reviewed[doubted]), self.wrong[doubted[self.rows]]
-            odds[doubted] = refit(self.first.suspects, answered, wrong)
-        return odds
+        return np.where(self.first.doubted, self._learn(self.wrong), -np.inf)
 
     @cached_property
     def sample_weights(self) -> np.ndarray:
@@ -146,7 +143,7 @@ class ReviewModel:
 
     @cached_property
     def noise_rate(self) -> Estimate:
-        first, labelled = self.first, self.first.codes >= 0
+        first, labelled = self.first, self.first.labelled
         if self.error_model:
             rates = self._counts / labelled.sum()
             centre = float(rates.mean().clip(rates[0], rates[-1]))  # rounding may leave the range
@@ -163,7 +160,7 @@ class ReviewModel:
             return self.first.errors
         errors = np.nan_to_num(self._known)
         if self.error_model is None:
-            remaining = self.noise_rate.estimate * (self.first.codes >= 0).sum() - errors.sum()
+            remaining = self.noise_rate.estimate * self.first.labelled.sum() - errors.sum()
             errors[self.open] = calibrate(self.odds[self.open], remaining)
             return errors
         for era, counts in self._counts_by_era.items():
@@ -174,14 +171,11 @@ class ReviewModel:
                 errors[rows] = calibrate(logit(chances), rates.mean() * rows.sum())
         return errors
 
-    def flags(self, flagged: np.ndarray) -> np.ndarray:
-        """Among the rows that are still open. `flagged` are the first audit's."""
-        first, errors = self.first, self.errors * self.open
+    def flags(self, flagged: np.ndarray, disputed: np.ndarray | bool) -> np.ndarray:
+        """Among the rows that are still open. `flagged` and `disputed` are the first audit's."""
+        errors = self.errors * self.open
         if self.error_model is None:
-            disputed = (
-                flagged | (errors > 0.5) | (first.probabilities.argmax(axis=1) != first.codes)
-            )
-            return flags_by_count(errors, disputed & self.open)
+            return flags_by_count(errors, (flagged | disputed | (errors > 0.5)) & self.open)
         disputed = flagged
         if self.measured:  # where nothing tells rows apart, the best F1 would flag them all
             disputed = flagged | (errors > min(0.5, _LIFT * errors.sum() / max(self.open.sum(), 1)))
@@ -225,30 +219,10 @@ class ReviewModel:
             counted[draws.sequence[reached:][is_picked[reached:]]] = False
         return draws.sample(counted)
 
-    def chances(self) -> ByClass:
-        """P(true class) of every row. A dropped row has none."""
-        chances = self._chances(self._corrected_transition(), self.errors)
-        if isinstance(chances, TopProbabilities):
-            return chances.settled(self.rows, self.truths)
-        chances[self.rows] = 0
-        kept = self.truths != DROPPED
-        chances[self.rows[kept], self.truths[kept]] = 1
-        return chances
-
-    def accuracy(self, predicted: np.ndarray) -> Estimate:
-        """Of the `predicted` classes, over the labelled rows. A negative class is never right."""
-        first = self.first
-        known = np.where(first.doubted, np.nan, predicted == first.codes)
-        known[self.rows] = (predicted[self.rows] == self.truths) & (self.truths != DROPPED)
-        errors = expit(self.odds) if self.sampled else self.errors
-        right = self._chances(first.transition, errors)[np.arange(len(known)), predicted]
-        if self.sampled:
-            # The model may know what the audit does not, above all where it disputes a label.
-            agrees, rows = predicted == first.codes, self.sample.rows
-            marks = np.column_stack([agrees, ~agrees])
-            right = recalibrate(right.astype(float), marks, rows, known[rows] > 0)
-        right = np.where(first.doubted, right * (predicted >= 0), known)
-        return estimate_share(right, known, first.codes >= 0, self.sample)
+    def share(self, right: np.ndarray, known: np.ndarray) -> Estimate:
+        """Of the labelled rows, from each one's probability and what is `known`: 1, 0 or NaN."""
+        right = np.where(self.first.doubted, right, known)
+        return estimate_share(right, known, self.first.labelled, self.sample)
 
     def queue(self, count: int, skip: np.ndarray) -> list[int]:
         waiting = self.open.copy()
@@ -264,19 +238,3 @@ class ReviewModel:
             source = drawn if place % _ROUND else likeliest
             queue[next(row for row in source if row not in queue)] = None
         return list(queue)
-
-    def _chances(self, transition: np.ndarray | csr_array, errors: np.ndarray) -> ByClass:
-        return true_class_chances(self.first.probabilities, transition, self.first.codes, errors)
-
-    def _corrected_transition(self) -> np.ndarray | csr_array:
-        """T, tilted to the classes that wrong labels turned out to hide."""
-        first, moved = self.first, self.wrong & (self.truths != DROPPED)
-        if isinstance(first.transition, csr_array):  # too many pairs for answers to say much
-            return first.transition
-        rows, truths = self.rows[moved], self.truths[moved]
-        codes, certain = first.codes[rows], np.ones(len(rows))
-        foreseen = true_class_chances(first.probabilities[rows], first.transition, codes, certain)
-        expected, found = np.zeros((2, *first.transition.shape))
-        np.add.at(expected.T, codes, np.asarray(foreseen))
-        np.add.at(found, (truths, codes), 1)
-        return first.transition * (found + _PSEUDO_ANSWERS) / (expected + _PSEUDO_ANSWERS)

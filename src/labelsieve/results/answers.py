@@ -1,4 +1,4 @@
-"""What a review can say besides one of the audit's classes, and how answers are stored."""
+"""What a review can say besides a label, and how answers are stored."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
+from labelsieve.data import LabelKind
+from labelsieve.io.label_json import labels_from_json, labels_to_json
 
 
 class _Answer(Enum):
@@ -18,12 +20,22 @@ class _Answer(Enum):
         return "labelsieve.DROP"
 
 
-DROP = _Answer.DROP  # as a review: the row belongs to no class
+DROP = _Answer.DROP
+"""As an answer in a review: the row has no true label, and is to be left out."""
 
 
 @dataclass(frozen=True)
 class NewClass:
-    """As a review: the row belongs to a class that the data lacks."""
+    """As an answer in a review: the row belongs to a class that the data lacks.
+
+    Args:
+        label: The new class, a text or a number.
+
+    Examples:
+        >>> import labelsieve
+        >>> labelsieve.NewClass("owl").label
+        'owl'
+    """
 
     label: Hashable
 
@@ -43,19 +55,27 @@ def new_classes(answers: Iterable[Any]) -> tuple[Hashable, ...]:
     return tuple(dict.fromkeys(one.label for one in answers if isinstance(one, NewClass)))
 
 
-def packed(reviews: Mapping[int, Any], classes: Sequence[Hashable]) -> np.ndarray:
-    """Rows, and their answers as positions among the classes and then the new ones; DROP is −1."""
-    choices = _choices(classes, new_classes(reviews.values()))
-    code_of = {choice: code for code, choice in enumerate(choices)} | {DROP: -1}
-    return np.array([list(reviews), [code_of[one] for one in reviews.values()]], np.int64)
+def is_wrong(kind: LabelKind, label: Any, answer: Any) -> bool:
+    return answer is DROP or kind.differs(label, answer)
+
+
+def packed(reviews: Mapping[int, Any], classes: Sequence[Hashable]) -> tuple[np.ndarray, dict]:
+    """Rows with their answers' positions among `_choices`, and the choices besides `classes`."""
+    new, known = new_classes(reviews.values()), {*classes, DROP}
+    others = [one for one in dict.fromkeys(reviews.values()) if one not in known]
+    others = [one for one in others if not isinstance(one, NewClass)]
+    config = {"new_classes": labels_to_json(new), "answers": labels_to_json(others)}
+    code_of = {choice: code for code, choice in enumerate(_choices(classes, config))} | {DROP: -1}
+    return np.array([list(reviews), [code_of[one] for one in reviews.values()]], np.int64), config
 
 
 def unpacked(
-    array: np.ndarray, classes: Sequence[Hashable], new: Iterable[Hashable]
+    array: np.ndarray, classes: Sequence[Hashable], config: Mapping[str, Any]
 ) -> dict[int, Any]:
-    choices = _choices(classes, new)
+    choices = _choices(classes, config)
     return {row: choices[code] for row, code in array.T.tolist()}
 
 
-def _choices(classes: Sequence[Hashable], new: Iterable[Hashable]) -> tuple[Any, ...]:
-    return (*classes, *map(NewClass, new), DROP)
+def _choices(classes: Sequence[Hashable], config: Mapping[str, Any]) -> tuple[Any, ...]:
+    new, others = (labels_from_json(config.get(key, ())) for key in ("new_classes", "answers"))
+    return (*classes, *map(NewClass, new), *others, DROP)

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.names import canonical, find_column, listing
+from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.data import Kind
-from labelsieve.data.choices import single_choices, wrapped_like
 from labelsieve.io.copying import copy_is_folder, folder_targets, keeps_format, write_like
 from labelsieve.io.formats import split_name
 from labelsieve.io.images import Images
@@ -19,80 +18,86 @@ from labelsieve.io.reading import read_table
 from labelsieve.io.storage import FILE, atomic_file, atomic_files, check_output, own_files
 from labelsieve.io.tables import Table
 from labelsieve.io.writing import write_results
-from labelsieve.results.answers import DROP, label_of
+from labelsieve.results.answers import DROP
 from labelsieve.results.decisions import Decisions, aside_notes
-from labelsieve.results.origin import Origin, find_origin
-from labelsieve.results.record import AuditResult
+from labelsieve.results.origin import LabelNames, Origin, find_origin
+from labelsieve.results.record import Record
 from labelsieve.results.review_log import REVIEWS
-from labelsieve.results.reviewing import class_codes
 from labelsieve.results.row_keys import (
     NO_ROW,
+    answer_key,
     audit_keys,
     label_keys,
     match_rows,
-    role_column,
+    role_columns,
     table_keys,
 )
-from labelsieve.results.store import load_audit
 
 REVIEW, SUGGESTION, FLAG = "review", "suggestion", "flag"  # the grounds for a change
 _COLUMNS = ["row", "id", "given", "new", "change", "by"]
 _AGAIN = "Run the audit again into the same folder; decisions are kept for the rows that it knows."
 
-Plan = dict[int, tuple[Any, str]]  # by row: a class or DROP, and the grounds
+Plan = dict[int, tuple[Any, str]]  # by row: a label or DROP, and the grounds
 
 
 @dataclass(frozen=True)
 class Applied:
-    changes: pd.DataFrame  # as written to `changes_path`
+    """What `apply` did.
+
+    Attributes:
+        changes: A line for each row that was changed, as written to `changes_path`.
+        changes_path: The list of changes, beside the copy.
+        rows: The number of rows in the copy.
+        warnings: What the copy could not keep, and decisions that were set aside.
+    """
+
+    changes: pd.DataFrame
     changes_path: Path
-    rows: int  # in the copy
+    rows: int
     warnings: tuple[str, ...]
 
 
-def apply(
+def write_corrected(
+    record: Record,
     audit: StrPath,
     out: StrPath,
-    *,
-    accept_above: float | None = None,
-    drop_flagged: bool = False,
-    data: StrPath | None = None,
-    label: str | None = None,
+    accept_above: float | None,
+    drop_flagged: bool,
+    data: StrPath | None,
+    label: LabelNames,
 ) -> Applied:
-    """Write the audited data to `out` with people's decisions, and a list of changes beside it.
-
-    Among rows that nobody decided, those whose error probability exceeds `accept_above` take the
-    suggested label, and `drop_flagged` leaves out the other flagged ones. `data` names the file
-    or image folder if it has moved, or if the audit was saved from Python.
-    """
+    """`record` is the audit in the folder `audit`. `labelsieve.apply` describes the rest."""
     if accept_above is not None and not 0 <= accept_above <= 1:
         raise InputError(f"--accept-above is a probability from 0 to 1; got {accept_above}.")
-    result, out = load_audit(audit), as_path(out)
-    origin = find_origin(result, data, label)
-    table, column = _with_label_column(origin)
-    changes_path = _check_outputs(out, table, as_path(audit), result)
+    out, origin = as_path(out), find_origin(record, data, label)
+    table, names = _with_label_column(origin)
+    changes_path = _check_outputs(out, table, as_path(audit), record)
 
-    warnings = aside_notes(Decisions(audit, result).read())
-    plan = _plan(result, accept_above, drop_flagged, _blank(result, origin))
-    rows = _current_rows(result, origin, plan, warnings)
-    spell = _spellings(result, table.frame[column])
-    labels = {now: spell[plan[row][0]] for row, now in rows.items() if plan[row][0] is not DROP}
+    warnings = aside_notes(Decisions(audit, record).read())
+    plan = _plan(record, accept_above, drop_flagged, _blank(record, origin))
+    rows = _current_rows(record, origin, plan, warnings)
+    labels = {now: plan[row][0] for row, now in rows.items() if plan[row][0] is not DROP}
     drop = {now for now in rows.values() if now not in labels}
     if len(drop) == len(table.frame):
         raise InputError("Every row would be dropped. Undo some decisions first.")
 
-    given, ids = table.frame[column].to_numpy(object), _current_ids(result, origin)
-    records = [
-        (now, ids[now], given[now], labels.get(now), _what(now in drop), plan[row][1])
+    kind, cells, ids = record.kind, table.frame[names], _current_ids(record, origin)
+    written = kind.write(labels, cells)
+    given, new = cells.iloc[:, 0].to_numpy(object), written[names[0]]
+    if len(names) > 1:  # no one cell holds the label
+        given = {now: record.labels.given[row] for row, now in rows.items()}
+        new = {now: kind.shaped(label) for now, label in labels.items()}
+    lines = [
+        (now, ids[now], given[now], new.get(now), _what(now in drop), plan[row][1])
         for row, now in sorted(rows.items(), key=lambda pair: pair[1])
     ]
-    changes = pd.DataFrame(records, columns=_COLUMNS, dtype=object).astype({"row": int})
-    if not origin.label_column:
-        voted = {row: result.classes[k] for row, k in enumerate(result.codes.tolist()) if k >= 0}
-        labels = {row: name for row, name in (voted | labels).items() if row not in drop}
+    changes = pd.DataFrame(lines, columns=_COLUMNS, dtype=object).astype({"row": int})
+    if not origin.label_columns:
+        voted = {row: record.label(row) for row in np.flatnonzero(record.codes >= 0).tolist()}
+        written = {names[0]: {r: name for r, name in (voted | new).items() if r not in drop}}
         warnings.append("The data had no labels. Undecided rows got the annotators' majority.")
     if table.format == "folder":
-        targets = folder_targets(table, labels, drop)
+        targets = folder_targets(table, written[names[0]], drop)
         changes["new_id"] = [None if r in drop else targets[r].as_posix() for r in changes["row"]]
     if table.format == "folder" and out.exists():  # as after a run that was killed at its end
         if not _holds_copy(out, table, targets):
@@ -101,39 +106,40 @@ def apply(
             write_results(changes, listed)
     else:
         with atomic_files(out, changes_path) as (draft, listed):
-            warnings += write_like(table, draft, {column: labels}, drop=drop)
+            warnings += write_like(table, draft, written, drop)
             write_results(changes, listed)
     warnings += _losses(origin, out)
     return Applied(changes, changes_path, len(table.frame) - len(drop), tuple(warnings))
 
 
-def _with_label_column(origin: Origin) -> tuple[Table, str]:
-    table, column = origin.table, origin.label_column or "label"
-    if origin.label_column:
-        return table, column
+def _with_label_column(origin: Origin) -> tuple[Table, list[str]]:
+    table, column = origin.table, "label"
+    if origin.label_columns:
+        return table, origin.label_columns
     while column in table.frame:
         column += "_"
     form = "folder" if table.format == "folder" else ""  # a wider table is written afresh
-    return replace(table, frame=table.frame.assign(**{column: None}), format=form), column
+    return replace(table, frame=table.frame.assign(**{column: None}), format=form), [column]
 
 
-def _blank(result: AuditResult, origin: Origin) -> np.ndarray:
+def _blank(record: Record, origin: Origin) -> np.ndarray:
     """The rows whose label is not in the file, even if annotators gave the audit one."""
-    if origin.changed or not origin.label_column:
-        return np.full(len(result.codes), not origin.label_column)
-    cells = single_choices(origin.table.frame[origin.label_column], result.classes)
-    return label_keys(cells) != label_keys(result.rows["given"])
+    kind, names = record.kind, origin.label_columns
+    if origin.changed or not names:
+        return np.full(len(record.codes), not names)
+    cells = kind.cells(origin.table.frame[names], "--label")
+    return label_keys(kind, cells) != label_keys(kind, record.labels.given)
 
 
 def _what(dropped: bool) -> str:
     return "dropped" if dropped else "relabelled"
 
 
-def _current_ids(result: AuditResult, origin: Origin) -> np.ndarray:
+def _current_ids(record: Record, origin: Origin) -> np.ndarray:
     if not origin.changed:
-        return result.ids
+        return record.ids
     frame = origin.table.frame
-    return frame[find_column(role_column(result, "id") or "id", frame, "--id")].to_numpy(object)
+    return frame[[*role_columns(record, "id", frame), "id"][0]].to_numpy(object)
 
 
 def _holds_copy(out: Path, table: Table, targets: dict[int, Path]) -> bool:
@@ -147,9 +153,9 @@ def _holds_copy(out: Path, table: Table, targets: dict[int, Path]) -> bool:
     return all(copies.digest(i) == originals.digest(row) for i, row in enumerate(targets))
 
 
-def _check_outputs(out: Path, table: Table, audit: Path, result: AuditResult) -> Path:
+def _check_outputs(out: Path, table: Table, audit: Path, record: Record) -> Path:
     is_folder = copy_is_folder(table, out)
-    votes = result.source["options"].get("annotations") if result.source else None
+    votes = record.source["options"].get("annotations") if record.source else None
     inputs = [*table.inputs, votes, audit / REVIEWS, *own_files(audit)]
     if is_folder and out.exists() and (table.parts or not out.is_dir()):
         raise InputError(f"{out} already exists. Name a new folder for the copy.")
@@ -161,38 +167,36 @@ def _check_outputs(out: Path, table: Table, audit: Path, result: AuditResult) ->
 
 
 def _plan(
-    result: AuditResult, accept_above: float | None, drop_flagged: bool, blank: np.ndarray
+    record: Record, accept_above: float | None, drop_flagged: bool, blank: np.ndarray
 ) -> Plan:
     plan: Plan = {}
-    undecided = (result.codes >= 0) & ~result.trusted
+    undecided = (record.codes >= 0) & ~record.trusted
     if drop_flagged:
-        flagged = np.flatnonzero(undecided & result.rows["flagged"].to_numpy(bool))
+        flagged = np.flatnonzero(undecided & record.rows["flagged"].to_numpy(bool))
         plan |= dict.fromkeys(flagged.tolist(), (DROP, FLAG))
     if accept_above is not None:
-        likely = result.rows["error_probability"].to_numpy() > accept_above
+        likely = record.rows["error_probability"].to_numpy() > accept_above
         rows = np.flatnonzero(undecided & likely)
-        codes = class_codes(result, result.rows["suggested"].to_numpy(object)[rows])
-        for row, code in zip(rows.tolist(), codes, strict=True):
-            if code >= 0 and code != result.codes[row]:
-                plan[row] = (result.classes[code], SUGGESTION)
-    codes = class_codes(result, result.reviews.values())
-    for (row, answer), code in zip(result.reviews.items(), codes, strict=True):
-        if code < 0 or code != result.codes[row] or blank[row]:
-            plan[row] = (answer if answer is DROP else label_of(answer), REVIEW)
+        for row, cell in zip(rows.tolist(), record.rows["suggested"].iloc[rows], strict=True):
+            if (label := record.kind.parse(cell)) != record.label(row):
+                plan[row] = (label, SUGGESTION)
+    for row, answer in record.reviews.items():
+        if answer != record.label(row) or blank[row]:
+            plan[row] = (answer, REVIEW)
     return plan
 
 
 def _current_rows(
-    result: AuditResult, origin: Origin, plan: Plan, warnings: list[str]
+    record: Record, origin: Origin, plan: Plan, warnings: list[str]
 ) -> dict[int, int]:
     """Where each row that is to change lies in the data as it is now."""
     if not origin.changed:
         return {row: row for row in plan}
-    path, then, now = origin.table.path, audit_keys(result), table_keys(origin.table, result)
+    path, then, now = origin.table.path, audit_keys(record), table_keys(origin.table, record)
     changed = f"{path} has changed since the audit"
     if origin.table.format != "folder" and then.id_kind == "none":
         raise InputError(f"{changed}, which had no --id to match its rows by. {_AGAIN}")
-    if result.source and result.source["options"].get("annotations"):
+    if record.source and record.source["options"].get("annotations"):
         raise InputError(f"{changed}, whose annotations name rows by position. {_AGAIN}")
     positions = match_rows(then, now)
     # A row is in doubt, and not merely gone, if its id now names a row that is no other's match.
@@ -206,7 +210,7 @@ def _current_rows(
         same_cells = now.contents[position] == then.contents[row]
         if label == then.labels[row] and (grounds == REVIEW or same_cells):
             rows[row] = position
-        elif answer is not DROP and label == label_keys([answer])[0]:
+        elif answer is not DROP and label == answer_key(record.kind, answer):
             continue  # already corrected
         elif grounds == REVIEW and (present[row] or position != NO_ROW):
             doubtful.append(row)
@@ -215,30 +219,12 @@ def _current_rows(
     if doubtful:
         raise InputError(
             f"{changed}. These decided rows cannot be matched safely, or have another label by "
-            f"now: {listing(result.ids[doubtful], 5)}. {_AGAIN}"
+            f"now: {listing(record.ids[doubtful], 5)}. {_AGAIN}"
         )
     warnings.append(f"{changed}; rows were matched by their ids and contents.")
     if gone:
         warnings.append(f"Changes left out, as their rows have gone or been edited: {gone:,}.")
     return rows
-
-
-def _spellings(result: AuditResult, cells: pd.Series) -> dict[Any, Any]:
-    """Each class as the file itself writes it."""
-    cells = cells.dropna().astype(object)
-    choices = single_choices(cells, result.classes)
-    pairs = zip(choices, cells, strict=True)
-    used = {
-        (type(choice), choice): cell for choice, cell in pairs if pd.api.types.is_hashable(choice)
-    }
-    alike = {canonical(choice): cell for (_, choice), cell in used.items()}
-    alike = {
-        canonical(new): wrapped_like(cells, choices, new) for new in result.new_classes
-    } | alike
-    return {
-        label: used.get((type(label), label), alike.get(canonical(label), label))
-        for label in (*result.classes, *result.new_classes)
-    }
 
 
 def _losses(origin: Origin, out: Path) -> list[str]:
@@ -247,7 +233,7 @@ def _losses(origin: Origin, out: Path) -> list[str]:
     notes: list[str] = []
     if table.format == "folder":
         return notes
-    if table.format == "excel" and not (origin.label_column and keeps_format(table, out)):
+    if table.format == "excel" and not (origin.label_columns and keeps_format(table, out)):
         notes.append("The copy holds the values of the audited sheet, and nothing else.")
     for name in (name for name, use in origin.uses.items() if use == Kind.IMAGE):
         first = table.frame.get(name, pd.Series()).dropna().head(1)

@@ -1,6 +1,5 @@
 """A folder's stored decisions, laid on the rows of an audit."""
 
-import json
 import uuid
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
@@ -9,18 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical
 from labelsieve._utils.paths import StrPath
-from labelsieve.io.label_json import labels_from_json, labels_to_json
-from labelsieve.results.answers import DROP, NewClass, label_of, packed, unpacked
-from labelsieve.results.record import AuditResult
+from labelsieve.results.answers import DROP, NewClass
+from labelsieve.results.record import Record
 from labelsieve.results.review_log import REVIEWS, ReviewLog
-from labelsieve.results.reviewing import classes_by_spelling, with_only_reviews
-from labelsieve.results.row_keys import NO_ROW, RowKeys, audit_keys, label_keys, match_rows
+from labelsieve.results.reviewing import with_only_reviews
+from labelsieve.results.row_keys import NO_ROW, RowKeys, answer_key, audit_keys, match_rows
 
-# In `evidence` while an audit is in memory: its reviews when it was loaded. Saving then records
-# only what was changed since, and so undoes nothing that was decided elsewhere meanwhile.
-LOADED, LOADED_NEW = "loaded_reviews", "loaded_new_classes"
 _ASIDE = "Earlier decisions set aside: "
 
 
@@ -36,8 +32,8 @@ class Decided:
 
 
 class Decisions:
-    def __init__(self, folder: StrPath, result: AuditResult) -> None:
-        self._log, self._result = ReviewLog(folder), result
+    def __init__(self, folder: StrPath, record: Record) -> None:
+        self._log, self._record = ReviewLog(folder), record
         self._log.check()
         self._editions: dict[str, tuple[RowKeys, np.ndarray]] = {}
         self._read = (0, Decided({}, 0))
@@ -51,8 +47,8 @@ class Decisions:
     def adopt_saved(self) -> None:
         """Record the audit's reviews that the log lacks, as it does after being moved away."""
         stored = self.read().answers
-        lacking = {row: one for row, one in self._result.reviews.items() if row not in stored}
-        self.record(lacking, picked=self._result.picked)
+        lacking = {row: one for row, one in self._record.reviews.items() if row not in stored}
+        self.record(lacking, picked=self._record.picked)
 
     def undo(self, action: str) -> None:
         self._log.undo(action)
@@ -65,7 +61,7 @@ class Decisions:
 
     @cached_property
     def _keys(self) -> RowKeys:
-        return audit_keys(self._result)
+        return audit_keys(self._record)
 
     def _replay(self) -> Decided:
         answers: dict[int, Any] = {}
@@ -99,58 +95,42 @@ class Decisions:
         label = self._keys.labels[row]
         if answer is None or answer is DROP:
             return answer if label == label_then else None
-        if label != label_then and label != label_keys([label_of(answer)])[0]:
+        kind = self._record.kind
+        try:
+            answer = kind.parse(answer)  # the data may have a new class by now
+        except InputError:
             return None
-        if isinstance(answer, NewClass):  # the data may have the class by now
-            return self._classes.get(canonical(answer.label), answer)
-        return self._classes.get(canonical(answer)) if answer not in self._exact else answer
-
-    @cached_property
-    def _exact(self) -> frozenset[Any]:
-        return frozenset(self._result.classes)
-
-    @cached_property
-    def _classes(self) -> dict[str, Any]:
-        return classes_by_spelling(self._result)
+        return answer if label in (label_then, answer_key(kind, answer)) else None
 
 
-def with_stored_decisions(result: AuditResult, folder: StrPath) -> AuditResult:
+def with_stored_decisions(record: Record, folder: StrPath) -> Record:
     """The audit as loaded, with what has been decided since it was saved."""
-    result = _caught_up(result, Decisions(folder, result).read())
-    if not result.reviews:
-        return result
-    new = json.dumps(labels_to_json(result.new_classes)).encode()
-    loaded = {LOADED: packed(result.reviews, result.classes), LOADED_NEW: np.frombuffer(new, "u1")}
-    return replace(result, evidence=result.evidence | loaded)
+    record = _caught_up(record, Decisions(folder, record).read())
+    return replace(record, loaded=record.reviews)
 
 
-def merged_for_saving(
-    result: AuditResult, folder: StrPath
-) -> tuple[AuditResult, Callable[[], None]]:
+def merged_for_saving(record: Record, folder: StrPath) -> tuple[Record, Callable[[], None]]:
     """The audit with the folder's decisions too, and a call that records its own new ones."""
-    decisions = Decisions(folder, result)
-    stored, evidence, loaded = decisions.read(), dict(result.evidence), {}
-    if LOADED in evidence:
-        new = labels_from_json(json.loads(evidence.pop(LOADED_NEW).tobytes()))
-        loaded = unpacked(evidence.pop(LOADED), result.classes, new)
+    decisions = Decisions(folder, record)
+    stored, loaded = decisions.read(), record.loaded
     own = {
         row: answer
-        for row, answer in (dict.fromkeys(loaded) | result.reviews).items()
+        for row, answer in (dict.fromkeys(loaded) | record.reviews).items()
         if answer != stored.answers.get(row)
         and (answer != loaded.get(row) or row not in stored.answers)
     }
-    picked = stored.picked | (result.picked - stored.standing.keys())
-    merged = _caught_up(result, Decided(stored.answers | own, stored.aside, picked))
-    return replace(merged, evidence=evidence), lambda: decisions.record(own, picked=picked)
+    picked = stored.picked | (record.picked - stored.standing.keys())
+    merged = _caught_up(record, Decided(stored.answers | own, stored.aside, picked))
+    return replace(merged, loaded={}), lambda: decisions.record(own, picked=picked)
 
 
-def _caught_up(result: AuditResult, decided: Decided) -> AuditResult:
-    reviews = {r: a for r, a in (result.reviews | decided.answers).items() if a is not None}
-    picked = (result.picked - decided.answers.keys()) | decided.picked
-    if (reviews, picked) != (result.reviews, result.picked):
-        result = with_only_reviews(result, reviews, picked)
-    warnings = [warning for warning in result.warnings if not warning.startswith(_ASIDE)]
-    return replace(result, warnings=(*warnings, *aside_notes(decided)))
+def _caught_up(record: Record, decided: Decided) -> Record:
+    reviews = {r: a for r, a in (record.reviews | decided.answers).items() if a is not None}
+    picked = (record.picked - decided.answers.keys()) | decided.picked
+    if (reviews, picked) != (record.reviews, record.picked):
+        record = with_only_reviews(record, reviews, picked)
+    warnings = [warning for warning in record.warnings if not warning.startswith(_ASIDE)]
+    return replace(record, warnings=(*warnings, *aside_notes(decided)))
 
 
 def aside_notes(decided: Decided) -> list[str]:

@@ -1,6 +1,7 @@
 """Finding the data that an audit was made from."""
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -12,16 +13,17 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import find_column, fold, listing
 from labelsieve._utils.paths import StrPath, as_path
-from labelsieve.data import Kind
+from labelsieve.data import Kind, LabelKind
 from labelsieve.data.columns import infer_reading
 from labelsieve.io.images import Images
 from labelsieve.io.reading import read_table
 from labelsieve.io.tables import Table
 from labelsieve.io.workbooks.sheets import ANY_SHEET
-from labelsieve.results.record import AuditResult
+from labelsieve.results.record import Record
 from labelsieve.results.report import Preview
-from labelsieve.results.row_keys import audit_keys, label_keys, role_column, table_keys
+from labelsieve.results.row_keys import audit_keys, label_keys, role_columns, table_keys
 
+LabelNames = str | Sequence[str] | None
 _SAMPLE = 200  # cells from which a column's kind is told
 _PREVIEWS_CHECKED = 30
 _SAME_PICTURE = 12  # mean difference of two tiny likenesses, out of 255
@@ -30,35 +32,34 @@ _SAME_PICTURE = 12  # mean difference of two tiny likenesses, out of 255
 @dataclass(frozen=True)
 class Origin:
     table: Table
-    label_column: str  # empty if the labels came from annotators alone
-    uses: dict[str, str]  # of each column, in the words of `AuditResult.columns`
+    label_columns: list[str]  # empty if the labels came from annotators alone
+    uses: dict[str, str]  # of each column, in the words of `Record.columns`
     changed: bool = False  # since the audit; then a position may no longer name the same row
 
 
-def find_origin(result: AuditResult, data: StrPath | None, label: str | None) -> Origin:
+def find_origin(record: Record, data: StrPath | None, label: LabelNames) -> Origin:
     """`data` and `label` stand in for a source that has moved or was never recorded."""
-    if result.source is None:
+    if record.source is None:
         if data is None:
             raise InputError(
                 "This audit was saved from Python, so it does not know where its data is. Name a "
                 "file or image folder with the same rows in the same order: --data FILE."
             )
-        return _vouched_for(result, read_table(data), label)
-    path = as_path(data or result.source["path"])
-    if label is not None:
+        return _vouched_for(record, read_table(data), label)
+    path = as_path(data or record.source["path"])
+    if label:
         raise InputError("This audit knows its label column. Leave out --label.")
     if data is None and not path.exists():
         raise InputError(f"The audited data is no longer at {path}. Say where it is: --data FILE.")
-    members = result.source.get("members", ()) if path.is_dir() else ()
-    table = read_table([path / name for name in members] or path, audited_sheet(result.source))
-    if column := role_column(result, "label"):
-        column = find_column(column, table.frame, "the audit's --label")
+    members = record.source.get("members", ()) if path.is_dir() else ()
+    table = read_table([path / name for name in members] or path, audited_sheet(record.source))
+    names = role_columns(record, "label", table.frame)
     if table.format == "folder":
-        then, now = audit_keys(result), table_keys(table, result)
+        then, now = audit_keys(record), table_keys(table, record)
         same = np.array_equal(then.ids, now.ids) and np.array_equal(then.contents, now.contents)
     else:
-        same = table.checksum() == result.source["sha256"]
-    return Origin(table, column, result.columns, changed=not same)
+        same = table.checksum() == record.source["sha256"]
+    return Origin(table, names, record.columns, changed=not same)
 
 
 def audited_sheet(source: dict[str, Any]) -> str | None:
@@ -66,31 +67,45 @@ def audited_sheet(source: dict[str, Any]) -> str | None:
     return source["options"].get("sheet", ANY_SHEET)
 
 
-def _vouched_for(result: AuditResult, table: Table, label: str | None) -> Origin:
+def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
     """A file holds the audit's rows if it has the same labels, and matches its excerpts."""
     frame, cure = table.frame, "Give a file with the audited rows, in the same order."
-    if len(frame) != len(result.codes):
+    if len(frame) != len(record.codes):
         raise InputError(
-            f"{table.path} has {len(frame):,} rows, and the audit {len(result.codes):,}. {cure}"
+            f"{table.path} has {len(frame):,} rows, and the audit {len(record.codes):,}. {cure}"
         )
-    given = result.rows["given"]
-    names = [find_column(label, frame, "--label")] if label else list(frame)
+    typed = [label] if isinstance(label, str) else label or ()
+    choices = [[find_column(name, frame, "--label") for name in typed]]
+    if not typed:  # any one column, or a column for each class
+        by_class = [str(name) for name in record.classes]
+        choices = [[name] for name in frame] + [by_class] * (1 < len(by_class) < len(frame.columns))
     for count in (_SAMPLE, len(frame)):
-        wanted = label_keys(given.iloc[:count])
-        names = [n for n in names if np.array_equal(label_keys(frame[n].iloc[:count]), wanted)]
-    if not names:
-        which = f"Column {label!r} of {table.path} does not hold" if label else "No column holds"
-        raise InputError(f"{which} the audit's labels, row for row. {cure}")
-    if len(names) > 1:
-        raise InputError(f"Columns {listing(names)} all hold the labels. Name one with --label.")
-    uses = {name: _kind(frame[name]) for name in frame} | {names[0]: "label"}
+        wanted = label_keys(record.kind, record.labels.given[:count])
+        choices = [c for c in choices if _holds(record.kind, frame.iloc[:count], c, wanted)]
+    if not choices:
+        which = f"Column {listing(typed)} of {table.path} does not hold"
+        raise InputError(
+            f"{which if typed else 'No column holds'} the audit's labels, row for row. {cure}"
+        )
+    names, *others = choices
+    if others:
+        named = listing(choice[0] for choice in choices)
+        raise InputError(f"Columns {named} all hold the labels. Name one with --label.")
+    uses = {name: _kind(frame[name]) for name in frame} | dict.fromkeys(names, "label")
     if table.format == "folder":
         uses["id"] = "id"
     images = [Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE]
-    for row, preview in islice(result.previews.items(), _PREVIEWS_CHECKED):
+    for row, preview in islice(record.previews.items(), _PREVIEWS_CHECKED):
         if not _looks_like(preview, frame.iloc[row], [c.open(row) for c in images]):
             raise InputError(f"Row {row} of {table.path} is not the row that was audited. {cure}")
-    return Origin(table, names[0], uses)
+    return Origin(table, names, uses)
+
+
+def _holds(kind: LabelKind, frame: pd.DataFrame, names: list[str], keys: np.ndarray) -> bool:
+    try:
+        return np.array_equal(label_keys(kind, kind.cells(frame[names], "--label")), keys)
+    except (InputError, KeyError):  # cells of another kind, or no such columns
+        return False
 
 
 def _kind(cells: pd.Series) -> str:

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.names import canonical, find_column
-from labelsieve.data import Kind
-from labelsieve.data.choices import single_choices
+from labelsieve.data import Kind, LabelKind
 from labelsieve.data.fingerprints import column_share, fingerprint, table_fingerprints
 from labelsieve.io.tables import Table
-from labelsieve.results.record import AuditResult
+from labelsieve.results.record import Record
 
-CONTENTS = "contents"  # the entry of `AuditResult.evidence` that holds each row's fingerprint
+CONTENTS = "contents"  # the entry of `Record.evidence` that holds each row's fingerprint
 NO_ROW = -1
 _AGREEMENT = 0.8  # of labels, for two editions to be taken as labelling the same thing
 _UNEDITED = 0.9  # the share of rows that vouches for an id column by its cells alone
@@ -45,33 +44,37 @@ class RowKeys:
         return replace(self, contents=self.contents + share, ids=self.ids * 0, id_kind="none")
 
 
-def label_keys(labels: Iterable[Any], missing: Iterable[str] = ()) -> np.ndarray:
+def label_keys(kind: LabelKind, cells: np.ndarray, missing: Iterable[str] = ()) -> np.ndarray:
     absent = {canonical(text) for text in missing}
-    texts = ("" if pd.isna(label) is True else canonical(label) for label in labels)
-    return fingerprint("" if text in absent else text for text in texts)
+    if absent:
+        cells = np.where([canonical(cell) in absent for cell in cells], np.array(None), cells)
+    return fingerprint(kind.keys(cells))
 
 
-def audit_keys(result: AuditResult) -> RowKeys:
+def answer_key(kind: LabelKind, label: Any) -> np.uint64:
+    return label_keys(kind, np.fromiter([kind.shaped(label)], object))[0]
+
+
+def audit_keys(record: Record) -> RowKeys:
     # Without fingerprints, only the same audit can be recognised.
-    contents = result.evidence.get(CONTENTS)
+    contents = record.evidence.get(CONTENTS)
     if contents is None:
-        contents = fingerprint(result.probabilities[row] for row in range(len(result.codes)))
-    return _keys(contents, label_keys(result.rows["given"]), result.ids, result)
+        contents = fingerprint(record.model.probabilities[row] for row in range(len(record.codes)))
+    return _keys(contents, label_keys(record.kind, record.labels.given), record.ids, record)
 
 
-def table_keys(table: Table, result: AuditResult) -> RowKeys:
+def table_keys(table: Table, record: Record) -> RowKeys:
     """Of a table that is read as the audit's source was. Columns added since do not count."""
-    assert result.source is not None
-    options, frame = result.source["options"], table.frame
+    assert record.source is not None
+    options, frame = record.source["options"], table.frame
     ids: Any = frame.index
-    labels: Any = [None] * len(frame)
-    if label_column := role_column(result, "label"):
-        labels = frame[find_column(label_column, frame.columns, "the audit's --label")]
-        labels = single_choices(labels, result.classes)
-    if id_column := role_column(result, "id"):
-        ids = frame[find_column(id_column, frame.columns, "the audit's --id")]
-    contents = content_keys(table, result.columns)
-    return _keys(contents, label_keys(labels, options["missing"]), ids, result)
+    labels = np.full(len(frame), None)
+    if names := role_columns(record, "label", frame):
+        labels = record.kind.cells(frame[names], "--label")
+    if names := role_columns(record, "id", frame):
+        ids = frame[names[0]]
+    contents = content_keys(table, record.columns)
+    return _keys(contents, label_keys(record.kind, labels, options["missing"]), ids, record)
 
 
 def content_keys(table: Table, uses: Mapping[str, str]) -> np.ndarray:
@@ -81,21 +84,25 @@ def content_keys(table: Table, uses: Mapping[str, str]) -> np.ndarray:
     return table_fingerprints(table, names, images)
 
 
-def role_column(result: AuditResult, role: str) -> str:
-    """The name of the source's "label" or "id" column; empty if it has none."""
-    if result.source is None:
-        return ""
-    named = (name for name, use in result.columns.items() if use == role)
-    return next(named, result.source["options"].get(role) or "")
+def role_columns(record: Record, role: str, frame: pd.DataFrame | None = None) -> list[str]:
+    """The names of the source's "label" or "id" columns, as `frame` spells them if it is given."""
+    if record.source is None:
+        return []
+    typed = record.source["options"].get(role)
+    names = [name for name, use in record.columns.items() if use == role]
+    names = typed if isinstance(typed, list) else names or [typed] * bool(typed)
+    if frame is None:
+        return names
+    return [find_column(name, frame.columns, f"the audit's --{role}") for name in names]
 
 
-def _keys(contents: np.ndarray, labels: np.ndarray, ids: Any, result: AuditResult) -> RowKeys:
+def _keys(contents: np.ndarray, labels: np.ndarray, ids: Any, record: Record) -> RowKeys:
     texts = [canonical(value) for value in ids]
     kind: IdKind = "none"
-    if result.source is not None and result.source["options"].get("id"):
+    if record.source is not None and record.source["options"].get("id"):
         counts = any(all(t == str(i) for i, t in enumerate(texts, first)) for first in (0, 1))
         kind = "count" if counts else "name"
-    columns = role_column(result, "label"), role_column(result, "id")
+    columns = ", ".join(role_columns(record, "label")), "".join(role_columns(record, "id"))
     return RowKeys(contents, labels, fingerprint(texts), kind, *columns)
 
 

@@ -16,7 +16,7 @@ from labelsieve.review.page import Page
 from labelsieve.review.session import Clash, Session
 
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$")]
-_Choice = StrictInt | Annotated[str, Field(max_length=300)]
+_Choice = StrictInt | Annotated[str, Field(max_length=10_000)]
 
 
 class _Wish(BaseModel):
@@ -57,7 +57,7 @@ class _Json(JSONResponse):
 
 def create_app(session: Session, token: str, port: int) -> FastAPI:
     app = FastAPI(openapi_url=None, default_response_class=_Json)
-    page = Page()
+    page = Page(session.record.kind)
     headers = {
         "Content-Security-Policy": page.policy,
         "Cache-Control": "no-store",
@@ -123,7 +123,7 @@ def create_app(session: Session, token: str, port: int) -> FastAPI:
     # An image is named by its row, so no request can name a file.
     @app.get("/image/{row}/{place}")
     def image(row: int, place: int, size: Annotated[int, Query(ge=16, le=2048)] = 1024) -> Response:
-        known = 0 <= row < len(session.result.codes)
+        known = 0 <= row < len(session.record.codes)
         if not known or (found := session.items.image(row, place, size)) is None:
             return _Json({"detail": "There is no such image, or it cannot be read."}, 404)
         content, media_type = encode(found, size)

@@ -10,9 +10,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from labelsieve.results.answers import DROP, label_of
-from labelsieve.results.record import AuditResult
-from labelsieve.results.reviewing import class_codes
+from labelsieve.results.answers import DROP
+from labelsieve.results.record import Record
 from labelsieve.review.items import PreviewItems, SourceItems
 
 Among = Literal["all", "decided", "changed", "kept", "dropped"]
@@ -21,32 +20,36 @@ _PAIRS = 30
 
 
 class Finder:
-    def __init__(self, result: AuditResult, items: SourceItems | PreviewItems) -> None:
-        self._result, self._items = result, items
+    def __init__(self, record: Record, items: SourceItems | PreviewItems) -> None:
+        self._record, self._items = record, items
 
-    def find(self, text: str, among: Among, label: Any, answers: Mapping[int, Any]) -> np.ndarray:
-        """The rows that hold every word, and are or were of class `label` unless that is None.
+    def find(
+        self, text: str, among: Among, choice: int | str | None, answers: Mapping[int, Any]
+    ) -> np.ndarray:
+        """The rows that hold every word, and are or were of the class that `choice` names.
 
         Decisions come newest first, and other rows in order, after any that `text` names exactly.
         """
-        result = self._result
+        record = self._record
         if among == "all":
-            rows = np.arange(len(result.codes))
+            rows = np.arange(len(record.codes))
         else:
             newest = reversed(answers)
             wanted = (r for r in newest if among in ("decided", self.outcome(r, answers[r])))
             rows = np.fromiter(wanted, np.int64)
-        if label is not None:
-            (code,) = class_codes(result, [label])
-            answered = np.isin(rows, [row for row, one in answers.items() if one == label])
-            rows = rows[answered | ((code >= 0) & (result.codes[rows] == code))]
+        if isinstance(choice, int):
+            answered = [r for r, one in answers.items() if choice in _classes_in(record, one)]
+            rows = rows[np.isin(rows, answered) | _holding(record, choice)[rows]]
+        elif choice is not None:  # a class that only reviews have
+            label = record.kind.from_page(choice)
+            rows = rows[np.isin(rows, [row for row, one in answers.items() if one == label])]
         if not (text := _fold(text).strip()):
             return rows
         named = (self._columns[0].iloc[rows] == text).to_numpy(bool, na_value=False)
         if (number := text.removeprefix("#")).isdecimal():
             named = named | (rows == int(number))
-        given = {row: _fold(label_of(one)) for row, one in answers.items() if one is not DROP}
-        columns = [*self._columns, pd.Series(given, dtype=_TEXT).reindex(range(len(result.codes)))]
+        given = {row: _fold(self._shown(one)) for row, one in answers.items() if one is not DROP}
+        columns = [*self._columns, pd.Series(given, dtype=_TEXT).reindex(range(len(record.codes)))]
         holding = rows[~named]
         for word in text.split():
             found = [c.iloc[holding].str.contains(word, regex=False) for c in columns]
@@ -54,15 +57,22 @@ class Finder:
         return np.concatenate([rows[named], holding])
 
     def outcome(self, row: int, answer: Any) -> Among:
-        code = self._result.codes[row]
-        kept = code >= 0 and answer == self._result.classes[code]
-        return "dropped" if answer is DROP else "kept" if kept else "changed"
+        if answer is DROP:
+            return "dropped"
+        return "kept" if answer == self._record.label(row) else "changed"
+
+    def _shown(self, answer: Any) -> str:
+        return self._record.kind.show(self._record.kind.shaped(answer))
 
     @cached_property
     def _columns(self) -> list[pd.Series]:
         """As folded text; the ids come first."""
-        result = self._result
-        columns = [pd.Series(result.ids), result.rows["given"], *self._items.searchable()]
+        record = self._record
+        columns = [
+            pd.Series(record.ids),
+            record.rows["given"].map(record.kind.show, "ignore"),
+            *self._items.searchable(),
+        ]
         return [
             (cells.astype(object).map(_fold) if cells.dtype.kind in "OUb" else cells).astype(_TEXT)
             for cells in columns
@@ -81,30 +91,43 @@ def _fold(cell: Any) -> str:
     return unicodedata.normalize("NFKC", whole).casefold()
 
 
-def confused_pairs(result: AuditResult) -> list[dict[str, Any]]:
+def confused_pairs(record: Record) -> list[dict[str, Any]]:
     """The commonest among flagged rows, whichever of the two classes was given."""
-    suggested = _suggested(result)
-    rows = result.rows["flagged"].to_numpy(bool) & (suggested >= 0)
-    pairs = np.sort(np.column_stack([result.codes, suggested])[rows], axis=1)
-    counts = Counter(map(tuple, pairs.tolist()))
+    counts = Counter(_swaps(record).values())
     return [{"classes": pair, "rows": count} for pair, count in counts.most_common(_PAIRS)]
 
 
-def rows_of(
-    result: AuditResult, classes: Sequence[int], count: int, skip: Collection[int]
-) -> list[int]:
+def rows_of(record: Record, classes: Sequence[int], count: int, skip: Collection[int]) -> list[int]:
     """The most suspect rows given one class, or given one of two and suggested the other."""
-    first = result.without_reviews()
-    wanted = np.isin(result.codes, classes) & ~first.trusted
-    if len(classes) == 2:  # by the first audit too, so that none leaves the pair unseen
-        rival = sum(classes) - result.codes
-        wanted &= (_suggested(first) == rival) | (_suggested(result) == rival)
-    rows = np.setdiff1d(np.flatnonzero(wanted), list(skip))
-    errors = result.rows["error_probability"].to_numpy()[rows]
+    first, pair = record.without_reviews(), tuple(sorted(classes))
+    if len(classes) == 1:
+        rows = np.flatnonzero(_holding(record, classes[0]))
+    else:  # by the first audit too, so that none leaves the pair unseen
+        swaps = (*_swaps(first).items(), *_swaps(record).items())
+        rows = np.array([row for row, swap in swaps if swap == pair], np.int64)
+    rows = np.setdiff1d(rows[~first.trusted[rows]], list(skip))
+    errors = record.rows["error_probability"].to_numpy()[rows]
     return rows[np.argsort(-errors, kind="stable")[:count]].tolist()
 
 
-def _suggested(result: AuditResult) -> np.ndarray:
-    flagged, codes = result.rows["flagged"].to_numpy(bool), result.codes.copy()
-    codes[flagged] = class_codes(result, result.rows["suggested"].to_numpy(object)[flagged])
-    return codes
+def _classes_in(record: Record, answer: Any) -> tuple[int, ...]:
+    return () if answer is None or answer is DROP else record.kind.classes_in(answer)
+
+
+def _holding(record: Record, position: int) -> np.ndarray:
+    """Whether each row's given label has this class."""
+    codes, rows = np.unique(record.codes, return_index=True)
+    holds = [position in _classes_in(record, record.label(row)) for row in rows.tolist()]
+    return np.isin(record.codes, codes[holds])
+
+
+def _swaps(record: Record) -> dict[int, tuple[int, ...]]:
+    """The undecided, flagged rows whose suggestion has one class in place of another."""
+    rows, swaps = np.flatnonzero(record.rows["flagged"].to_numpy(bool) & ~record.trusted), {}
+    for row, cell in zip(rows.tolist(), record.rows["suggested"].iloc[rows], strict=True):
+        given, suggested = (
+            set(_classes_in(record, one)) for one in (record.label(row), record.kind.parse(cell))
+        )
+        if len(given - suggested) == len(suggested - given) == 1:
+            swaps[row] = tuple(sorted(given ^ suggested))
+    return swaps

@@ -4,9 +4,10 @@ from importlib.resources import files
 
 from jinja2 import Environment
 
+from labelsieve.data import LabelKind
 from labelsieve.results.report.page import allowance
 
-# They share one scope. The last one starts the page.
+# They share one scope, with the task's `editor`. The last one starts the page.
 _SCRIPTS = (
     *("elements", "state", "server", "queue", "seeing", "deciding"),
     *("row", "grid", "progress", "picker", "finder", "keys", "main"),
@@ -14,9 +15,11 @@ _SCRIPTS = (
 
 
 class Page:
-    def __init__(self) -> None:
+    def __init__(self, kind: LabelKind) -> None:
         self._style = _asset("review.css")
-        script = '"use strict";\n' + "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
+        script = '"use strict";\n' + "\n".join(
+            [kind.asset("editor.js"), *(_asset(f"scripts/{name}.js") for name in _SCRIPTS)]
+        )
         self.html = self._render("review", script=script)
         self.policy = (  # admits only the page's own code
             "default-src 'none'; connect-src 'self'; img-src 'self' data:; base-uri 'none'; "

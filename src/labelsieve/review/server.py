@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 import uvicorn
 
 from labelsieve._utils.errors import InputError
-from labelsieve.results.record import AuditResult
+from labelsieve.results.record import Record
 from labelsieve.review.app import create_app
 from labelsieve.review.session import Session
 
@@ -17,7 +17,7 @@ _LOOPBACK = "127.0.0.1"
 _STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def serve(session: Session, port: int, announce: Callable[[str], None]) -> AuditResult:
+def serve(session: Session, port: int, announce: Callable[[str], None]) -> Record:
     """Port 0 is any free one. Afterwards, the folder's files are brought up to date."""
     try:
         listener = socket.create_server((_LOOPBACK, port))

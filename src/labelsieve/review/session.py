@@ -10,22 +10,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
-from labelsieve.results.answers import DROP, NewClass, label_of, new_classes
+from labelsieve.api.result import load_audit, save_record
+from labelsieve.estimation.sketches import nearest
+from labelsieve.results.answers import DROP, NewClass, new_classes
 from labelsieve.results.decisions import Decisions, aside_notes
-from labelsieve.results.origin import find_origin
-from labelsieve.results.record import AuditResult
+from labelsieve.results.origin import LabelNames, find_origin
+from labelsieve.results.reasons import quoted
+from labelsieve.results.record import Record
 from labelsieve.results.report import shorten
-from labelsieve.results.reviewing import checked_position, class_codes, with_only_reviews
+from labelsieve.results.reviewing import checked_position, with_only_reviews
 from labelsieve.results.row_keys import CONTENTS
-from labelsieve.results.store import load_audit, save_audit
-from labelsieve.review.choices import Choice, Choices
 from labelsieve.review.finding import Among, Finder, confused_pairs, rows_of
 from labelsieve.review.items import PreviewItems, SourceItems, excerpt
-from labelsieve.tasks.classification.verdicts import quoted
 
+Choice = int | str  # an answer as the page writes it: "drop", or else the task's own
+_DROP, _NO_LABEL = "drop", -1
 _SIMILAR, _RECENT, _LIKELIEST, _FOUND = 5, 7, 10, 30
 _HOLD_SECONDS = 10  # after a tab's last sign of life, its rows are offered to others
 _REST = 3  # between refits, as a multiple of the last one's time, to leave the page some CPU
@@ -36,15 +39,15 @@ class Clash(InputError):
 
 
 class Session:
-    def __init__(self, folder: StrPath, data: StrPath | None = None, label: str | None = None):
+    def __init__(self, folder: StrPath, data: StrPath | None = None, label: LabelNames = None):
         self.folder = Path(folder)
-        self.result = result = load_audit(folder)  # the newest fit; replaced, never changed
-        self._decisions = Decisions(folder, result)
+        self.record = record = load_audit(folder).record  # the newest fit; replaced, never changed
+        self._decisions = Decisions(folder, record)
         self._decisions.adopt_saved()
         self.notes = aside_notes(self._decisions.read())
         self.items = self._find_items(data, label)
-        self._unseen = [row for row in range(len(result.codes)) if row not in self.items]
-        self._choices, self._finder = Choices(result.classes), Finder(result, self.items)
+        self._unseen = [row for row in range(len(record.codes)) if row not in self.items]
+        self._finder = Finder(record, self.items)
         self._holds: dict[str, tuple[float, set[int]]] = {}
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._deciding = threading.Lock()
@@ -55,8 +58,8 @@ class Session:
     def about(self) -> dict[str, Any]:
         return {
             "name": self.items.name,
-            "classes": [str(label) for label in self.result.classes],
-            "pairs": confused_pairs(self.result.without_reviews()),
+            "classes": [str(label) for label in self.record.classes],
+            "pairs": confused_pairs(self.record.without_reviews()),
             "images": self.items.has_images,
             "notes": self.notes,
         }
@@ -80,13 +83,14 @@ class Session:
 
         def choose(skip: set[int]) -> list[int]:
             if scope:
-                return rows_of(self.result, scope, count, skip)
-            return self.result.next_to_review(count, skip)
+                return rows_of(self.record, scope, count, skip)
+            return self.record.review_model.queue(count, np.fromiter(skip, np.int64))
 
         answers, now = self.answers(), time.monotonic()
         with self._lock:
             self._holds = {t: h for t, h in self._holds.items() if t != tab and h[0] > now}
-            taken = {*answers, *held, *skipped, *self._unseen}
+            skipped = [checked_position(self.record, row) for row in (*held, *skipped)]
+            taken = {*answers, *skipped, *self._unseen}
             rows = choose(taken.union(*(rows for _, rows in self._holds.values())))
             if not rows and not held:  # the last rows are better shared than hidden
                 rows = choose(taken)
@@ -99,8 +103,8 @@ class Session:
 
     def find(self, text: str, among: Among, choice: Choice | None, start: int) -> dict[str, Any]:
         """A page of the rows that match, from `start` on."""
-        answers, label = self.answers(), None if choice is None else self._choices.answer(choice)
-        rows = self._finder.find(text, among, label, answers)
+        answers = self.answers()
+        rows = self._finder.find(text, among, choice, answers)
         if among == "all":
             rows = rows[~np.isin(rows, self._unseen)]
         briefs = (self._brief(row, answers) for row in rows[start : start + _FOUND].tolist())
@@ -108,20 +112,26 @@ class Session:
         return {"rows": found, "total": len(rows)}
 
     def _item(self, row: int, answers: Mapping[int, Any]) -> dict[str, Any]:
-        result = self.result
-        row = checked_position(result, row)
-        if row in result.reviews:  # to decide again, a person sees what the audit itself said
-            result = result.without_reviews()
-        verdict, given = result.rows.iloc[row], int(result.codes[row])
-        suggested = class_codes(result, [result.rows["suggested"].iloc[row]])[0]
-        likeliest = np.argsort(-result.probabilities[row])[:_LIKELIEST].tolist()
-        similar = [other for other in result.similar(row, 4 * _SIMILAR) if other in self.items]
+        record = self.record
+        row = checked_position(record, row)
+        if row in record.reviews:  # to decide again, a person sees what the audit itself said
+            record = record.without_reviews()
+        verdict, kind, probabilities = (
+            record.rows.iloc[row],
+            record.kind,
+            record.model.probabilities,
+        )
+        suggested = verdict["suggested"]  # none for a row that is not data
+        suggested = None if pd.isna(suggested) is True else kind.to_page(kind.parse(suggested))
+        likeliest = [] if probabilities is None else np.argsort(-probabilities[row]).tolist()
+        nearby = nearest(record.review_model.first.sketches, row, 4 * _SIMILAR)
+        similar = [other for other in nearby if other in self.items]
         return self._brief(row, answers) | {
-            "suggested": suggested if suggested >= 0 else likeliest[0] if given < 0 else given,
+            "suggested": _NO_LABEL if suggested is None else suggested,
             "chance": float(verdict["error_probability"]),
             "flagged": bool(verdict["flagged"]),
             "reason": verdict["reason"],
-            "likeliest": likeliest,
+            "likeliest": likeliest[:_LIKELIEST],
             "similar": [self._brief(other, answers) for other in similar[:_SIMILAR]],
         }
 
@@ -134,17 +144,18 @@ class Session:
     ) -> None:
         """A decision is overruled only by someone who has `seen` it."""
         answers = {
-            checked_position(self.result, row): self._choices.answer(choice)
+            checked_position(self.record, row): self._answer(choice)
             for row, choice in choices.items()
         }
         with self._deciding:
             standing = self.answers()
             for row in answers.keys() & standing.keys():
                 earlier = standing[row]
-                if earlier != answers[row] and self._choices.of(earlier) != (seen or {}).get(row):
-                    what = (
-                        "dropped" if earlier is DROP else f"decided as {quoted(label_of(earlier))}"
-                    )
+                if earlier != answers[row] and self._choice(earlier) != (seen or {}).get(row):
+                    kind = self.record.kind
+                    what = "dropped"
+                    if earlier is not DROP:
+                        what = f"decided as {quoted(kind.show(kind.shaped(earlier)))}"
                     raise Clash(f"Row {row} was {what} elsewhere. Decide again to overrule that.")
             self._decisions.record(answers, action, picked)
 
@@ -155,7 +166,7 @@ class Session:
         """Counts as of now, and estimates as of the last fit. Starts a refit if one is due."""
         answers = self.answers()
         with self._lock:
-            result, fits = self.result, self._fits
+            record, fits = self.record, self._fits
             stale = self._is_stale()
             if stale and (self._refit is None or self._refit.done()) and not self._problem:
                 self._refit = self._worker.submit(self._catch_up)
@@ -163,16 +174,16 @@ class Session:
                 self._holds[tab] = (time.monotonic() + _HOLD_SECONDS, self._holds[tab][1])
         outcomes = Counter(self._finder.outcome(row, answer) for row, answer in answers.items())
         return {
-            "rows": len(result.codes),
+            "rows": len(record.codes),
             "reviewed": len(answers),
             "changed": outcomes["changed"],
             "dropped": outcomes["dropped"],
             "recent": [self._decision(row, answers) for row in islice(reversed(answers), _RECENT)],
-            "new_classes": [self._choices.of(NewClass(c)) for c in new_classes(answers.values())],
-            "rate": result.noise_rate,
-            "interval": result.noise_rate_interval,
-            "remaining": result.errors_remaining,
-            "conclusive": result.conclusive,
+            "new_classes": [self._choice(NewClass(c)) for c in new_classes(answers.values())],
+            "rate": record.noise_rate,
+            "interval": record.noise_rate_interval,
+            "remaining": record.errors_remaining,
+            "conclusive": record.conclusive,
             "fit": fits,
             "updating": stale and not self._problem,
             "problem": self._problem,
@@ -182,50 +193,58 @@ class Session:
         self._closing.set()
         self._worker.shutdown()
 
-    def update_files(self) -> AuditResult:
+    def update_files(self) -> Record:
         """From the folder's own audit, which may have been run again since this one was loaded."""
-        result = load_audit(self.folder)
+        record = load_audit(self.folder).record
         same_rows = np.array_equal(
-            result.evidence.get(CONTENTS, 0), self.result.evidence.get(CONTENTS, 1)
+            record.evidence.get(CONTENTS, 0), self.record.evidence.get(CONTENTS, 1)
         )
-        inputs = self.items.inputs(result.columns) if same_rows else None
-        return save_audit(result, self.folder, inputs)
+        inputs = self.items.inputs(record.columns) if same_rows else None
+        return save_record(record, self.folder, inputs)
 
     def _catch_up(self) -> None:
         try:
             while not self._closing.is_set() and self._is_stale():
                 started, decided = time.monotonic(), self._decisions.read()
-                refitted = with_only_reviews(self.result, decided.standing, decided.picked)
+                refitted = with_only_reviews(self.record, decided.standing, decided.picked)
                 with self._lock:
-                    self.result, self._fits = refitted, self._fits + 1
+                    self.record, self._fits = refitted, self._fits + 1
                 self._closing.wait(_REST * (time.monotonic() - started))
         except Exception as error:  # a worker's error would otherwise be seen by nobody
             self._problem = f"Decisions are saved, but the estimate has stopped updating: {error}"
 
     def _is_stale(self) -> bool:
-        decided, result = self._decisions.read(), self.result
-        return (decided.standing, decided.picked) != (result.reviews, result.picked)
+        decided, record = self._decisions.read(), self.record
+        return (decided.standing, decided.picked) != (record.reviews, record.picked)
 
     def _decision(self, row: int, answers: Mapping[int, Any]) -> dict[str, Any]:
-        decided = self._choices.of(answers.get(row))
-        return {"row": row, "given": int(self.result.codes[row]), "decided": decided}
+        given = _NO_LABEL if self.record.codes[row] < 0 else self._choice(self.record.label(row))
+        return {"row": row, "given": given, "decided": self._choice(answers.get(row))}
+
+    def _choice(self, answer: Any) -> Choice | None:
+        if answer is None:
+            return None
+        return _DROP if answer is DROP else self.record.kind.to_page(answer)
+
+    def _answer(self, choice: Choice) -> Any:
+        return DROP if choice == _DROP else self.record.kind.from_page(choice)
 
     def _brief(self, row: int, answers: Mapping[int, Any]) -> dict[str, Any]:
-        name = str(self.result.ids[row])
+        name = str(self.record.ids[row])
         named = {"id": "" if name == str(row) else shorten(name, 200)}
         return self.items.show(row) | self._decision(row, answers) | named
 
-    def _find_items(self, data: StrPath | None, label: str | None) -> SourceItems | PreviewItems:
-        result = self.result
-        excerpts = PreviewItems(result.previews, self.folder.resolve().name, len(result.codes))
-        if result.source is None and data is None and label is None and len(excerpts):
-            if len(excerpts) < len(result.codes):
+    def _find_items(self, data: StrPath | None, label: LabelNames) -> SourceItems | PreviewItems:
+        record = self.record
+        excerpts = PreviewItems(record.previews, self.folder.resolve().name, len(record.codes))
+        if record.source is None and data is None and label is None and len(excerpts):
+            if len(excerpts) < len(record.codes):
                 self.notes.append(
                     f"This audit holds excerpts of only its {len(excerpts):,} most suspect rows. "
                     "To review any row, and so measure the noise rate, start with --data FILE."
                 )
             return excerpts
-        origin = find_origin(result, data, label)
+        origin = find_origin(record, data, label)
         if origin.changed:
             raise InputError(
                 f"{origin.table.path} has changed since the audit. Run the audit again into the "

@@ -4,6 +4,8 @@ import pytest
 
 import labelsieve
 from labelsieve.results.report import render_report
+from labelsieve.tasks.classification.kind import Classes
+from labelsieve.tasks.classification.label_model import ClassModel
 
 MARKUP = '"><script>window.ran = true</script><img src=x onerror="window.ran = true">'
 PIXEL = (
@@ -32,7 +34,6 @@ def report(n=60, classes=("cat", "dog", "owl"), text="text", omitted=0, unflagge
         "flagged": n // 2 - len(unflagged),
         "noise_rate": 0.5,
         "noise_rate_interval": None,
-        "transition": (0.8 * np.eye(k) + 0.2 * np.roll(np.eye(k), 1, axis=1)).tolist(),
         "columns": {text: text},
         "warnings": [text],
         "conclusive": True,
@@ -48,7 +49,10 @@ def report(n=60, classes=("cat", "dog", "owl"), text="text", omitted=0, unflagge
         "omitted": omitted,
     }
     previews = dict.fromkeys(range(n), preview)
-    return render_report(summary | changes, issues, np.arange(n) % k, previews)
+    usual = 0.8 * np.eye(k) + 0.2 * np.roll(np.eye(k), 1, axis=1)
+    transition = pd.DataFrame(changes.get("transition", usual))
+    model = ClassModel(Classes(tuple(classes)), np.arange(n) % k, None, transition)
+    return render_report(summary | changes, issues, model.codes, previews, model)
 
 
 @pytest.fixture

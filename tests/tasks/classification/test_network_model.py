@@ -14,7 +14,7 @@ from torch import nn
 
 import labelsieve
 from labelsieve import InputError, RobustClassifier
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 from labelsieve.features import Featurizer
 from labelsieve.methods import CoTeaching, Method, Need, records
 from labelsieve.tasks.classification import by_method
@@ -65,7 +65,7 @@ def test_every_method_is_saved_and_loaded(name, blobs, known_rate, tmp_path, mon
     assert hasattr(model, "label_scores_") == records()[name].judges_rows
     pd.testing.assert_frame_equal(loaded.history_, model.history_)
     x = torch.randn(4, 6, generator=torch.Generator().manual_seed(0))
-    for trained, rebuilt in zip(outcomes[0].networks, loaded._trained.model.networks, strict=True):
+    for trained, rebuilt in zip(outcomes[0].networks, loaded.trained_.model.networks, strict=True):
         torch.testing.assert_close(rebuilt.cpu().eval()(x), trained.cpu().eval()(x))
 
 

@@ -1,22 +1,20 @@
 """Choose what the page shows. Every list is cut to a limit, so its size is bounded."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, diags_array
+
+from labelsieve.data import LabelKind
 
 MAX_SUSPECTS = 200  # of undecided rows, and as many decided ones
 MAX_DUPLICATE_GROUPS = 12
 MAX_COPIES = 6
 MAX_OTHER_ROWS = 24  # of rows that fit no class, and of unreadable rows
-MAX_CLASSES = 25
-MAX_PAIRS = 10
 MAX_COLUMNS = 100
 MAX_WARNINGS = 30
-_MAX_NAME = 200  # characters of a class's name
+MAX_NAME = 200  # characters of a label
 _NARROW = 0.05  # an interval that needs no more answers
 _FEWEST_ANSWERS = 40
 
@@ -28,9 +26,9 @@ def shorten(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def suggestion(label: Any, limit: int = 60) -> str:
+def suggestion(kind: LabelKind, cell: Any, limit: int = 60) -> str:
     """A row that was dropped in review has none."""
-    return "(dropped)" if pd.isna(label) is True else shorten(label, limit)
+    return "(dropped)" if pd.isna(cell) is True else shorten(kind.show(cell), limit)
 
 
 def verdict(summary: Mapping[str, Any]) -> str:
@@ -103,39 +101,23 @@ def page_content(
     issues: pd.DataFrame,
     codes: np.ndarray,
     previews: Mapping[int, Preview],
+    kind: LabelKind,
     decided: Collection[int],
 ) -> dict[str, Any]:
-    names = [shorten(label, _MAX_NAME) for label in summary["classes"]]
-    transition = _transition(summary["transition"], len(names))
     by_row = issues.set_index("row", drop=False)
-    flagged = issues[issues["flagged"]]
-    flagged_codes = codes[flagged["row"].to_numpy()]
-    sizes = np.bincount(codes[codes >= 0], minlength=len(names))
-    flags = np.bincount(flagged_codes, minlength=len(names))
 
     def items(positions: Sequence[int]) -> list[dict[str, Any]]:
         records = by_row.loc[list(positions)].to_dict("records")
-        return [
-            _item(r, codes[r["row"]], names, previews.get(r["row"]), r["row"] in decided)
-            for r in records
-        ]
+        return [_item(r, kind, previews.get(r["row"]), r["row"] in decided) for r in records]
 
     labelled = issues[issues["given"].notna()]
     listed = listed_rows(labelled["row"].to_numpy(), labelled["flagged"].to_numpy(bool), decided)
-    corrections = (suggestion(label, _MAX_NAME) for label in flagged["suggested"])
-    pairs = Counter(zip(flagged_codes, corrections, strict=True))
     return {
         "summary": summary,
         "verdict": verdict(summary),
         "caveat": caveat(summary, lambda _: "run “labelsieve review” on this report's folder."),
         "unlabelled": int((codes < 0).sum()),
         "warnings": [shorten(text, 1000) for text in summary["warnings"][:MAX_WARNINGS]],
-        "classes": _noisiest_classes(names, sizes, flags, transition),
-        "heat": _heat_map(names, sizes, transition),
-        "pairs": [
-            {"given": names[code], "suggested": suggested, "count": count}
-            for (code, suggested), count in pairs.most_common(MAX_PAIRS)
-        ],
         "suspects": items(listed.tolist()),
         "duplicates": [
             {"size": len(group), "copies": items(_one_of_each_label_first(group, codes))}
@@ -154,24 +136,17 @@ def page_content(
     }
 
 
-def _transition(stated: Any, classes: int) -> csr_array:
-    if isinstance(stated, Mapping):
-        return csr_array((stated["share"], (stated["true"], stated["given"])), (classes, classes))
-    return csr_array(np.asarray(stated, dtype=float))
-
-
 def _item(
-    record: Mapping[Any, Any], code: int, names: list[str], preview: Preview | None, decided: bool
+    record: Mapping[Any, Any], kind: LabelKind, preview: Preview | None, decided: bool
 ) -> dict[str, Any]:
     has_id = record["id"] is not None and str(record["id"]) != str(record["row"])
-    given = names[code] if code >= 0 else "(no label)"
-    # A row's own spelling of its class is no change of label.
-    kept = code >= 0 and not record["flagged"] and str(record["suggested"]) == str(record["given"])
+    unlabelled = pd.isna(record["given"]) is True
+    given = "(no label)" if unlabelled else shorten(kind.show(record["given"]), MAX_NAME)
     return {
         "row": record["row"],
         "id": shorten(record["id"], 120) if has_id else "",
         "given": given,
-        "suggested": given if kept else suggestion(record["suggested"], _MAX_NAME),
+        "suggested": suggestion(kind, record["suggested"], MAX_NAME),
         "decided": decided,
         "probability": record["error_probability"],
         "flagged": record["flagged"],
@@ -183,30 +158,3 @@ def _item(
 def _one_of_each_label_first(group: Sequence[int], codes: np.ndarray) -> list[int]:
     repeats = pd.Series(codes[list(group)]).duplicated().to_numpy()
     return [group[i] for i in np.argsort(repeats, kind="stable")[:MAX_COPIES]]
-
-
-def _noisiest_classes(
-    names: list[str], sizes: np.ndarray, flags: np.ndarray, transition: csr_array
-) -> list[dict[str, Any]]:
-    shares = flags / np.maximum(sizes, 1)
-    lost = np.clip(1 - transition.diagonal(), 0, 1)
-    return [
-        {"name": names[k], "rows": sizes[k], "flagged": flags[k], "share": shares[k]}
-        | {"lost": lost[k]}
-        for k in np.lexsort((-lost, -shares))[:MAX_CLASSES]
-    ]
-
-
-def _heat_map(names: list[str], sizes: np.ndarray, transition: csr_array) -> dict[str, Any]:
-    """Both classes of each of the largest confusions, so that the map shows whole pairs."""
-    confused = csr_array((transition - diags_array(transition.diagonal())) * sizes[:, None])
-    partners = confused.argmax(axis=1).ravel()
-    order = np.argsort(-confused.max(axis=1).toarray().ravel(), kind="stable")
-    in_pairs = pd.unique(np.column_stack([order, partners[order]]).ravel())
-    chosen = np.sort(in_pairs[:MAX_CLASSES])
-    shares = transition[chosen][:, chosen].toarray()
-    on_diagonal = np.eye(len(chosen), dtype=bool)
-    # The floor keeps a nearly clean set pale.
-    darkest = max(float(shares[~on_diagonal].max(initial=0)), 0.1)
-    shades = np.clip(np.round(6 * np.sqrt(np.clip(shares, 0, 1) / darkest)), 0, 6).astype(int)
-    return {"names": [names[k] for k in chosen], "shares": shares, "shades": shades}

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from labelsieve.data import LabelKind
 from labelsieve.results.report.content import Preview, caveat, shorten, suggestion, verdict
 
 SUSPECTS_SHOWN = 10
@@ -15,7 +16,10 @@ _LEFT = 'style="text-align:left"'
 
 
 def render_notebook(
-    summary: Mapping[str, Any], suspects: pd.DataFrame, previews: Mapping[int, Preview]
+    summary: Mapping[str, Any],
+    suspects: pd.DataFrame,
+    previews: Mapping[int, Preview],
+    kind: LabelKind,
 ) -> str:
     """`suspects` are the first flagged lines of issues.csv."""
     parts = [f"<p><b>{escape(verdict(summary))}</b></p>"]
@@ -23,7 +27,9 @@ def render_notebook(
     parts.append(f"<p>{escape(caveat(summary, how))}</p>")
     if len(suspects):
         head = "".join(f"<th {_LEFT}>{heading}</th>" for heading in _HEADINGS)
-        body = "".join(_line(row, previews.get(row["row"])) for row in suspects.to_dict("records"))
+        body = "".join(
+            _line(row, previews.get(row["row"]), kind) for row in suspects.to_dict("records")
+        )
         parts.append(f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>")
     parts += _warnings(summary["warnings"])
     parts.append("<p>Every row: <code>.rows</code>. The report: <code>.save(folder)</code>.</p>")
@@ -31,12 +37,12 @@ def render_notebook(
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _line(row: Mapping[Any, Any], preview: Preview | None) -> str:
+def _line(row: Mapping[Any, Any], preview: Preview | None, kind: LabelKind) -> str:
     cells = [
         _text(row["row"]),
         _input(preview or {}),
-        _text(row["given"]),
-        escape(suggestion(row["suggested"])),
+        _text(kind.show(row["given"])),
+        escape(suggestion(kind, row["suggested"])),
         f"{row['error_probability']:.0%}",
         _text(row["reason"], 200),
     ]

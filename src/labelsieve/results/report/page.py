@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 
+from labelsieve.results.label_model import LabelModel
 from labelsieve.results.report.annotators import annotator_content
 from labelsieve.results.report.content import Preview, page_content, shorten
 
@@ -19,9 +20,10 @@ def render_report(
     issues: pd.DataFrame,
     codes: np.ndarray,
     previews: Mapping[int, Preview],
+    model: LabelModel,
     decided: Collection[int] = (),
 ) -> str:
-    """The page, from the contents of summary.json and issues.csv and each row's class code."""
+    """The page, from the contents of summary.json and issues.csv and each row's code."""
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -34,7 +36,9 @@ def render_report(
         f"style-src {allowance(style)}; script-src {allowance(script)}"
     )
     return environment.from_string(_asset("report.html.j2")).render(
-        page_content(summary, issues, codes, previews, decided),
+        page_content(summary, issues, codes, previews, model.kind, decided)
+        | model.sections(summary, issues),
+        sections=environment.from_string(model.kind.asset("sections.html.j2")),
         crowd=annotator_content(summary),
         style=style,
         script=script,

@@ -13,7 +13,6 @@ from scipy.stats import rankdata
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import best_device
 from labelsieve.data import MISSING, Dataset
-from labelsieve.estimation.flags import true_class_chances
 from labelsieve.estimation.rates import calibrate
 from labelsieve.features import Features, Featurizer
 from labelsieve.features.embeddings import PIXELS
@@ -26,6 +25,7 @@ from labelsieve.methods.plan import Plan
 from labelsieve.methods.supplied import read_confidences
 from labelsieve.networks import Network, NetworkFactory
 from labelsieve.networks.timm_models import PREFIX
+from labelsieve.tasks.classification.posterior import true_class_chances
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
 from labelsieve.training import Recipe, Rows

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from labelsieve.data import Dataset, Labels
+from labelsieve.data import Dataset
 from labelsieve.data.dataset import Votes
 from labelsieve.estimation.annotators import Panel
+from labelsieve.estimation.crowd import Crowd
 from labelsieve.learners.given_labels import TINY, GivenLabels
+from labelsieve.results.reasons import DOUBTFUL, quoted
 from labelsieve.tasks.classification.scoring.findings import Findings
 
 _OWN_SOURCE = 0.05  # if more labels than this match no vote, they were not made from the votes
@@ -56,6 +58,22 @@ class Consensus:
         rough = Findings.rough(self.given, probabilities, chances, errors, flagged, judgeable)
         return replace(rough, clustered=found.clustered)
 
+    def crowd(self, posterior: np.ndarray, findings: Findings) -> Crowd:
+        votes, panel = self.dataset.votes, self.panel
+        assert votes is not None
+        count = len(votes.names)  # the panel's later members are the given labels
+        cells, cell_votes = panel.confusions(posterior)
+        named = cells[:, 0] < count
+        return Crowd(
+            np.fromiter(votes.names, object, count),
+            panel.annotator_votes[:count].round().astype(np.int64),
+            panel.quality(posterior)[:count],
+            cells[named],
+            cell_votes[named],
+            np.bincount(votes.rows, votes.weights, len(posterior)).round().astype(np.int64),
+            findings.chances[np.arange(len(posterior)), findings.chances.argmax(axis=1)],
+        )
+
     def _unjudged(self) -> Findings:
         given, rows = self.given, len(self.voted)
         chances = np.where(given.codes[:, None] >= 0, given.onehot(), self._from_votes)
@@ -67,7 +85,7 @@ def relabel(dataset: Dataset, which: np.ndarray, codes: np.ndarray) -> Dataset:
     """Without votes, and with `codes` as the labels of the rows marked in `which`."""
     classes, codes = dataset.labels.classes, np.where(which, codes, dataset.labels.codes)
     given = np.fromiter([*classes, None], object)[codes]
-    return replace(dataset, labels=Labels(codes, classes, given), votes=None)
+    return replace(dataset, labels=replace(dataset.labels, codes=codes, given=given), votes=None)
 
 
 def _with_given(votes: Votes, given: GivenLabels) -> Votes:
@@ -106,3 +124,25 @@ def _tempered(posterior: np.ndarray, panel: Panel) -> np.ndarray:
     chances *= (softer / doubt).astype(np.float32)[:, None]
     chances[rows, best] = 1 - chances.sum(axis=1)
     return chances
+
+
+def vote_reasons(consensus: Consensus, findings: Findings) -> dict[int, str]:
+    """By position, for the rows with votes whose label is not trusted."""
+    votes, given = consensus.dataset.votes, consensus.given
+    assert votes is not None
+    names = [quoted(label) for label in consensus.dataset.labels.classes]
+    best, count = findings.chances.argmax(axis=1), len(given.codes)
+    cast = np.bincount(votes.rows, votes.weights, count)
+    agreeing = np.bincount(votes.rows, votes.weights * (votes.codes == best[votes.rows]), count)
+    reasons = {}
+    for row in np.flatnonzero(consensus.voted & ~given.trusted).tolist():
+        verdict = (
+            f"The consensus is {names[best[row]]} ({findings.chances[row, best[row]]:.0%}), "
+            f"with {round(agreeing[row], 1):g} of {cast[row]:.0f} votes."
+        )
+        if given.codes[row] < 0:
+            verdict = f"No label was given. {verdict}"
+        elif not findings.flagged[row] and findings.errors[row] >= DOUBTFUL:
+            verdict += " The label is doubtful, but not enough to flag."
+        reasons[row] = verdict
+    return reasons

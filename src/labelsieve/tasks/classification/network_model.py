@@ -94,7 +94,10 @@ class NetworkModel:
             network.precision = torch.float32
         return networks
 
-    def probabilities_of(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
+    def likeliest(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
+        return self.probabilities(inputs, featurizer).argmax(axis=1)
+
+    def probabilities(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
         device = self.networks[0].head.weight.device
         if self.feed is None:
             channels, size, _ = self.shape

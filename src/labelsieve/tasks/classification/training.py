@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from labelsieve.data import Inputs
 from labelsieve.estimation.rates import CLEAN
-from labelsieve.features import Features
+from labelsieve.features import Features, Featurizer
 from labelsieve.learners import Predictor, Stacked, Stacker
 from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.mixing import fit_mix
@@ -33,16 +34,16 @@ class StackedModel:
     order: np.ndarray  # for each class, its column among the predictor's
     doubt: float = 0.0  # shared among the classes: n rows cannot rule out what happens once in n
 
-    def probabilities(self, features: Features) -> np.ndarray:
-        probabilities = np.empty((len(features), len(self.order)))
-        for rows, chunk in self._chunks(features):
+    def probabilities(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
+        probabilities = np.empty((len(inputs), len(self.order)))
+        for rows, chunk in self._chunks(featurizer.transform(inputs)):
             probabilities[rows] = chunk
         return probabilities
 
-    def likeliest(self, features: Features) -> np.ndarray:
+    def likeliest(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
         """Without holding every row's probabilities."""
-        likeliest = np.empty(len(features), np.int64)
-        for rows, chunk in self._chunks(features):
+        likeliest = np.empty(len(inputs), np.int64)
+        for rows, chunk in self._chunks(featurizer.transform(inputs)):
             likeliest[rows] = chunk.argmax(axis=1)
         return likeliest
 

@@ -1,11 +1,13 @@
 """An audit's transition matrix as a table, which is sparse beyond a thousand classes."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelsieve.data.labels import typed
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 
@@ -16,7 +18,15 @@ _FEWEST_ROWS = 0.01  # expected in an entry, for the sparse form to list it
 Transition: TypeAlias = np.ndarray | sparse.csr_array
 
 
-def expected_transition(given: GivenLabels, chances: ByClass) -> Transition:
+def expected_table(
+    classes: Sequence[Hashable], codes: np.ndarray, posterior: ByClass
+) -> pd.DataFrame:
+    given = GivenLabels(codes, np.zeros(len(codes), bool), len(classes))
+    names = pd.Index(typed(np.fromiter(classes, object)), tupleize_cols=False)
+    return as_table(_expected(given, posterior), names.rename("true"), names.rename("given"))
+
+
+def _expected(given: GivenLabels, chances: ByClass) -> Transition:
     if isinstance(chances, TopProbabilities):
         counts = (chances.tocsr().T @ given.sparse_onehot()).astype(float)
     else:
@@ -53,8 +63,7 @@ def as_entries(transition: sparse.csr_array) -> dict[str, np.ndarray]:
     return dict(zip(ENTRIES, (listed.row, listed.col, listed.data), strict=True))
 
 
-def as_json(table: pd.DataFrame) -> Any:
-    transition = as_matrix(table)
+def as_json(transition: Transition) -> Any:
     if isinstance(transition, np.ndarray):
         return transition.tolist()
     return {name: values.tolist() for name, values in as_entries(transition).items()}

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 import labelsieve
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.top_probabilities import TopProbabilities
 from labelsieve.tasks.classification.scoring.many_classes import are_many

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelsieve.estimation.flags import choose_flags, suggest, true_class_chances
+from labelsieve.estimation.flags import choose_flags
 from labelsieve.estimation.rates import calibrate
 from labelsieve.learners.given_labels import GivenLabels
+from labelsieve.tasks.classification.posterior import suggest, true_class_chances
 
 T = np.array([[0.7, 0.3, 0.0], [0.0, 0.9, 0.1], [0.2, 0.0, 0.8]])
 

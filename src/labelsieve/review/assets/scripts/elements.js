@@ -16,7 +16,7 @@ const fold = (text) => text.normalize("NFKC").toLowerCase().trim().replace(/\s+/
 
 function nameOf(choice) {
   if (typeof choice === "number") return about.classes[choice] ?? "no label";
-  return choice === DROP ? "dropped" : choice === SKIP ? "skipped" : choice.slice(NEW.length);
+  return choice === DROP ? "dropped" : choice === SKIP ? "skipped" : editor.name(choice);
 }
 
 // Names are never cut. A long one wraps, and card_not_working may do so after an underscore.

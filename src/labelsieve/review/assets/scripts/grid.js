@@ -3,7 +3,10 @@
 const MAX_COLUMNS = 6, TILE_HEIGHT = 220, TILE_WIDTHS = [108, 240], LETTER_WIDTH = 8, TILE_EDGES = 30;
 let columns = MAX_COLUMNS;
 
-const proposed = (item) => state.marks[item.row] ?? item.decided ?? (item.flagged || item.given < 0 ? item.suggested : item.given);
+function proposed(item) {
+  const own = item.flagged || item.given === NO_LABEL ? item.suggested : item.given;
+  return state.marks[item.row] ?? item.decided ?? (own === NO_LABEL ? SKIP : own);
+}
 
 function move(by) {
   if (shown()[state.cursor + by]) state.cursor += by;
@@ -21,9 +24,9 @@ function tile(item, place) {
   element.title = `Row ${item.row}: ${chance(item.chance)} likely to be wrong`;
   element.onclick = () => {
     if (busy) return;
-    const other = choice === item.given || item.given < 0 ? item.suggested : item.given;
+    const other = choice === item.given || item.given === NO_LABEL ? item.suggested : item.given;
     state.cursor = place;
-    if (other !== choice) mark(item, other);
+    if (other !== choice && other !== NO_LABEL) mark(item, other);
     draw();
   };
   return element;

@@ -1,8 +1,10 @@
 // Keys and buttons.
 
+const chooseOwn = (label) => current() && current()[label] !== NO_LABEL && choose(current()[label]);
+
 const COMMANDS = {
-  k: () => current()?.given >= 0 && choose(current().given),
-  a: () => current() && choose(current().suggested),
+  k: () => chooseOwn("given"),
+  a: () => chooseOwn("suggested"),
   c: openPicker,
   d: () => choose(DROP),
   s: () => choose(SKIP),

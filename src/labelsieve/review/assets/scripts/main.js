@@ -16,7 +16,8 @@ function draw() {
   $("grid-mode").ariaPressed = grid;
   if (any) grid ? drawGrid() : drawRow(current());
   for (const button of document.querySelectorAll(".actions .decides")) button.disabled = !any;
-  $("keep").disabled = !any || current().given < 0;
+  $("keep").disabled = !any || current().given === NO_LABEL;
+  $("accept").disabled = !any || current().suggested === NO_LABEL;
   $("undo").disabled = !state.done.length;
   $("redo").disabled = !state.undone.length;
   if ($("picker").open) drawOptions();
@@ -26,6 +27,7 @@ function draw() {
 
 function drawAbout() {
   $("name").textContent = `reviewing ${about.name}`;
+  $("scope").hidden = $("class").hidden = !about.classes.length;
   $("modes").hidden = !about.images;
   $("notice").hidden = !about.notes.length;
   $("notice").textContent = about.notes.join(" ");

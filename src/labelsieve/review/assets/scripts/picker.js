@@ -1,39 +1,40 @@
-// Choosing a class by name, or giving a new one.
+// Giving a row another label: a box to type in, over the options that the task's `editor` offers.
 
 const MAX_OPTIONS = 200;
 let options = [], highlighted = 0;
+const className = (choice) => make("bdi", "", ...wrapping(nameOf(choice)));
 
-function drawOptions() {
-  const name = $("search").value.trim(), typed = fold(name);
-  const marked = Object.values(state.marks).filter((choice) => String(choice).startsWith(NEW));
-  const ranks = new Map();
-  for (const choice of [...current()?.likeliest ?? [], ...newClasses, ...marked, ...about.classes.keys()]) {
+// The classes whose name holds what was typed: the best matches first, then the likeliest.
+function matching(first, name) {
+  const typed = fold(name), ranks = new Map();
+  for (const choice of [...current()?.likeliest ?? [], ...first, ...about.classes.keys()]) {
     const other = fold(nameOf(choice));
     if (other.includes(typed)) ranks.set(choice, nameOf(choice) === name ? 0 : other === typed ? 1 : other.startsWith(typed) ? 2 : 3);
   }
-  options = [...ranks.keys()].sort((a, b) => ranks.get(a) - ranks.get(b)).slice(0, MAX_OPTIONS);
-  const elements = options.map((choice) => make("div", "", make("bdi", "", ...wrapping(nameOf(choice)))));
-  // A typo must not become a class, so Enter alone never adds one.
-  if (!options.length && highlighted === null) highlighted = -1;
-  if (typed && !(ranks.get(options[0]) <= 1)) {
-    options.push(NEW + name);
-    elements.push(make("div", "new", "Add “", make("bdi", "", name), "” as a new class"));
-  }
+  const choices = [...ranks.keys()].sort((a, b) => ranks.get(a) - ranks.get(b)).slice(0, MAX_OPTIONS);
+  return {choices, isKnown: ranks.get(choices[0]) <= 1};
+}
+
+// With a hint, nothing is highlighted until the person moves down to it.
+function drawOptions() {
+  const offered = editor.options($("search").value.trim());
+  options = offered.options;
+  if (offered.hint && highlighted === null) highlighted = -1;
   highlighted = Math.min(highlighted ?? 0, options.length - 1);
-  elements.forEach((element, place) => Object.assign(
-    element, {role: "option", ariaSelected: place === highlighted, onclick: () => pick(options[place])},
+  const elements = options.map(({content, look, take}, place) => Object.assign(
+    make("div", look, ...content), {role: "option", ariaSelected: place === highlighted, onclick: take},
   ));
-  const hint = highlighted < 0 ? [make("p", "note", "No class has that name. To add it, press ↓ and Enter.")] : [];
-  $("options").replaceChildren(...hint, ...elements);
+  $("options").replaceChildren(...highlighted < 0 ? [make("p", "note", offered.hint ?? "")] : [], ...elements);
   elements[highlighted]?.scrollIntoView({block: "nearest"});
 }
 
 // At once, even during a save: what is typed next must land in the box.
 function openPicker() {
   if (!current() && !busy) return;
-  $("search").value = "";
+  $("search").value = editor.start(current());
   highlighted = null;
   $("picker").show();
+  $("search").select();
   drawOptions();
 }
 
@@ -59,10 +60,12 @@ function pickerKey(event) {
     highlighted = Math.max(highlighted + by, 0);
     drawOptions();
   } else if (event.key === "Escape") closePicker();
-  else if (highlighted >= 0 && !event.repeat) pick(options[highlighted]);
+  else if (highlighted >= 0 && !event.repeat) options[highlighted].take();
 }
 
 $("search").oninput = () => {
   highlighted = null;
   drawOptions();
 };
+$("search").placeholder = $("search").ariaLabel = editor.title;
+$("picker-help").textContent = `${editor.help} · Esc closes`;

@@ -1,7 +1,7 @@
 // What this tab knows, and the part of it that outlasts a reload.
 
-// Any other choice is a class's number, or NEW followed by a name.
-const DROP = "drop", SKIP = "skip", NEW = "new:";
+// Any other choice is a class's number, or a text that the task's `editor` can name.
+const DROP = "drop", SKIP = "skip", NO_LABEL = -1;
 const STEPS_KEPT = 1000;
 const token = new URLSearchParams(location.search).get("token");
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from labelsieve._utils.effort import NORMAL, Effort
 from labelsieve._utils.errors import InputError
+from labelsieve._utils.seeds import stream
 from labelsieve.data import MISSING, Dataset
 from labelsieve.features import Features
 from labelsieve.learners import Ensemble, assign_folds
@@ -72,8 +73,7 @@ class CrossValidation:
         return cv
 
     def rng(self, purpose: str) -> np.random.Generator:
-        """A stream for each purpose, so that skipping one step does not change the next."""
-        return np.random.default_rng([self.seed, *purpose.encode()])
+        return stream(self.seed, purpose)
 
     @cached_property
     def folds(self) -> np.ndarray:

@@ -8,10 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from labelsieve.estimation.flags import choose_flags, true_class_chances
-from labelsieve.estimation.rates import CLEAN, RATES, ErrorModel, Estimate, estimate_of
+from labelsieve.estimation.flags import choose_flags
+from labelsieve.estimation.rates import RATES, ErrorModel, Estimate
 from labelsieve.learners.given_labels import TINY, GivenLabels
 from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
+from labelsieve.tasks.classification.posterior import true_class_chances
 from labelsieve.tasks.classification.scoring import calibrator
 from labelsieve.tasks.classification.scoring.calibrator import Reading
 from labelsieve.tasks.classification.scoring.diagnostics import describe
@@ -49,11 +50,7 @@ class Findings:
         return cls(probabilities, chances, errors, flagged, judgeable, model, model_scores)
 
     def noise_rate(self, labelled: np.ndarray) -> Estimate:
-        if not self.judgeable.any():
-            return Estimate(0.0, 0.0, float(np.isfinite(self.error_model.odds)[labelled].mean()))
-        rates, centre = self.error_model.counts() / labelled.sum(), self.errors[labelled].mean()
-        rate = estimate_of(float(centre), rates, self.error_model.weights)
-        return rate if rate.low > CLEAN else rate._replace(low=0.0)
+        return self.error_model.rate(self.errors, labelled, bool(self.judgeable.any()))
 
     def reordered(self, order: np.ndarray) -> Findings:
         """With class k taken from class `order[k]`."""
@@ -89,9 +86,7 @@ def judge(repeats: list[Scores], labels: GivenLabels, outcome: bool = False) -> 
         if not isinstance(probabilities, TopProbabilities):
             probabilities = np.mean([_blended(one, share) for one in repeats], axis=0)
     disputed = np.any([one.likeliest != codes for one in scores.models], axis=0)
-    flagged = (
-        errors > 0.5 if outcome else choose_flags(errors, disputed, model.weights @ (RATES > CLEAN))
-    )
+    flagged = errors > 0.5 if outcome else choose_flags(errors, disputed, model.noisy)
     chances = true_class_chances(probabilities, _transition(probabilities, labels), codes, errors)
     doubts = [one.odds for one in scores.models[::3]]
     doubts += [doubt for doubt in scores.doubts.values() if not np.isnan(doubt).any()]

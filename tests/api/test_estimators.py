@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import labelsieve
 from labelsieve import InputError, RobustClassifier
-from labelsieve.data import make_dataset
+from labelsieve.api.datasets import make_dataset
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

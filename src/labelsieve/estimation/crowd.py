@@ -1,7 +1,5 @@
 """What an audit learned about the annotators, and where another vote would help most."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +9,7 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
-from labelsieve.tasks.classification.consensus import Consensus
-from labelsieve.tasks.classification.scoring.findings import Findings
-from labelsieve.tasks.classification.verdicts import DOUBTFUL, quoted, typed
+from labelsieve.data.labels import typed
 
 # Limits of summary.json:
 MAX_ANNOTATORS = 1000
@@ -31,23 +27,6 @@ class Crowd:
     cell_votes: np.ndarray  # the votes expected in each cell
     row_votes: np.ndarray  # by row: the annotators who voted on it
     confidence: np.ndarray  # by row: the chance of its likeliest class
-
-    @classmethod
-    def of(cls, consensus: Consensus, posterior: np.ndarray, findings: Findings) -> Crowd:
-        votes, panel = consensus.dataset.votes, consensus.panel
-        assert votes is not None
-        count = len(votes.names)  # the panel's later members are the given labels
-        cells, cell_votes = panel.confusions(posterior)
-        named = cells[:, 0] < count
-        return cls(
-            np.fromiter(votes.names, object, count),
-            panel.annotator_votes[:count].round().astype(np.int64),
-            panel.quality(posterior)[:count],
-            cells[named],
-            cell_votes[named],
-            np.bincount(votes.rows, votes.weights, len(posterior)).round().astype(np.int64),
-            findings.chances[np.arange(len(posterior)), findings.chances.argmax(axis=1)],
-        )
 
     def table(self) -> pd.DataFrame:
         index = pd.Index(typed(self.names), name="annotator", tupleize_cols=False)
@@ -113,25 +92,3 @@ class Crowd:
             {"true": classes[true[i]], "vote": classes[vote[i]], "votes": round(float(counts[i]))}
             for i in wrong[np.argsort(-counts[wrong], kind="stable")[:MAX_MISTAKES]]
         ]
-
-
-def vote_reasons(consensus: Consensus, findings: Findings) -> dict[int, str]:
-    """By position, for the rows with votes whose label is not trusted."""
-    votes, given = consensus.dataset.votes, consensus.given
-    assert votes is not None
-    names = [quoted(label) for label in consensus.dataset.labels.classes]
-    best, count = findings.chances.argmax(axis=1), len(given.codes)
-    cast = np.bincount(votes.rows, votes.weights, count)
-    agreeing = np.bincount(votes.rows, votes.weights * (votes.codes == best[votes.rows]), count)
-    reasons = {}
-    for row in np.flatnonzero(consensus.voted & ~given.trusted).tolist():
-        verdict = (
-            f"The consensus is {names[best[row]]} ({findings.chances[row, best[row]]:.0%}), "
-            f"with {round(agreeing[row], 1):g} of {cast[row]:.0f} votes."
-        )
-        if given.codes[row] < 0:
-            verdict = f"No label was given. {verdict}"
-        elif not findings.flagged[row] and findings.errors[row] >= DOUBTFUL:
-            verdict += " The label is doubtful, but not enough to flag."
-        reasons[row] = verdict
-    return reasons

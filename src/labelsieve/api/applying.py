@@ -1,0 +1,41 @@
+"""Writing a copy of the data with the decisions carried out."""
+
+from labelsieve._utils.paths import StrPath
+from labelsieve.api.result import load_audit
+from labelsieve.results.applying import Applied, write_corrected
+from labelsieve.results.origin import LabelNames
+
+
+def apply(
+    audit: StrPath,
+    out: StrPath,
+    *,
+    accept_above: float | None = None,
+    drop_flagged: bool = False,
+    data: StrPath | None = None,
+    label: LabelNames = None,
+) -> Applied:
+    """Write the audited data with people's decisions, and a list of the changes beside it.
+
+    Args:
+        audit: The folder of a saved audit.
+        out: The copy to write, in the data's own format unless its suffix names another.
+        accept_above: Undecided rows that are likelier than this to be wrong take the suggestion.
+        drop_flagged: Leave out the other undecided rows that are flagged.
+        data: The file or image folder, if it has moved or the audit was saved from Python.
+        label: The label column or columns of `data`, if several hold the audit's labels.
+
+    Returns:
+        The changes, and where they were written.
+
+    Examples:
+        >>> import labelsieve
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris(as_frame=True)
+        >>> iris.frame.to_csv("iris.csv", index=False)
+        >>> labelsieve.audit(iris.data, iris.target).with_reviews({0: 1}).save("audit")
+        >>> labelsieve.apply("audit", "fixed.csv", data="iris.csv").changes["row"].tolist()
+        [0]
+    """
+    record = load_audit(audit).record
+    return write_corrected(record, audit, out, accept_above, drop_flagged, data, label)

@@ -1,0 +1,135 @@
+"""What the scikit-learn estimators share."""
+
+import warnings
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.hardware import is_first_rank
+from labelsieve._utils.paths import StrPath
+from labelsieve.api.datasets import make_dataset
+from labelsieve.api.model_store import save_model
+from labelsieve.data import Dataset, Inputs, make_inputs
+from labelsieve.tasks import find_task
+from labelsieve.tasks.base import Settings, Trained
+
+_SOMETIMES_FITTED = ("feature_names_in_", "comparison_", "history_", "label_scores_")
+
+
+class RobustEstimator(BaseEstimator):
+    task: str
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        trusted: Any = None,
+        annotations: Any = None,
+        *,
+        confidences: Any = None,
+    ) -> Self:
+        """Audit the labels, and train a model that allows for the wrong ones.
+
+        Args:
+            X: Inputs of any kind that `audit` takes.
+            y: A label for each row.
+            groups: Rows that share a value never vouch for each other.
+            trusted: True where the label is known to be right.
+            annotations: Votes (row, annotator, label); every method then trains on the consensus.
+            confidences: Each label's chance of being right, for methods that need it.
+
+        Returns:
+            The estimator itself.
+        """
+        self.plan(confidences)
+        if getattr(y, "shape", ())[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        reading = {name: getattr(self, name) for name in ("task", "keep", "ignore")}
+        dataset = make_dataset(
+            X,
+            y,
+            groups=groups,
+            trusted=trusted,
+            annotations=annotations,
+            exact_labels=getattr(self, "exact_labels", False),
+            **reading,
+        )
+        for warning in dataset.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return self.fit_dataset(dataset, confidences=confidences)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest true label of each row of `X`, in the shape of those in `fit`."""
+        inputs = self._inputs(X)
+        return find_task(self.task).predict(self.trained_, inputs)
+
+    def save(self, folder: StrPath) -> None:
+        """Write the model to `folder` as JSON and arrays, for `load`; under torchrun, on rank 0."""
+        check_is_fitted(self)
+        trained, settings = self.trained_, self.get_params(deep=False)
+        if not is_first_rank():
+            if trained.comparison:  # which each rank fits alone
+                warnings.warn(f"Only rank 0 saves; this one left {folder} alone.", stacklevel=2)
+            return
+        settings = {k: v for k, v in settings.items() if k != "checkpoints" and not callable(v)}
+        if trained.comparison is None:
+            model = trained.model
+            settings |= {"method": model.method, "options": model.options, "epochs": None}
+        save_model(folder, settings, trained)
+
+    def plan(self, confidences: Any = None) -> Any:
+        """Check the settings, at no cost. Gives the plan of a published method, or None."""
+        task = find_task(self.task)
+        if task.estimator_type != self.__sklearn_tags__().estimator_type:
+            raise InputError(f"For {self.task}, use Robust{task.estimator_type.capitalize()}.")
+        return task.check(self._settings(confidences))
+
+    def fit_dataset(self, dataset: Dataset, audit: Any = None, confidences: Any = None) -> Self:
+        """Fit to data that is already read. An `audit` of the same rows is used, not repeated.
+
+        Its reviews replace the labels, as trusted rows; dropped rows are not trained on.
+        """
+        self.plan(confidences)
+        record, labels = getattr(audit, "record", audit), dataset.labels
+        if record is not None and not (
+            (record.kind.task, record.classes) == (self.task, labels.classes)
+            and np.array_equal(record.codes, labels.codes)
+        ):
+            raise InputError(
+                "The audit was made from other rows or labels. Audit this data, or train without "
+                "one."
+            )
+        return self._adopt(find_task(self.task).train(dataset, record, self._settings(confidences)))
+
+    def _settings(self, confidences: Any) -> Settings:
+        names = {field.name for field in fields(Settings)} & vars(self).keys()
+        return Settings(confidences=confidences, **{name: getattr(self, name) for name in names})
+
+    def _inputs(self, X: Any) -> Inputs:
+        check_is_fitted(self)
+        return make_inputs(X, self.schema_)
+
+    def _adopt(self, trained: Trained) -> Self:
+        self.trained_, self.schema_ = trained, trained.schema
+        self.noise_rate_, self.warnings_ = trained.noise_rate, trained.warnings
+        for name in _SOMETIMES_FITTED:
+            self.__dict__.pop(name, None)
+        if trained.comparison:
+            self.comparison_ = trained.comparison
+        self.n_features_in_ = len(self.schema_.names) or self.schema_.readings[0].width
+        if self.schema_.named:
+            self.feature_names_in_ = np.array(self.schema_.names, dtype=object)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags

@@ -1,0 +1,161 @@
+"""A table with the command line's options, or Python objects, as a dataset of one task."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import find_column, listing
+from labelsieve.data import Dataset, Kind
+from labelsieve.data.building import build_dataset
+from labelsieve.data.checks import check_class_folders
+from labelsieve.data.columns import infer_reading
+from labelsieve.data.dataset import LabelColumn
+from labelsieve.data.frames import as_pandas, class_names
+from labelsieve.data.margins import find_margins
+from labelsieve.data.sources import FEATURES, IMAGE, Source, to_source
+from labelsieve.io.tables import Table
+from labelsieve.tasks import DEFAULT_TASK, find_task
+
+
+def dataset_from_table(
+    table: Table,
+    *,
+    task: str = DEFAULT_TASK,
+    label: str | Sequence[str] | None = None,
+    id: str | None = None,
+    ignore: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    group: str | None = None,
+    trusted: str | None = None,
+    missing: Collection[str] = (),
+    exact_labels: bool = False,
+    annotations: Any = None,
+    inputs: bool = True,
+) -> Dataset:
+    """The dataset that the command line's options describe.
+
+    `inputs=False` uses no column as an input, for callers who bring their own probabilities.
+    """
+    frame, kind = table.frame, find_task(task).taking(annotations=annotations).kind
+    if table.format == "folder":
+        if "label" not in frame and annotations is None:
+            raise InputError(f"{table.path} has no labels. Put each class's images in a subfolder.")
+        if "label" in frame:
+            check_class_folders(table)
+        label, id = label or ("label" if "label" in frame else None), id or "id"
+    if not label and annotations is None:
+        raise InputError(f"Name the label column with --label: {listing(frame.columns, 40)}.")
+    labels = list(dict.fromkeys(find_column(n, frame.columns, "--label") for n in _names(label)))
+    options = {"id": id, "group": group, "trusted": trusted}
+    roles = {
+        role: find_column(name, frame.columns, f"--{role}")
+        for role, name in options.items()
+        if name is not None
+    }
+    for role, name in roles.items():
+        if name in labels:
+            raise InputError(f"--label and --{role} both name {name!r}. Choose another column.")
+    keep = [_option_name(name, frame, "--keep") for name in _names(keep)]
+    if kept := [name for name in labels if name in keep]:
+        raise InputError(f"The label column {kept[0]!r} cannot be an input. Remove it from --keep.")
+    # An id or group column is an input only when kept; an image's path can serve as both.
+    reserved = {name: role for role, name in roles.items() if name not in keep}
+    reserved |= dict.fromkeys(labels, "label")
+    if roles.get("id") in reserved and table.format != "folder":
+        named = infer_reading(frame[roles["id"]], ".", []).kind == Kind.IMAGE
+        if named and len(reserved) == frame.shape[1]:
+            del reserved[roles["id"]]
+    ignore = [_option_name(name, frame, "--ignore") for name in _names(ignore)]
+    rest = frame.drop(columns=list(reserved) if inputs else frame.columns)
+    if inputs and not rest.shape[1]:
+        raise InputError(
+            f"{table.path} has no column to use as an input. Add the inputs to the file, "
+            "or bring probabilities with --pred-probs."
+        )
+    cells = kind.cells(
+        frame[labels] if labels else [None] * len(frame), "--label", exact=exact_labels
+    )
+    order = table.class_names.get(labels[0], ()) if labels else ()
+    from_text = table.format in ("csv", "tsv")
+    dataset = build_dataset(
+        Source(rest, named=table.format != "folder", root=table.root),
+        kind,
+        LabelColumn(cells, tuple(labels), _names(missing), exact_labels, from_text, order),
+        find_margins(frame, cells),
+        ids=frame[roles["id"]] if "id" in roles else None,
+        groups=frame[roles["group"]] if "group" in roles else None,
+        trusted=frame[roles["trusted"]] if "trusted" in roles else None,
+        keep=keep if inputs else [],
+        ignore=[name for name in ignore if name not in reserved] if inputs else [],
+        annotations=annotations,
+    )
+    uses = dict.fromkeys(frame.columns, "left out: ignored") | dataset.column_uses | reserved
+    return replace(
+        dataset,
+        column_uses=uses,
+        warnings=table.warnings + dataset.warnings,
+        schema=replace(dataset.schema, id=roles.get("id")),
+    )
+
+
+def make_dataset(
+    X: Any,
+    y: Any,
+    *,
+    task: str = DEFAULT_TASK,
+    groups: Any = None,
+    trusted: Any = None,
+    annotations: Any = None,
+    keep: Iterable[Any] = (),
+    ignore: Iterable[Any] = (),
+    exact_labels: bool = False,
+) -> Dataset:
+    """A dataset from Python objects. Rows are matched by position, never by index."""
+    if y is None and (annotations is None or X is None):
+        raise InputError("labelsieve requires y to be passed, but the target y is None.")
+    kind = find_task(task).taking(annotations=annotations).kind
+    order, y = class_names(y), as_pandas(y)
+    if X is None:
+        cells = kind.cells(y, "y", exact=exact_labels)
+        index = y.index if isinstance(y, pd.Series | pd.DataFrame) else pd.RangeIndex(len(cells))
+        source = Source(pd.DataFrame(index=index))
+    else:
+        source = to_source(X)
+        count = len(source.frame)
+        cells = kind.cells([None] * count if y is None else y, "y", count, exact_labels)
+    names = tuple(y.columns) if isinstance(y, pd.DataFrame) else (getattr(y, "name", ""),)
+    return build_dataset(
+        source,
+        kind,
+        LabelColumn(cells, names, exact=exact_labels, order=order),
+        find_margins(source.frame, cells),
+        groups=groups,
+        trusted=trusted,
+        keep=[_source_name(name, source, "keep") for name in _names(keep)],
+        ignore=[_source_name(name, source, "ignore") for name in _names(ignore)],
+        annotations=annotations,
+    )
+
+
+def _names(names: Any) -> list[Any]:
+    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+
+
+def _option_name(name: Any, frame: pd.DataFrame, purpose: str) -> str:
+    """A column's name, or one position of a column of vectors, such as `embedding[3]`."""
+    if (part := re.fullmatch(r"(.+)\[\d+\]", str(name))) and part[1] in frame:
+        return str(name)
+    return find_column(name, frame.columns, purpose)
+
+
+def _source_name(name: Any, source: Source, purpose: str) -> str:
+    if source.array is None:
+        return _option_name(name, source.frame, purpose)
+    names = [IMAGE]
+    if source.array.ndim == 2:
+        names = [FEATURES, *(f"{FEATURES}[{j}]" for j in range(source.array.shape[1]))]
+    return find_column(f"{FEATURES}[{name}]" if str(name).isdigit() else name, names, purpose)

@@ -1,0 +1,163 @@
+"""The scikit-learn estimators."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.paths import StrPath
+from labelsieve._utils.seeds import RandomState
+from labelsieve.api.base import RobustEstimator
+from labelsieve.api.model_store import load_model
+from labelsieve.data import Inputs
+from labelsieve.data.labels import as_array, as_typed
+from labelsieve.tasks import DEFAULT_TASK, find_task
+from labelsieve.tasks.base import Trained
+
+
+class RobustClassifier(ClassifierMixin, RobustEstimator):
+    """A scikit-learn classifier for tables, texts and images that allows for wrong labels.
+
+    Args:
+        method: "auto" trains on corrected labels, and keeps that model only if it beats "plain"
+            training. Any other is a published method, by name or from `labelsieve.methods`.
+        task: "classification", or "multilabel", which has only "auto" and "plain".
+        outcome: As in `audit`.
+        effort: As in `audit`.
+        options: A published method's own, and those of its training.
+        network: What such a method, or "auto", trains: a name, or a function that makes a torch
+            module. By default an MLP on frozen features.
+        pretrained: Start an image network from its published weights.
+        frozen: Train only its last layer.
+        epochs: The length of training. By default it follows the number of rows.
+        image_size: The side at which a network reads images. By default their own, up to 64 on a
+            CPU and 224 on a GPU.
+        checkpoints: A folder. A fit that is killed resumes from there to the same model.
+        random_state: As in `audit`.
+        text_encoder: As in `audit`.
+        image_encoder: As in `audit`.
+        keep: As in `audit`.
+        ignore: As in `audit`.
+        exact_labels: As in `audit`.
+
+    Attributes:
+        classes_ (ndarray): The classes, in the order of `predict_proba`.
+        noise_rate_ (float): The method's `noise_rate` if you gave one. Otherwise the audit's
+            estimate, for a published method from at most 20,000 rows.
+        comparison_: For "auto" and "plain": which training won; `verdict` says it in words.
+        history_ (DataFrame): For a published method, a line for each epoch.
+        label_scores_ (ndarray): For a method that judges rows, each row's suspicion on its own
+            scale; NaN if the row was held out or has no label. It is not saved.
+
+    Examples:
+        >>> import labelsieve
+        >>> from sklearn.datasets import load_wine
+        >>> X, truth = load_wine(return_X_y=True)
+        >>> y = labelsieve.noise.corrupt(truth, "symmetric:0.2")
+        >>> labelsieve.RobustClassifier().fit(X, y).score(X, truth) > 0.9
+        True
+    """
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        *,
+        task: str = DEFAULT_TASK,
+        outcome: bool = False,
+        effort: str = "normal",
+        options: Mapping[str, Any] | None = None,
+        network: str | Callable[..., Any] | None = None,
+        pretrained: bool = False,
+        frozen: bool = False,
+        epochs: int | None = None,
+        image_size: int | None = None,
+        checkpoints: StrPath | None = None,
+        random_state: RandomState = 0,
+        text_encoder: str | Sequence[str] | None = None,
+        image_encoder: str | None = None,
+        keep: Iterable[Any] = (),
+        ignore: Iterable[Any] = (),
+        exact_labels: bool = False,
+    ) -> None:
+        self.method = method
+        self.task = task
+        self.outcome = outcome
+        self.effort = effort
+        self.options = options
+        self.network = network
+        self.pretrained = pretrained
+        self.frozen = frozen
+        self.epochs = epochs
+        self.image_size = image_size
+        self.checkpoints = checkpoints
+        self.random_state = random_state
+        self.text_encoder = text_encoder
+        self.image_encoder = image_encoder
+        self.keep = keep
+        self.ignore = ignore
+        self.exact_labels = exact_labels
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """For each row of `X`, the probability of each true class, in the order of `classes_`."""
+        return self.predict_proba_inputs(self._inputs(X))
+
+    def predict_proba_inputs(self, inputs: Inputs) -> np.ndarray:
+        return find_task(self.task).outputs(self.trained_, inputs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose whole label is predicted. `y` is read as in `fit`."""
+        predicted, kind = self.predict(X), self.trained_.kind
+        truths, guesses = (
+            kind.keys(kind.cells(one, "y", len(predicted))) for one in (y, predicted)
+        )
+        return float(np.average(np.equal(list(truths), list(guesses)), weights=sample_weight))
+
+    def _adopt(self, trained: Trained) -> Self:
+        super()._adopt(trained)
+        self.classes_as_written_ = as_array(classes := trained.kind.classes)
+        self.classes_ = as_array(as_typed(classes) if trained.schema.text_labels else classes)
+        if trained.comparison is None:
+            self.history_ = pd.DataFrame(trained.model.history)
+        if trained.label_scores is not None:
+            self.label_scores_ = trained.label_scores
+        return self
+
+
+def estimator_for(task: str, **settings: Any) -> RobustEstimator:
+    """The estimator of this task. A setting that it lacks must be at its default."""
+    found = find_task(task)
+    estimator = {"classifier": RobustClassifier}[found.estimator_type]()
+    own = estimator.get_params().keys()
+    found.taking(**{k: v for k, v in settings.items() if k not in {*own, "checkpoints"}})
+    return estimator.set_params(**{k: v for k, v in {**settings, "task": task}.items() if k in own})
+
+
+def load(folder: StrPath, network: Callable[..., Any] | None = None) -> Any:
+    """Load a model that `save` or `labelsieve train` wrote. Nothing from the folder is run.
+
+    Args:
+        folder: The model's folder.
+        network: A network of your own must be given again, since code is never stored.
+
+    Returns:
+        A fitted `RobustClassifier` or `RobustRegressor`.
+
+    Examples:
+        >>> import labelsieve
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> labelsieve.RobustClassifier().fit(X, y).save("model")
+        >>> labelsieve.load("model").predict(X[:2]).tolist()
+        [0, 0]
+    """
+    settings, trained = load_model(folder)
+    if network is not None:
+        if trained.comparison or not trained.model.custom:
+            raise InputError(f"The model in {folder} has no network of yours. Remove network.")
+        settings["network"] = network
+    if trained.comparison is None:
+        trained.model.restored(network)
+    return estimator_for(**settings | {"task": trained.kind.task})._adopt(trained)

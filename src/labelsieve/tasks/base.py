@@ -1,0 +1,150 @@
+"""What every task offers, and the settings that it is given."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from labelsieve._utils.effort import find_effort
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.paths import StrPath
+from labelsieve._utils.seeds import RandomState, as_seed
+from labelsieve.data import Dataset, Inputs, LabelKind, Schema
+from labelsieve.features import Featurizer
+from labelsieve.io.label_json import labels_from_json
+from labelsieve.results.label_model import Arrays, LabelModel, Scores
+from labelsieve.results.record import Record
+
+OWN_METHODS = ("auto", "plain")
+_ALWAYS = ("random_state", "effort", "text_encoder", "image_encoder", "checkpoints", "pred_probs")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Settings:
+    """Of an audit or a training. `audit` and the estimators describe them."""
+
+    random_state: RandomState = 0
+    effort: str = "normal"
+    text_encoder: str | Sequence[str] | None = None
+    image_encoder: str | None = None
+    pred_probs: Any = None
+    tolerance: float | None = None
+    outcome: bool = False
+    method: Any = "auto"
+    options: Mapping[str, Any] | None = None
+    network: Any = None
+    pretrained: bool = False
+    frozen: bool = False
+    epochs: int | None = None
+    image_size: int | None = None
+    checkpoints: StrPath | None = None
+    confidences: Any = None
+
+    @cached_property
+    def seed(self) -> int:
+        return as_seed(self.random_state)
+
+    def featurizer(self) -> Featurizer:
+        return Featurizer(self.text_encoder, self.image_encoder, find_effort(self.effort))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Noise:
+    """What `labelsieve corrupt` is asked for, which describes these."""
+
+    noise: str
+    class_map: str | None = None
+    scale: float | None = None
+    estimate: str | None = None
+
+
+@dataclass(frozen=True)
+class Corruption:
+    labels: dict[int, Any]  # by row, those that were made wrong
+    matrices: dict[str, np.ndarray] = field(default_factory=dict)  # T, realised and estimated
+
+
+class Comparison(Protocol):
+    """A dataclass with the held-out scores of plain and robust training."""
+
+    @property
+    def verdict(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Everything that fitting produces."""
+
+    kind: LabelKind
+    schema: Schema
+    featurizer: Featurizer
+    model: Any  # a dataclass of the task's own
+    noise_rate: float
+    comparison: Comparison | None  # None for a published method
+    # These are not stored.
+    warnings: list[str] = field(default_factory=list)  # what its own audit could not judge
+    label_scores: np.ndarray | None = None  # a published method's suspicion of each row
+
+
+class Task(ABC):
+    """One kind of label, from reading it to predicting it."""
+
+    kind: LabelKind  # before any labels are read
+    estimator_type: ClassVar[Literal["classifier", "regressor"]] = "classifier"
+    takes: ClassVar[tuple[str, ...]] = ()  # the settings that it has, and other tasks may lack
+    noises: ClassVar[tuple[str, ...]] = ("symmetric",)
+
+    def taking(self, **settings: Any) -> Self:
+        """Refuses those that are set, and that this task does not have."""
+        for name, value in settings.items():
+            if value is not None and value is not False and name not in self.takes:
+                raise InputError(f"The task {self.kind.task} takes no {name}. Leave it out.")
+        return self
+
+    def check(self, settings: Settings, methods: Sequence[str] = OWN_METHODS) -> Any:
+        """Refuses wrong settings, at no cost. Returns the plan of a published method, or None."""
+        find_effort(settings.effort)
+        given = {k: v for k, v in vars(settings).items() if k not in (*_ALWAYS, "seed")}
+        self.taking(**given | {"method": None if settings.method in methods else settings.method})
+
+    @abstractmethod
+    def score(self, dataset: Dataset, settings: Settings) -> Scores:
+        """Judge every label, with models that did not train on it or on its group."""
+
+    @abstractmethod
+    def train(self, dataset: Dataset, record: Record | None, settings: Settings) -> Trained:
+        """An audit of the same rows is used, not repeated, and its reviews replace the labels."""
+
+    @abstractmethod
+    def predict(self, trained: Trained, inputs: Inputs) -> np.ndarray:
+        """Labels, in the shape of those that were trained on."""
+
+    @abstractmethod
+    def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
+        """The model's numbers: each class's probability, or the value."""
+
+    @abstractmethod
+    def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:
+        """The columns that `labelsieve predict` writes."""
+
+    @abstractmethod
+    def corrupt(self, dataset: Dataset, noise: Noise, settings: Settings) -> Corruption: ...
+
+    @abstractmethod
+    def unpack(self, config: dict[str, Any], arrays: Arrays, given: np.ndarray) -> LabelModel:
+        """Reverses `LabelModel.pack`."""
+
+    def stored_kind(self, config: dict[str, Any]) -> LabelKind:
+        """Of a stored audit or model, from its classes and its `form`."""
+        classes = tuple(labels_from_json(config["classes"]))
+        return type(self.kind)(classes, **config.get("labels", {}))  # type: ignore[call-arg]
+
+    @abstractmethod
+    def stored_types(self, named: bool) -> dict[str, type]:
+        """All that a stored model can hold. `named` is for the model of a published method."""
