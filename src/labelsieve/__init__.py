@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from labelsieve._utils.cluster import ray_cluster
     from labelsieve.api.applying import apply
     from labelsieve.api.auditing import audit
-    from labelsieve.api.estimators import RobustClassifier, load
+    from labelsieve.api.estimators import RobustClassifier, RobustRegressor, load
     from labelsieve.api.result import AuditResult, load_audit
     from labelsieve.results.answers import DROP, NewClass
 
@@ -21,6 +21,7 @@ __all__ = [
     "InputError",
     "NewClass",
     "RobustClassifier",
+    "RobustRegressor",
     "apply",
     "audit",
     "load",
@@ -36,6 +37,7 @@ _HOMES = {
     "audit": "api.auditing",
     "load_audit": "api.result",
     "RobustClassifier": "api.estimators",
+    "RobustRegressor": "api.estimators",
     "load": "api.estimators",
     "ray_cluster": "_utils.cluster",
     "apply": "api.applying",

@@ -1,4 +1,12 @@
+import socket
+import threading
+from contextlib import ExitStack, closing
+
 import pytest
+import uvicorn
+
+from labelsieve.review.app import create_app
+from labelsieve.review.session import Session
 
 
 class Tab:
@@ -79,3 +87,24 @@ def open_tab(browser):
     yield open_tab
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def serve(open_tab, tmp_path, monkeypatch):
+    """Serves ./audit from this process, and opens its page."""
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+
+        def start(data):
+            session = stack.enter_context(closing(Session("audit", data)))
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            port = listener.getsockname()[1]
+            app = create_app(session, "secret", port)
+            server = uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none"))
+            thread = threading.Thread(target=server.run, args=[[listener]])
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(setattr, server, "should_exit", True)
+            return open_tab(f"http://127.0.0.1:{port}/?token=secret").look()
+
+        yield start

@@ -1,20 +1,14 @@
 """The review page in a real browser, against a server in this process."""
 
 import shutil
-import socket
-import threading
-from contextlib import ExitStack, closing
 
 import numpy as np
 import pandas as pd
 import pytest
-import uvicorn
 from PIL import Image
 
 import labelsieve
 from labelsieve import DROP, NewClass, load_audit
-from labelsieve.review.app import create_app
-from labelsieve.review.session import Session
 
 ROWS = 90
 NAMES = ["cat", "dog", "Hemerocallidoideae of the southern_hemisphere"]
@@ -43,25 +37,14 @@ def audits(tmp_path_factory):
 
 
 @pytest.fixture
-def review(audits, open_tab, tmp_path, monkeypatch):
+def review(audits, serve):
     """Serves a fresh copy of an audit as ./audit, and opens its page."""
-    monkeypatch.chdir(tmp_path)
-    with ExitStack() as stack:
 
-        def start(name):
-            shutil.copytree(audits / name, "audit")
-            session = stack.enter_context(closing(Session("audit", audits / f"{name}.csv")))
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            port = listener.getsockname()[1]
-            app = create_app(session, "secret", port)
-            server = uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none"))
-            thread = threading.Thread(target=server.run, args=[[listener]])
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
-            return open_tab(f"http://127.0.0.1:{port}/?token=secret").look()
+    def start(name):
+        shutil.copytree(audits / name, "audit")
+        return serve(audits / f"{name}.csv")
 
-        yield start
+    return start
 
 
 @pytest.fixture

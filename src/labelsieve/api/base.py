@@ -98,11 +98,8 @@ class RobustEstimator(BaseEstimator):
         Its reviews replace the labels, as trusted rows; dropped rows are not trained on.
         """
         self.plan(confidences)
-        record, labels = getattr(audit, "record", audit), dataset.labels
-        if record is not None and not (
-            (record.kind.task, record.classes) == (self.task, labels.classes)
-            and np.array_equal(record.codes, labels.codes)
-        ):
+        record = getattr(audit, "record", audit)
+        if record is not None and not record.has(dataset.labels):
             raise InputError(
                 "The audit was made from other rows or labels. Audit this data, or train without "
                 "one."

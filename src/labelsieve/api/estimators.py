@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
@@ -126,10 +126,75 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         return self
 
 
+class RobustRegressor(RegressorMixin, RobustEstimator):
+    """A scikit-learn regressor for tables, texts and images that allows for wrong values.
+
+    Args:
+        method: "auto" mends slips, placeholders and other likely errors, and keeps that model
+            only if it beats "plain" training.
+        tolerance: As in `audit`.
+        effort: As in `audit`.
+        random_state: As in `audit`.
+        text_encoder: As in `audit`.
+        image_encoder: As in `audit`.
+        keep: As in `audit`.
+        ignore: As in `audit`.
+
+    Attributes:
+        tolerance_ (float): The one that was given, or taken from the data.
+        noise_rate_ (float): The estimated share of labels that are further off than that.
+        comparison_: Which training won; `verdict` says it in words.
+
+    Examples:
+        >>> import labelsieve
+        >>> from sklearn.datasets import make_regression
+        >>> X, truth = make_regression(300, 5, noise=5, random_state=0)
+        >>> y = truth.copy()
+        >>> y[::20] = -9999
+        >>> labelsieve.RobustRegressor().fit(X, y).score(X, truth) > 0.95
+        True
+    """
+
+    task = "regression"
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        tolerance: float | None = None,
+        effort: str = "normal",
+        random_state: RandomState = 0,
+        text_encoder: str | Sequence[str] | None = None,
+        image_encoder: str | None = None,
+        keep: Iterable[Any] = (),
+        ignore: Iterable[Any] = (),
+    ) -> None:
+        self.method = method
+        self.tolerance = tolerance
+        self.effort = effort
+        self.random_state = random_state
+        self.text_encoder = text_encoder
+        self.image_encoder = image_encoder
+        self.keep = keep
+        self.ignore = ignore
+
+    def fit(self, X: Any, y: Any, groups: Any = None, trusted: Any = None) -> Self:  # type: ignore[override]
+        """As `RobustClassifier.fit`. A frame that only wraps an array gives the array's model."""
+        unnamed = isinstance(X, pd.DataFrame) and X.columns.equals(pd.RangeIndex(X.shape[1]))
+        is_array = unnamed and all(dtype.kind in "iuf" for dtype in X.dtypes)
+        return super().fit(X.to_numpy(float) if is_array else X, y, groups, trusted)
+
+    def _adopt(self, trained: Trained) -> Self:
+        self.tolerance_ = trained.kind.form()["tolerance"]
+        return super()._adopt(trained)
+
+
 def estimator_for(task: str, **settings: Any) -> RobustEstimator:
     """The estimator of this task. A setting that it lacks must be at its default."""
     found = find_task(task)
-    estimator = {"classifier": RobustClassifier}[found.estimator_type]()
+    estimator = {"classifier": RobustClassifier, "regressor": RobustRegressor}[
+        found.estimator_type
+    ]()
     own = estimator.get_params().keys()
     found.taking(**{k: v for k, v in settings.items() if k not in {*own, "checkpoints"}})
     return estimator.set_params(**{k: v for k, v in {**settings, "task": task}.items() if k in own})

@@ -89,7 +89,7 @@ class AuditResult:
     @property
     def tolerance(self) -> float | None:
         """For regression: a value further than this from the truth counts as wrong."""
-        return self.record.model.summary().get("tolerance")
+        return self.record.kind.form().get("tolerance")
 
     def issues(self) -> pd.DataFrame:
         """The contents of issues.csv: every row, most suspect first."""

@@ -32,6 +32,7 @@ def corrupt(
     ],
     label: options.Label = None,
     task: options.Task = DEFAULT_TASK,
+    tolerance: options.Tolerance = None,
     sheet: options.Sheet = None,
     class_map: Annotated[
         str | None,
@@ -81,8 +82,15 @@ def corrupt(
     from labelsieve.tasks.base import Noise, Settings
 
     kind, rate = parse_noise(noise)
-    wishes = {"class_map": class_map, "scale": scale, "estimate": estimate}
+    wishes: dict[str, Any] = {"class_map": class_map, "scale": scale, "estimate": estimate}
     corrupter = find_task(task).taking(**wishes, pool=pool, matrix=matrix)
+    settings = Settings(
+        random_state=seed,
+        tolerance=tolerance,
+        text_encoder=text_encoder,
+        image_encoder=image_encoder,
+    )
+    corrupter.check(settings)
     if kind not in corrupter.noises:
         kinds = ", ".join(corrupter.noises)
         raise InputError(f"The task {task} has no {kind} noise. Use one of: {kinds}.")
@@ -104,9 +112,7 @@ def corrupt(
         with atomic_file(out) as draft:
             changed = int(write_open_set(table, dataset, draft, names[0], rate, donors, rng).sum())
     else:
-        encoders = {"text_encoder": text_encoder, "image_encoder": image_encoder}
-        settings = Settings(random_state=seed, **encoders)  # type: ignore[arg-type]
-        noisy = corrupter.corrupt(dataset, Noise(noise=noise, **wishes), settings)  # type: ignore[arg-type]
+        noisy = corrupter.corrupt(dataset, Noise(noise=noise, **wishes), settings)
         changed, found = len(noisy.labels), noisy.matrices
         with atomic_file(out) as draft:
             warn(
@@ -122,7 +128,10 @@ def corrupt(
     what = "inputs" if kind in REPLACE_INPUTS else "labels"
     say(f"Changed {changed:,} of {labelled:,} {what} ({changed / labelled:.1%}) in {out}")
     _show_matrices(found, classes)
-    again: dict[str, Any] = {"out": out.with_name(f"{split_name(out)[0]}-audit")}
+    again: dict[str, Any] = {
+        "tolerance": tolerance,
+        "out": out.with_name(f"{split_name(out)[0]}-audit"),
+    }
     again |= {} if keeps_format(table, out) else {"sheet": None}
     copies = [out / name for name in table.members if out.is_dir()] or [out]
     arguments = options.as_arguments(reading.options | again)

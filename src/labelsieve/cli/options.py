@@ -78,7 +78,9 @@ Annotations = Annotated[
 PredProbs = Annotated[
     Path | None,
     Option(
-        metavar="FILE", help="Your own model's out-of-sample probabilities, a column per class."
+        metavar="FILE",
+        help="Your own model's out-of-sample probabilities, a column per class; "
+        "for regression, its predicted values.",
     ),
 ]
 TextEncoder = Annotated[

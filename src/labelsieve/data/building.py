@@ -13,16 +13,11 @@ from labelsieve.data.checks import check_images, check_unlabelled
 from labelsieve.data.columns import read_column
 from labelsieve.data.copies import find_copies, find_groups
 from labelsieve.data.dataset import MISSING, Dataset, Kind, LabelColumn, LabelKind, Reading, Schema
-from labelsieve.data.labels import one_per_row
+from labelsieve.data.labels import TRUTH, one_per_row
 from labelsieve.data.near_copies import find_near_copies, list_near_copies
 from labelsieve.data.selection import Candidates
 from labelsieve.data.sources import Source, assemble
 from labelsieve.io.cells import as_text
-
-_TRUTH = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "x"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", ""), False),
-}
 
 
 def build_dataset(
@@ -58,7 +53,7 @@ def build_dataset(
         values = ballots.filled
     candidates = Candidates(source, data, keep, ignore, warnings)
     group_codes = _read_groups(groups, len(values))
-    column = replace(column, cells=values, groups=group_codes)
+    column = replace(column, cells=values, groups=group_codes, margins=margins)
     labels = kind.read(column, candidates.useful, warnings)
     check_unlabelled(labels, margins, warnings)
     chosen = candidates.select(labels)
@@ -95,12 +90,12 @@ def _read_trusted(values: Any, margins: np.ndarray) -> np.ndarray:
     cells = pd.Series(one_per_row(values, "trusted", len(margins)), dtype=object).mask(margins)
     codes, distinct = pd.factorize(as_text(cells))
     words = [canonical(text).lower() for text in distinct]
-    if unknown := [word for word in words if word not in _TRUTH]:
+    if unknown := [word for word in words if word not in TRUTH]:
         raise InputError(
             f"trusted must be true or false for each row, but holds {listing(unknown, 3)}. "
             "Use true/false, yes/no or 1/0; an empty cell is false."
         )
-    return np.array([_TRUTH[word] for word in words])[codes]
+    return np.array([TRUTH[word] for word in words])[codes]
 
 
 def _read_groups(values: Any, count: int) -> np.ndarray | None:

@@ -35,7 +35,7 @@ def wrapped_like(cells: Iterable[Any], choices: Iterable[Any], label: Hashable) 
     pairs = zip(cells, choices, strict=True)
     cell, choice = next((pair for pair in pairs if pair[1] is not None), (None, None))
     if isinstance(cell, str) and cell != choice:
-        return json.dumps(_with_inner(_parsed(cell), label), ensure_ascii=False)
+        return json.dumps(_with_inner(parsed(cell), label), ensure_ascii=False)
     return _with_inner(cell, label)
 
 
@@ -54,7 +54,7 @@ def _inner(cell: Any) -> Any:
     return cell
 
 
-def _parsed(text: str) -> Any:
+def parsed(text: str) -> Any:
     """The content of JSON, or of a list as Python or NumPy prints it; else the text itself."""
     if len(text) <= _LONGEST and text.lstrip().startswith(("[", "{")):
         with_commas = re.sub(r"'\s+'", "', '", text.strip())
@@ -65,7 +65,7 @@ def _parsed(text: str) -> Any:
 
 
 def _from_text(text: str) -> str | None:
-    choice = _inner(_parsed(text))
+    choice = _inner(parsed(text))
     if choice is None:
         return None
     return str(choice) if isinstance(choice, str | int | float) else text
@@ -90,7 +90,7 @@ def refuse_several(labels: Iterable[Hashable], exact: bool) -> None:
 
 def _in_json(texts: list[str]) -> str | None:
     for text in texts:
-        content = _inner(_parsed(text))
+        content = _inner(parsed(text))
         if isinstance(content, list) and any(isinstance(c, str | Mapping) for c in content):
             return text
     return None

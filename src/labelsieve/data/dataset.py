@@ -71,6 +71,7 @@ class LabelColumn:
     from_text: bool = False  # the file has no types
     order: Sequence[Hashable] = ()  # the classes, where the labels are names for numbers
     groups: np.ndarray | None = None  # the user's, as codes
+    margins: np.ndarray | np.bool_ = np.False_  # the rows that are not data; their cells are None
 
 
 @dataclass(frozen=True)
@@ -232,3 +233,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The rows with a label and something to judge it by, other than a damaged image."""
+        return (self.labels.codes != MISSING) & ~(
+            self.inputs.unreadable & (len(self.inputs.columns) == 1)
+        )

@@ -20,6 +20,10 @@ from labelsieve.data.spellings import inputs_differ
 from labelsieve.io.cells import parse_numbers
 from labelsieve.io.limits import check_classes
 
+TRUTH = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "x"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", ""), False),
+}
 _LABELS = ("y", "--label")
 RARE = 5  # a class with fewer rows is named in a warning
 

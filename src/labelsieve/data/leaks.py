@@ -44,6 +44,26 @@ def find_leaks(columns: list[Column], labels: Labels) -> dict[str, str]:
     return leaks | dict.fromkeys(_one_hot(indicators, len(labels.classes)), RESTATES)
 
 
+def restating(columns: list[Column], labels: Labels) -> dict[str, str]:
+    """For labels of any kind: the columns whose values pair off with them one to one."""
+    labelled = labels.codes != MISSING
+    plain = (c for c in columns if c.kind not in (Kind.IMAGE, Kind.VECTOR))
+    codes = labels.codes[labelled]
+    return {c.name: RESTATES for c in plain if restates(value_codes(c)[labelled], codes)}
+
+
+def indicating(columns: list[Column], marks: np.ndarray, labelled: np.ndarray) -> dict[str, str]:
+    """The two-valued columns that each mark a class of `marks`, if most classes have one."""
+    marks, found = marks[labelled], {}
+    classes = {(own ^ own[0]).tobytes(): k for k, own in enumerate(marks.T) if np.ptp(own * 1)}
+    for column in (c for c in columns if c.kind in (Kind.NUMBER, Kind.CATEGORY)):
+        codes = value_codes(column)[labelled]
+        if len(np.unique(codes)) == 2 and (key := (codes != codes[0]).tobytes()) in classes:
+            found[column.name] = classes[key]
+    most = len(set(found.values())) > max(1, len(classes) / 2) and len(marks) >= _FEWEST_ROWS
+    return dict.fromkeys(found, RESTATES) if most else {}
+
+
 def find_leaking_features(matrix: Any, labels: Labels) -> list[int]:
     """The positions in a vector that restate the label."""
     rows = np.flatnonzero(labels.codes != MISSING)

@@ -18,7 +18,7 @@ _ROUNDING = 0.005  # the most that rounding to two places moves one value
 _CHANCE = 6  # over the root of a class's size: how far chance may tilt it towards another column
 
 
-def probabilities_for(dataset: Dataset, value: Any, warnings: list[str]) -> np.ndarray:
+def class_columns(dataset: Dataset, value: Any) -> np.ndarray:
     """Rows × the dataset's classes, followed by any classes that no row has."""
     rows, classes = aligned_rows(dataset, value), dataset.labels.classes
     named = isinstance(rows, pd.DataFrame)
@@ -33,6 +33,12 @@ def probabilities_for(dataset: Dataset, value: Any, warnings: list[str]) -> np.n
             f"pred_probs has negative values, first in row {bad.argmax()}. "
             "If these are logits, apply softmax first."
         )
+    return matrix
+
+
+def probabilities_for(dataset: Dataset, value: Any, warnings: list[str]) -> np.ndarray:
+    """As `class_columns`, where a row has just one class."""
+    matrix = class_columns(dataset, value)
     totals = matrix.sum(axis=1)
     slack = max(0.02, _ROUNDING * matrix.shape[1]) + 1e-6
     if (bad := (np.abs(totals - 1) > slack) | (totals == 0)).any():

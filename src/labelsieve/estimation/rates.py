@@ -38,11 +38,19 @@ class ErrorModel:
     shifts: np.ndarray  # rising
     weights: np.ndarray  # the chance of each shift
     blind: bool | np.ndarray = False  # the audit may have seen nothing of the truth
+    central: bool | np.ndarray = False  # its intervals cut 5% from each end; see `estimate_of`
 
     @classmethod
-    def of(cls, odds: np.ndarray, weights: np.ndarray, rates: np.ndarray = RATES) -> ErrorModel:
+    def of(
+        cls, odds: np.ndarray, weights: np.ndarray, rates: np.ndarray = RATES, central: bool = False
+    ) -> ErrorModel:
         """`weights` are the chances of `rates`, as shares of the doubted labels."""
-        return cls(odds, shifts_for(odds[np.isfinite(odds)], rates), weights / weights.sum())
+        return cls(
+            odds,
+            shifts_for(odds[np.isfinite(odds)], rates),
+            weights / weights.sum(),
+            central=central,
+        )
 
     @classmethod
     def around(cls, errors: np.ndarray, doubted: np.ndarray) -> ErrorModel:
@@ -70,7 +78,7 @@ class ErrorModel:
         if not conclusive:
             return Estimate(0.0, 0.0, float(np.isfinite(self.odds)[labelled].mean()))
         centre, rates = float(errors[labelled].mean()), self.counts() / labelled.sum()
-        rate = estimate_of(centre, rates, self.weights)
+        rate = estimate_of(centre, rates, self.weights, bool(self.central))
         return rate if rate.low > CLEAN else rate._replace(low=0.0)
 
     def counts(self) -> np.ndarray:
@@ -103,11 +111,14 @@ def shifts_for(odds: np.ndarray, rates: np.ndarray) -> np.ndarray:
     return np.interp(rates, reached, tried)
 
 
-def estimate_of(centre: float, rates: np.ndarray, weights: np.ndarray) -> Estimate:
+def estimate_of(
+    centre: float, rates: np.ndarray, weights: np.ndarray, central: bool = False
+) -> Estimate:
     """With the interval that holds the most weight for its width, stretched to the centre.
 
     A sharp belief can afford to hold more than 90% and a diffuse one holds less. Over sets that the
     calibrator has not seen, this covers nine in ten with less width than a fixed share would.
+    Nothing shows that of a belief made in another way, which gets the `central` 90%.
     """
     levels = np.linspace(0.005, 0.995, 100)
     ends = np.interp(levels, (np.cumsum(weights) - weights / 2) / weights.sum(), rates)
@@ -115,6 +126,7 @@ def estimate_of(centre: float, rates: np.ndarray, weights: np.ndarray) -> Estima
     worth = held - _PRICE_OF_WIDTH * (ends - ends[:, None])
     worth[(held < _HELD[0]) | (held > _HELD[1])] = -np.inf
     low, high = ends[list(divmod(worth.argmax(), len(levels)))]
+    low, high = np.interp([0.05, 0.95], levels, ends) if central else (low, high)
     return Estimate(centre, float(min(low, centre)), float(max(high, centre)))
 
 

@@ -38,8 +38,12 @@ class FirstAudit:
     @cached_property
     def error_model(self) -> ErrorModel | None:
         """None for an audit stored in format 1."""
-        parts = {name: self.evidence.get(ERROR_MODEL + name) for name in ErrorModel.__match_args__}
-        return None if parts["odds"] is None else ErrorModel(**parts)  # type: ignore[arg-type]
+        parts = {
+            k.removeprefix(ERROR_MODEL): v
+            for k, v in self.evidence.items()
+            if k.startswith(ERROR_MODEL)
+        }
+        return ErrorModel(**parts) if parts else None
 
     @cached_property
     def doubted_odds(self) -> np.ndarray:
@@ -147,7 +151,7 @@ class ReviewModel:
         if self.error_model:
             rates = self._counts / labelled.sum()
             centre = float(rates.mean().clip(rates[0], rates[-1]))  # rounding may leave the range
-            return estimate_of(centre, rates, np.ones(len(rates)))
+            return estimate_of(centre, rates, np.ones(len(rates)), bool(self.error_model.central))
         predicted = np.where(first.doubted, expit(self.odds), self._known)
         # Rows picked freely may be all errors, so only a sample may move the count of the rest.
         predicted = predicted if self.sampled else first.errors

@@ -41,6 +41,7 @@ _TAGGED: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "uuid": (UUID, str, UUID),
     "path": (Path, str, Path),
 }
+_COLLECTIONS = {"tuple": tuple, "list": list, "frozenset": frozenset}
 _ABSENT = {"NA": pd.NA, "NaT": pd.NaT}
 
 
@@ -74,8 +75,8 @@ def _encode(value: Any) -> Any:
         return {"interval": labels_to_json([value.left, value.right, value.closed])}
     if isinstance(value, frozenset):
         return {"frozenset": sorted(labels_to_json(value), key=repr)}
-    if isinstance(value, tuple):
-        return {"tuple": labels_to_json(value)}
+    if isinstance(value, tuple | list):
+        return {"tuple" if isinstance(value, tuple) else "list": labels_to_json(value)}
     for tag, (kind, write, _) in _TAGGED.items():
         if isinstance(value, kind):
             return {tag: write(value)}
@@ -89,10 +90,8 @@ def _decode(record: Any) -> Any:
     if record is None or isinstance(record, str | int | float):
         return record
     ((tag, content),) = record.items()
-    if tag == "tuple":
-        return tuple(map(_decode, content))
-    if tag == "frozenset":
-        return frozenset(map(_decode, content))
+    if tag in _COLLECTIONS:
+        return _COLLECTIONS[tag](map(_decode, content))
     if tag == "absent":
         return _ABSENT[content]
     if tag == "enum":

@@ -36,6 +36,8 @@ def object_column(values: Any) -> pd.Series:
 
 
 def _escape(cell: Any) -> Any:
+    if isinstance(cell, list):
+        return json.dumps(cell, ensure_ascii=False, default=str)
     risky = isinstance(cell, str) and cell.lstrip(" \n").startswith(tuple("=+-@\t\r"))
     return "'" + cell if risky and not _NUMBER.fullmatch(cell.strip(" ")) else cell
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, logit, softmax
 
 from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
@@ -28,6 +28,8 @@ def trees_are_worthwhile(features: Features, rows: int, classes: int) -> bool:
 
 
 class Trees:
+    exclusive = True  # whether a row has just one class
+
     def __init__(self, features: Features, folds: np.ndarray, rounds: int, seed: int) -> None:
         assert features.table is not None
         self.table, self.categorical = features.table, list(features.categorical)
@@ -48,18 +50,22 @@ class Trees:
     def _train(self, used: np.ndarray, targets: np.ndarray) -> Booster:
         wanted = targets[used]
         rows, classes = wanted.shape
-        start = np.log(wanted.mean(axis=0) + 1 / rows)
+        start, binary = np.log(wanted.mean(axis=0) + 1 / rows), self.exclusive and classes == 2
+        odds = logit((wanted.sum(axis=0) + 0.5) / (rows + 1))
 
         def objective(raw: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-            predicted = softmax((tree_scores(raw) + start).astype(np.float32), axis=1)
+            if self.exclusive:
+                predicted = softmax((tree_scores(raw) + start).astype(np.float32), axis=1)
+            else:
+                predicted = expit(raw + odds)
             slope, curvature = predicted - wanted, predicted * (1 - predicted) + 1e-6
-            if classes == 2:
+            if binary:
                 return slope[:, 1].copy(), curvature[:, 1].copy()
             return slope, curvature
 
         settings = {
             "objective": objective,
-            "num_class": classes if classes > 2 else 1,
+            "num_class": 1 if binary else classes,
             "learning_rate": 0.15 * (60 / self.rounds) ** 0.75,
             "num_leaves": int(np.clip(np.sqrt(rows) / 4, 4, 31)),
             "min_data_in_leaf": int(np.clip(rows / (4 * classes), 2, 20)),

@@ -51,8 +51,11 @@ class LabelModel(ABC):
         """For summary.json."""
         return {}
 
-    def parts(self, rows: pd.DataFrame) -> pd.DataFrame | None:
-        """The verdict on each part, where a label has parts. `rows` is the verdict on rows."""
+    def parts(self, rows: pd.DataFrame, least: float = 0.0) -> pd.DataFrame | None:
+        """The verdict on each part, where a label has parts. `rows` is the verdict on rows.
+
+        Parts that are not flagged are left out if their probability of error is below `least`.
+        """
         return None
 
     def disputed(self) -> np.ndarray | bool:

@@ -88,6 +88,17 @@ class Record:
         """As given, and parsed; None where there is none."""
         return self.kind.parse(self.labels.given[row]) if self.codes[row] >= 0 else None
 
+    def has(self, labels: Labels) -> bool:
+        """Whether these are the labels that were audited."""
+        kind, rows = labels.kind, np.unique(self.codes, return_index=True)[1].tolist()
+        return (
+            (kind.task, kind.classes) == (self.kind.task, self.classes)
+            and np.array_equal(labels.codes, self.codes)
+            and all(
+                self.label(r) == kind.parse(labels.given[r]) for r in rows if self.codes[r] >= 0
+            )
+        )
+
     def without_reviews(self) -> Self:
         return replace(self, **self.revision.replaced, revision=None) if self.revision else self
 

@@ -43,6 +43,7 @@ _ARRAY_FIELDS = {
     "trusted": "trusted",
     "groups": "units",
 }  # and their stored names
+_LEAST_LISTED = 0.05  # a part's probability of error, for parts.csv
 _EVIDENCE, _CROWD = "evidence/", "crowd/"
 
 # From the stored config and arrays, and the given labels. Only the task knows how.
@@ -83,7 +84,7 @@ def _write(record: Record, folder: StrPath) -> None:
     page = render_report(
         summary, issues, record.codes, record.previews, record.model, record.reviews
     )
-    parts = record.model.parts(record.rows)
+    parts = record.model.parts(record.rows, _LEAST_LISTED)
     # The state is the first audit and the answers, from which loading works out the rest.
     answered, answers = packed(record.reviews, record.classes)
     reviews = {"reviews": answered, "picked": np.array(sorted(record.picked), np.int64)}

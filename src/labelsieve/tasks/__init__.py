@@ -8,7 +8,7 @@ from labelsieve._utils.errors import InputError
 if TYPE_CHECKING:
     from labelsieve.tasks.base import Task
 
-TASKS = ("classification",)
+TASKS = ("classification", "regression", "multilabel")
 DEFAULT_TASK = TASKS[0]
 
 

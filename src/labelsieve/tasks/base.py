@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
@@ -110,6 +112,10 @@ class Task(ABC):
     def check(self, settings: Settings, methods: Sequence[str] = OWN_METHODS) -> Any:
         """Refuses wrong settings, at no cost. Returns the plan of a published method, or None."""
         find_effort(settings.effort)
+        if settings.tolerance is not None and not (
+            isinstance(settings.tolerance, Real) and 0 < float(settings.tolerance) < math.inf
+        ):
+            raise InputError(f"tolerance must be a number above 0; got {settings.tolerance!r}.")
         given = {k: v for k, v in vars(settings).items() if k not in (*_ALWAYS, "seed")}
         self.taking(**given | {"method": None if settings.method in methods else settings.method})
 
@@ -140,7 +146,7 @@ class Task(ABC):
     def unpack(self, config: dict[str, Any], arrays: Arrays, given: np.ndarray) -> LabelModel:
         """Reverses `LabelModel.pack`."""
 
-    def stored_kind(self, config: dict[str, Any]) -> LabelKind:
+    def stored_kind(self, config: dict[str, Any]) -> Any:
         """Of a stored audit or model, from its classes and its `form`."""
         classes = tuple(labels_from_json(config["classes"]))
         return type(self.kind)(classes, **config.get("labels", {}))  # type: ignore[call-arg]

@@ -157,9 +157,7 @@ def _cannot_judge(plan: Plan) -> InputError:
 
 
 def _rows(plan: Plan, dataset: Dataset, source: Source, confidences: Any) -> Rows:
-    codes = dataset.labels.codes
-    if len(dataset.inputs.columns) == 1:
-        codes = np.where(dataset.inputs.unreadable, MISSING, codes)
+    codes = np.where(dataset.usable, dataset.labels.codes, MISSING)
     if confidences is not None:
         if plan.record and Need.CONFIDENCES not in plan.record.needs:
             users = [name for name, record in records().items() if Need.CONFIDENCES in record.needs]

@@ -22,6 +22,7 @@ from labelsieve.tasks.classification.posterior import suggest
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
 from labelsieve.tasks.classification.scoring.signal import MIN_CLASS_ROWS
+from labelsieve.tasks.common import CANNOT_TELL
 
 _IN_SAMPLE_AGREEMENT = 0.995
 _EVEN = 0.95  # a ratio of two probabilities that says nothing
@@ -115,10 +116,7 @@ def _from_probabilities(
 def limits(dataset: Dataset, findings: Findings) -> list[str]:
     """What the audit could not judge."""
     if not findings.judgeable.any():
-        return [
-            "The audit cannot tell which labels are wrong: the inputs barely predict them. "
-            "Add inputs that say more about the classes, or more rows."
-        ]
+        return [CANNOT_TELL]
     codes, classes = dataset.labels.codes, dataset.labels.classes
     small = np.bincount(codes[codes >= 0], minlength=len(classes)) < MIN_CLASS_ROWS
     causes = {

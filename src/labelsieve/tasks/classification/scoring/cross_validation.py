@@ -58,10 +58,8 @@ class CrossValidation:
     def of(
         cls, dataset: Dataset, features: Features, seed: int, effort: Effort = NORMAL
     ) -> CrossValidation:
-        """Copies with one label count once. An unreadable image alone counts as having no label."""
-        codes = dataset.labels.codes
-        if len(dataset.inputs.columns) == 1:
-            codes = np.where(dataset.inputs.unreadable, MISSING, codes)
+        """Copies with one label count once."""
+        codes = np.where(dataset.usable, dataset.labels.codes, MISSING)
         classes = len(dataset.labels.classes)
         keys = (dataset.copies * (classes + 1) + codes + 1) * 2 + dataset.trusted
         _, firsts, group_of = np.unique(keys, return_index=True, return_inverse=True)

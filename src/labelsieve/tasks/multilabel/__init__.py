@@ -1,0 +1,1 @@
+"""Any number of classes for each row, each of which may be missing or surplus."""

@@ -1,0 +1,198 @@
+"""A label that is a set of classes: as a list, as joined text, or as a row of 0s and 1s."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelsieve._utils.errors import InputError, use_task
+from labelsieve._utils.names import canonical, fold, listing
+from labelsieve.data import MISSING, Column, LabelKind, Labels
+from labelsieve.data.dataset import LabelColumn
+from labelsieve.data.frames import as_pandas
+from labelsieve.data.labels import RARE, in_order, one_per_row
+from labelsieve.data.leaks import indicating, restating
+from labelsieve.tasks.multilabel import cells as forms
+
+MAX_CLASSES = 2000  # an audit holds rows × classes numbers
+_SET = "set:"
+
+
+@dataclass(frozen=True)
+class ClassSets(LabelKind):
+    """Its labels are frozensets. Named 0/1 `columns` are given back as lists of their names."""
+
+    task = "multilabel"
+    classes: tuple[Hashable, ...] = ()
+    shape: Literal["list", "text", "matrix", "columns"] = "list"
+    separator: str = ""  # of text
+
+    def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
+        y = y.toarray() if sparse.issparse(y := as_pandas(y)) else y
+        if isinstance(y, pd.DataFrame) and y.shape[1] > 1:
+            named = self.shape != "matrix" and forms.are_names(tuple(y.columns))
+            y = forms.from_columns(y, named)
+        elif isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
+            y = y.tolist()
+        return one_per_row(np.fromiter(y, object) if isinstance(y, list) else y, name, count)
+
+    def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
+        absent = set(map(canonical, column.missing))
+        cells = [None if isinstance(c, str) and canonical(c) in absent else c for c in column.cells]
+        joined = forms.are_joined(cells)
+        if joined:  # text has no other way to say "no class"
+            blank = np.fromiter(map(forms.is_blank, column.cells), bool) & ~column.margins
+            cells = ["" if is_blank else cell for cell, is_blank in zip(cells, blank, strict=True)]
+            if blank.any():
+                warnings.append(f"Empty labels were read as rows of no class: {blank.sum():,}.")
+        separator = forms.find_separator(cells) if joined else ""
+        items = [[] if joined and c == "" else forms.items_of(c, separator) for c in cells]
+        kind = _kind_of([one for one in items if one is not None], column, separator, warnings)
+        parse = cache(kind.parse)
+        labels = np.fromiter((one if one is None else parse(tuple(one)) for one in items), object)
+        given = np.fromiter((one if one is None else kind.shaped(one) for one in labels), object)
+        codes = pd.factorize(labels)[0]
+        sizes = kind.marks(labels).sum(axis=0)
+        if rare := [c for c, size in zip(kind.classes, sizes, strict=True) if size < RARE]:
+            warnings.append(
+                f"Classes with fewer than {RARE} rows are too rare to check well: {listing(rare)}."
+            )
+        return Labels(codes, np.fromiter(cells, object) if joined else given, kind)
+
+    def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
+        marks = self.marks(labels.given)
+        return restating(inputs, labels) | indicating(inputs, marks, labels.codes != MISSING)
+
+    def parse(self, cell: Any) -> frozenset[Hashable]:
+        items = self._items(cell)
+        if items is None or (unknown := [i for i in items if self._code(i) is None]):
+            what = repr(cell) if items is None else listing(unknown, 3)
+            raise InputError(
+                f"{what} is not among the classes. Give a list of any of {listing(self.classes)}, "
+                "an empty list for none, or labelsieve.DROP."
+            )
+        return frozenset(self.classes[self._code(item)] for item in items)
+
+    def marks(self, cells: np.ndarray) -> np.ndarray:
+        """Rows × classes; a row without a label has none."""
+        own = (tuple(cell) if isinstance(cell, list) else cell for cell in cells)
+        codes, distinct = pd.factorize(np.fromiter(own, object))
+        marks = np.zeros((len(distinct) + 1, len(self.classes)), bool)
+        for code, cell in enumerate(distinct):
+            marks[code, list(self.classes_in(self.parse(cell)))] = True
+        return marks[codes]
+
+    def labels(self, marks: np.ndarray) -> list[frozenset[Hashable]]:
+        return [frozenset(self.classes[k] for k in np.flatnonzero(row).tolist()) for row in marks]
+
+    def classes_in(self, label: frozenset[Hashable]) -> tuple[int, ...]:
+        return tuple(sorted(map(self._code, label)))
+
+    def shaped(self, label: frozenset[Hashable]) -> Any:
+        if self.shape == "matrix":
+            return [int(name in label) for name in self.classes]
+        names = self.listed(label)
+        return (self.separator or "|").join(map(str, names)) if self.shape == "text" else names
+
+    def show(self, cell: Any) -> str:
+        return ", ".join(map(str, self.listed(self.parse(cell)))) or "(no class)"
+
+    def keys(self, cells: np.ndarray) -> Iterable[str]:
+        for cell in cells:
+            yield "|".join(sorted({fold(canonical(item)) for item in self._items(cell) or ()}))
+
+    def write(self, labels: Mapping[int, Any], frame: pd.DataFrame) -> dict[str, dict[int, Any]]:
+        if frame.shape[1] > 1:
+            by_place = self.shape == "matrix"
+            names = self.classes if by_place else [self.classes[self._code(n)] for n in frame]
+            return forms.to_columns(
+                {r: [n in one for n in names] for r, one in labels.items()}, frame
+            )
+        as_items = self.shaped if self.shape == "matrix" else self.listed
+        written = forms.writer_like(frame.iloc[:, 0].tolist(), self.classes)
+        return {frame.columns[0]: {row: written(as_items(one)) for row, one in labels.items()}}
+
+    def to_page(self, label: frozenset[Hashable]) -> str:
+        return _SET + ",".join(map(str, self.classes_in(label)))
+
+    def from_page(self, choice: int | str) -> frozenset[Hashable]:
+        known = {str(code): name for code, name in enumerate(self.classes)}
+        codes = set(str(choice).removeprefix(_SET).split(",")) - {""}
+        if not (str(choice).startswith(_SET) and codes <= known.keys()):
+            raise InputError(f"There are no classes {choice!r}. Reload the page.")
+        return frozenset(known[code] for code in codes)
+
+    def form(self) -> dict[str, Any]:
+        return {"shape": self.shape, "separator": self.separator}
+
+    def listed(self, label: frozenset[Hashable]) -> list[Hashable]:
+        return [self.classes[code] for code in self.classes_in(label)]
+
+    def _items(self, cell: Any) -> list[Any] | None:
+        """Another format of the file may join the classes otherwise."""
+        if self.shape == "text" and isinstance(cell, str) and not cell.strip():
+            return []
+        readings = (forms.items_of(cell, mark) for mark in (self.separator, *forms.SEPARATORS))
+        first = next(readings)
+        for items in (
+            (first, *readings) if isinstance(cell, str) and not self._knows(first) else [first]
+        ):
+            is_row = forms.are_marks([items], len(self.classes)) and not isinstance(cell, frozenset)
+            if is_row and (self.shape == "matrix" or not self._knows(items)):
+                return [name for name, mark in zip(self.classes, items or (), strict=True) if mark]
+            if self._knows(items):
+                return items
+        return first
+
+    def _knows(self, items: list[Any] | None) -> bool:
+        return all(self._code(item) is not None for item in items or ())
+
+    def _code(self, item: Any) -> Any:
+        name = canonical(item)
+        return self._codes[name] if name in self._codes else self._codes.get(fold(name))
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        exact = {canonical(name): code for code, name in enumerate(self.classes)}
+        return {fold(name): code for name, code in exact.items()} | exact
+
+
+def _kind_of(
+    rows: list[list[Any]], column: LabelColumn, separator: str, warnings: list[str]
+) -> ClassSets:
+    if not any(rows):
+        raise InputError("No row has a class. Check that this is the label column.")
+    if len(column.names) > 1 and forms.are_names(column.names):
+        return ClassSets(column.names, "columns")
+    if forms.are_marks(rows, len(rows[0])):
+        return ClassSets(tuple(range(len(rows[0]))), "matrix")
+    if not all(pd.api.types.is_scalar(item) for row in rows for item in row):
+        raise InputError("The labels hold lists within lists. Give each row one list of classes.")
+    counts = Counter(item for row in rows for item in row)
+    if any(isinstance(item, float) and item % 1 for item in counts):
+        raise InputError(f"The labels hold fractions. For a number, {use_task('regression')}.")
+    if all(len(row) == 1 for row in rows):
+        raise InputError(f"Every row has just one class, so {use_task('classification')}.")
+    alike: dict[str, list[Hashable]] = {}
+    for item, _ in counts.most_common():
+        alike.setdefault(canonical(item) if column.exact else fold(canonical(item)), []).append(
+            item
+        )
+    if merged := [item for spellings in alike.values() if spellings[1:] for item in spellings]:
+        warnings.append(
+            f"Spellings that differ only in case were read as one class: {listing(merged)}. "
+            "To keep them apart, use --exact-labels."
+        )
+    if len(alike) > MAX_CLASSES:
+        raise InputError(
+            f"The labels hold {len(alike):,} classes, and the most is {MAX_CLASSES:,}. Check the "
+            "label column, or leave out the rarest classes."
+        )
+    names = np.fromiter((spellings[0] for spellings in alike.values()), object)
+    classes = tuple(names[in_order(np.arange(len(names)), names, column.from_text)])
+    return ClassSets(classes, "text" if forms.are_joined(column.cells) else "list", separator)

@@ -1,0 +1,77 @@
+"""The better of a model of the given marks and a model of the corrected ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from labelsieve._utils.effort import Effort
+from labelsieve.features import Features
+from labelsieve.learners.terms import Predictor
+from labelsieve.tasks.common import HeldOut
+from labelsieve.tasks.multilabel.stacking import Stacker, bent
+from labelsieve.tasks.multilabel.views import folds_for, make_ensemble
+
+_THRESHOLDS = np.linspace(0.5, 0.1, 9)
+_MARGIN = 0.002  # of micro-F1, for anything but the plainer choice
+
+
+@dataclass(frozen=True)
+class Model:
+    predictor: Predictor
+    bend: float
+    threshold: float
+    never_empty: bool  # every labelled row had a class
+
+    def probabilities(self, features: Features) -> np.ndarray:
+        return expit(bent(self.predictor.logits(features), self.bend))
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        return _decided(probabilities, self.threshold, self.never_empty)
+
+
+def train(
+    features: Features,
+    marks: np.ndarray,
+    labelled: np.ndarray,
+    part_errors: np.ndarray,
+    trusted: np.ndarray,
+    groups: np.ndarray,
+    rng: np.random.Generator,
+    effort: Effort,
+) -> tuple[Model, HeldOut]:
+    part_errors = part_errors * (labelled & ~trusted)[:, None]
+    corrected = marks ^ (part_errors > 0.5)
+    truths, never_empty = corrected[labelled], bool(marks[labelled].any(axis=1).all())
+    ensemble = make_ensemble(features, folds_for(marks, labelled, groups, rng), marks, rng, effort)
+    stacker = Stacker(marks, labelled, trusted, rng)
+    candidates, f1 = {}, {}
+    for name, targets in {"plain": marks, "robust": np.abs(marks - part_errors)}.items():
+        fits = ensemble.fit(targets.astype(np.float32))
+        stack = stacker.fit(fits, noisy=name == "robust")
+        threshold, f1[name] = _best_rule(expit(stack.held_out(fits)[labelled]), truths, never_empty)
+        candidates[name] = fits, stack, threshold
+    hits = np.cumsum(np.sort(truths.mean(axis=0))[::-1])  # of guessing the commonest classes
+    f1["constant"] = float((2 * hits / (np.arange(len(hits)) + 1 + hits[-1])).max())
+    robust = (corrected != marks).any() and f1["robust"] > f1["plain"] + _MARGIN
+    chosen = "robust" if robust else "plain"
+    fits, stack, threshold = candidates[chosen]
+    scores = f1["plain"], f1["robust"], f1["constant"]
+    comparison = HeldOut(chosen, *scores, "micro-F1", "labels corrected for the estimated noise")
+    return Model(stack.predictor(fits), stack.bend, threshold, never_empty), comparison
+
+
+def _best_rule(
+    probabilities: np.ndarray, truths: np.ndarray, never_empty: bool
+) -> tuple[float, float]:
+    """The threshold nearest to one half with about the best micro-F1, and that F1."""
+    guesses = (_decided(probabilities, threshold, never_empty) for threshold in _THRESHOLDS)
+    f1 = np.array([2 * (g & truths).sum() / max(g.sum() + truths.sum(), 1) for g in guesses])
+    best = np.argmax(f1 >= f1.max() - _MARGIN)
+    return float(_THRESHOLDS[best]), float(f1[best])
+
+
+def _decided(probabilities: np.ndarray, threshold: float, never_empty: bool) -> np.ndarray:
+    marks = probabilities > threshold
+    marks[np.arange(len(marks)), probabilities.argmax(axis=1)] |= never_empty
+    return marks

@@ -1,0 +1,66 @@
+"""Out-of-sample predictions of a number, as a weighted sum of the quick learners."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from labelsieve._utils.effort import Effort
+from labelsieve.features import Features
+from labelsieve.learners import Ensemble, Predictor, assign_folds
+from labelsieve.learners.base import Fitted
+
+_MIN_GROUPS = 5  # with fewer, only the mean is learned
+
+
+@dataclass(frozen=True)
+class Fit:
+    """In the targets' units, a prediction is `mean` plus `scale` times the second logit."""
+
+    held_out: np.ndarray
+    linear: np.ndarray  # the same from the linear learner alone, where there is one
+    mixes: dict[str, tuple[Fitted, np.ndarray]]
+    mean: float
+    scale: float
+
+    def predictor(self) -> Predictor:
+        terms = {name: fitted.term(mix) for name, (fitted, mix) in self.mixes.items()}
+        return Predictor(terms, np.zeros(2))
+
+
+class Regressors:
+    """The learners take class shares, so a number goes in as two shares near one half."""
+
+    def __init__(
+        self,
+        features: Features,
+        groups: np.ndarray,
+        rng: np.random.Generator,
+        effort: Effort,
+        used: np.ndarray,
+    ) -> None:
+        self.used, self.ensemble = used, None
+        if len(np.unique(groups[used])) >= _MIN_GROUPS:
+            folds = assign_folds(np.where(used, 0, -1), groups, rng)
+            self.ensemble = Ensemble(features, folds, np.full((len(used), 2), 0.5), rng, effort)
+
+    def fit(self, targets: np.ndarray) -> Fit:
+        used, mean = self.used, float(targets[self.used].mean())
+        offsets = np.where(used, targets - mean, 0)
+        scale = 5 * float(np.abs(offsets).max())
+        if not (self.ensemble and self.ensemble.learners and np.ptp(targets[used])):
+            return Fit(np.full(len(used), mean), np.full(len(used), mean), {}, mean, scale)
+        offsets /= scale
+        fits = self.ensemble.fit((0.5 + np.outer(offsets, [-1, 1])).astype(np.float32))
+        parts = {name: fit.views(np.arange(len(used)))[..., 1] for name, fit in fits.items()}
+        views = np.concatenate(list(parts.values()), dtype=float)
+        linear = parts.get("linear", views)
+        weights, slopes = (nnls(v.T[used], offsets[used], maxiter=999)[0] for v in (views, linear))
+        shares = np.split(weights, np.cumsum([len(part) for part in parts.values()])[:-1])
+        mixes = {
+            name: (fit, np.outer(share, [0, 1]))
+            for (name, fit), share in zip(fits.items(), shares, strict=True)
+            if share.any()
+        }
+        held_out = mean + scale * weights @ views
+        return Fit(held_out, mean + scale * slopes @ linear, mixes, mean, scale)
