@@ -67,7 +67,7 @@ def at_effort(data: sets.LabelledSet, effort: Effort) -> dict[str, float | None]
     if data.X_test is None or data.gold_test is None:
         return figures | {"accuracy": None}
     least_noise = found.noise_rate(dataset.labels.codes >= 0).low
-    model, _ = auto.train(cv, found.chances, found.clustered, True, least_noise)
+    model, _ = auto.train(cv, found.posterior, found.clustered, True, least_noise)
     predicted = model.likeliest(featurizer.transform(make_inputs(data.X_test, dataset.schema)))
     classes = np.asarray(dataset.labels.classes)
     return figures | {"accuracy": scores.accuracy(data.gold_test, classes[predicted])}

@@ -15,7 +15,7 @@ ONE_ERA = np.zeros(len(ODDS), int)
 def test_chances_add_up_to_the_expected_count_and_hedge_as_the_rate_does(place, noisy):
     weights = np.zeros(len(RATES))
     weights[[0, place]] = 1 - noisy, noisy
-    chances = ErrorModel.of(ODDS, weights).chances()
+    chances = ErrorModel.of(ODDS, weights).probabilities()
     assert chances[:-1].mean() == pytest.approx(weights @ RATES, rel=0.02)
     assert (np.diff(chances[np.argsort(ODDS)]) >= 0).all()
     assert chances[-1] == 0 and chances.max() <= noisy + 0.01

@@ -32,7 +32,7 @@ def test_recorded_chances_are_how_often_rows_are_drawn(length):
     drawn, recorded = np.zeros((2, ROWS))
     for sequence in map(draws, STARTS):
         drawn[sequence.sequence[:length]] += 1
-        recorded += sequence.inclusion_chances(np.arange(ROWS), length)
+        recorded += sequence.inclusion_probabilities(np.arange(ROWS), length)
     assert np.abs(drawn - recorded).max() / len(STARTS) < 0.04
     assert drawn[-50:].sum() > 1.3 * drawn[:50].sum() > 0
 
@@ -42,7 +42,7 @@ def test_the_sample_passes_over_skipped_rows_and_leaves_out_free_picks():
     answered = np.delete(sequence[:40], [0, 1, 17])
     sample = draws(0.3).sample(marked(answered, sequence[45::9]))
     assert sample.rows.tolist() == answered.tolist()
-    assert len(sample.skipped_chances) == 3
+    assert len(sample.skipped_probabilities) == 3
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.3])

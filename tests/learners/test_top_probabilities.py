@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from labelsieve.learners.top_probabilities import LENGTH, TopProbabilities
-from labelsieve.tasks.classification.posterior import suggest, true_class_chances
+from labelsieve.tasks.classification.posterior import suggest, true_class_posterior
 
 
 def shortlisted(seed, classes):
@@ -31,7 +31,7 @@ def test_they_read_like_the_array_of_the_given_and_likeliest_classes(seed, class
 def test_chances_keep_any_label_even_one_that_was_not_listed(seed):
     lists, _, _, rng = shortlisted(seed, 30)
     codes, errors, rows = rng.integers(30, size=20), rng.random(20), np.arange(20)
-    chances = true_class_chances(lists, sparse.csr_array(np.eye(30)), codes, errors)
+    chances = true_class_posterior(lists, sparse.csr_array(np.eye(30)), codes, errors)
     assert np.allclose(np.asarray(chances).sum(axis=1), 1)
     assert np.allclose(chances[rows, codes], 1 - errors)
     flagged = errors > 0.5

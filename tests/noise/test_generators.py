@@ -78,8 +78,8 @@ def test_idn_flips_the_truncated_normals_mean(rate, mean):
 
 def test_raw_pixels_leave_one_wrong_class_and_the_scale_softens_that():
     codes, pixels = np.arange(200) % 5, rng(0).integers(0, 256, (200, 1, 28, 28), dtype=np.uint8)
-    clustered, flat = (idn_chances(codes, pixels, 5, 0.4, rng(0), scale) for scale in (1, 0))
-    assert np.mean((clustered > 1e-6).sum(axis=1) == 2) > 0.97 and (flat > 0.01).all()
+    sharp, flat = (idn_chances(codes, pixels, 5, 0.4, rng(0), scale) for scale in (1, 0))
+    assert np.mean((sharp > 1e-6).sum(axis=1) == 2) > 0.97 and (flat > 0.01).all()
 
 
 def test_boundary_noise_keeps_the_boundary_and_the_order():

@@ -134,7 +134,7 @@ class AuditResult:
     @property
     def draw_chances(self) -> np.ndarray:
         """Each row's chance of being hit by any one draw of the queue's random sample."""
-        return self.record.review_model.first.draws.chances.copy()
+        return self.record.review_model.first.draws.probabilities.copy()
 
     def similar(self, position: int, n: int = 5) -> list[int]:
         """The `n` rows whose inputs are most like those at `position`, nearest first."""

@@ -49,47 +49,49 @@ class Panel:
     def posterior(self, prior: np.ndarray | None = None) -> np.ndarray:
         """P(true class | votes) by EM. `prior` has a line for each row; by default, class sizes."""
         voted = self.row_votes > 0
-        chances = self.tally.toarray() / np.maximum(self.row_votes, 1e-9)[:, None]
-        chances = self._with_trusted(chances.astype(np.float32))
+        probabilities = self.tally.toarray() / np.maximum(self.row_votes, 1e-9)[:, None]
+        probabilities = self._with_trusted(probabilities.astype(np.float32))
         for _ in range(_MAX_STEPS):
-            sizes = chances[voted].sum(axis=0) + 1
-            logits = self._log_likelihood(chances) + np.log(sizes if prior is None else prior)
-            before, chances = chances, self._with_trusted(softmax(logits, axis=1))
-            if np.abs(chances - before)[voted].sum(axis=1).mean() < _SETTLED:
+            sizes = probabilities[voted].sum(axis=0) + 1
+            logits = self._log_likelihood(probabilities) + np.log(sizes if prior is None else prior)
+            before, probabilities = probabilities, self._with_trusted(softmax(logits, axis=1))
+            if np.abs(probabilities - before)[voted].sum(axis=1).mean() < _SETTLED:
                 break
-        return chances
+        return probabilities
 
-    def quality(self, chances: np.ndarray) -> np.ndarray:
+    def quality(self, probabilities: np.ndarray) -> np.ndarray:
         """Each annotator's expected share of right votes, drawn toward the crowd's."""
-        right = np.bincount(self.annotators, self.weights * chances[self.rows, self.codes])
+        right = np.bincount(self.annotators, self.weights * probabilities[self.rows, self.codes])
         crowd = right.sum() / self.annotator_votes.sum()
         pseudo = _ACCURACY_PSEUDO_VOTES
         return (right + pseudo * crowd) / (self.annotator_votes + pseudo)
 
-    def confusions(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def confusions(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cells (annotator, true class, vote) that occur, and the votes expected in each."""
         cells, counts, classes = [], [], self.labels.classes
         for block in self._blocks():
             keys = self.annotators[block] * classes + self.codes[block]
-            pairs, _, sums = _sums(keys, self.weights[block, None] * chances[self.rows[block]])
+            pairs, _, sums = _sums(
+                keys, self.weights[block, None] * probabilities[self.rows[block]]
+            )
             pair, true = np.nonzero(sums >= _LEAST_REPORTED)
             cells.append(np.column_stack([pairs[pair] // classes, true, pairs[pair] % classes]))
             counts.append(sums[pair, true])
         return np.concatenate(cells), np.concatenate(counts)
 
-    def _log_likelihood(self, chances: np.ndarray) -> np.ndarray:
+    def _log_likelihood(self, probabilities: np.ndarray) -> np.ndarray:
         classes = self.labels.classes
-        crowd = (self.tally.T @ chances).T + np.eye(classes) + 1 / classes
+        crowd = (self.tally.T @ probabilities).T + np.eye(classes) + 1 / classes
         crowd = (crowd / crowd.sum(axis=1, keepdims=True)).astype(np.float32)
-        tilts = self._tilts(chances)
-        total = np.zeros(chances.shape, np.float32)
+        tilts = self._tilts(probabilities)
+        total = np.zeros(probabilities.shape, np.float32)
         for block in self._blocks():
             rows, codes, annotators = self.rows[block], self.codes[block], self.annotators[block]
             weights, tilt = self.weights[block, None], tilts[block]
             expected = crowd.T[codes]
             expected[np.arange(len(codes)), codes] *= tilt
             expected /= 1 + crowd.diagonal() * (tilt[:, None] - 1)
-            own = weights * chances[rows]
+            own = weights * probabilities[rows]
             alike = _others(annotators * classes + codes, own) + _CONFUSION_PSEUDO_VOTES * expected
             emission = alike / (_others(annotators, own) + _CONFUSION_PSEUDO_VOTES)
             by_rule = self._by_rule[block]
@@ -98,9 +100,9 @@ class Panel:
             total[touched] += sums
         return total
 
-    def _tilts(self, chances: np.ndarray) -> np.ndarray:
+    def _tilts(self, probabilities: np.ndarray) -> np.ndarray:
         """For each vote: its annotator's odds of being right elsewhere, over the crowd's."""
-        right = self.weights * chances[self.rows, self.codes].astype(float)
+        right = self.weights * probabilities[self.rows, self.codes].astype(float)
         crowd = (right.sum() + 1) / (self.annotator_votes.sum() + 2)
         hits = _others(self.annotators, right) + _ACCURACY_PSEUDO_VOTES * crowd
         misses = _others(self.annotators, self.weights - right)
@@ -111,11 +113,11 @@ class Panel:
         """Runs of votes that hold whole annotators."""
         return map(slice, self._cuts[:-1], self._cuts[1:])
 
-    def _with_trusted(self, chances: np.ndarray) -> np.ndarray:
+    def _with_trusted(self, probabilities: np.ndarray) -> np.ndarray:
         trusted = self.labels.trusted
-        chances[trusted] = 0
-        chances[trusted, self.labels.codes[trusted]] = 1
-        return chances
+        probabilities[trusted] = 0
+        probabilities[trusted, self.labels.codes[trusted]] = 1
+        return probabilities
 
 
 def _sums(keys: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -22,7 +22,7 @@ def estimate_share(
     most = least + unknown.sum() / rows
     if len(sample.rows) < MIN_SAMPLE:
         return Estimate(float(least + predicted[unknown].sum() / rows), float(least), float(most))
-    weights, skipped = 1 / sample.chances, (1 / sample.skipped_chances).sum()
+    weights, skipped = 1 / sample.probabilities, (1 / sample.skipped_probabilities).sum()
     drawable = sample.population / rows
     skipped_share = skipped / (skipped + weights.sum())
     weights *= drawable / weights.sum()
@@ -30,7 +30,7 @@ def estimate_share(
     centre = predicted[counted].mean() + weights @ residuals
     centre = float(np.clip(centre, least, most))
 
-    squares = weights**2 * (1 - sample.chances * (1 - skipped_share))
+    squares = weights**2 * (1 - sample.probabilities * (1 - skipped_share))
     deviations = residuals - np.average(residuals, weights=weights)
     variance = squares @ deviations**2 * len(weights) / (len(weights) - 1)
     # People skip the hard rows, so the share among those may be anything.

@@ -74,5 +74,5 @@ def _posterior(
     means = wrong[weights > 0].sum() + rest.sum() - right
     counts = means[..., None] + spreads[..., None] * _DEVIATIONS
     possible = counts.clip(wrong.sum(), wrong.sum() + np.isnan(known).sum())
-    chances = posterior[..., None] * np.where(np.abs(counts - possible) < 1, 1, 1e-30)
-    return np.quantile(possible, _POINTS, weights=chances, method="inverted_cdf"), posterior
+    probabilities = posterior[..., None] * np.where(np.abs(counts - possible) < 1, 1, 1e-30)
+    return np.quantile(possible, _POINTS, weights=probabilities, method="inverted_cdf"), posterior

@@ -84,10 +84,10 @@ def refit(suspects: Suspects, answered: np.ndarray, wrong: np.ndarray) -> np.nda
 
 
 def recalibrate(
-    chances: np.ndarray, marks: np.ndarray, answered: np.ndarray, outcomes: np.ndarray
+    probabilities: np.ndarray, marks: np.ndarray, answered: np.ndarray, outcomes: np.ndarray
 ) -> np.ndarray:
-    """`chances` shifted in log-odds for each column of `marks`, by all outcomes but a row's own."""
-    odds, design = logit(chances.clip(_SUREST, 1 - _SUREST)), _INTERCEPT**0.5 * marks
+    """Shifted in log-odds for each column of `marks`, by all outcomes but a row's own."""
+    odds, design = logit(probabilities.clip(_SUREST, 1 - _SUREST)), _INTERCEPT**0.5 * marks
     weights, left_out = _fit(design[answered], odds[answered], outcomes)
     odds += design @ weights
     odds[answered] = left_out

@@ -86,7 +86,7 @@ class ErrorModel:
         knots, sizes = binned(self.odds[np.isfinite(self.odds)])
         return expit(self.shifts[:, None] + knots) @ sizes
 
-    def chances(self) -> np.ndarray:
+    def probabilities(self) -> np.ndarray:
         """That each label is wrong. None is surer than the belief that the set is noisy at all."""
         doubted, chances = np.isfinite(self.odds), np.zeros(len(self.odds))
         knots, _ = binned(self.odds[doubted])

@@ -129,7 +129,7 @@ class ReviewModel:
         """Of each answer to this audit's sample or an earlier one's; about 1, or else 0."""
         weights, inverse = (
             np.maximum(self.first.evidence.get(INHERITED, 0.0), 0) * self.reviewed,
-            1 / self.sample.chances,
+            1 / self.sample.probabilities,
         )
         weights[self.sample.rows] = inverse * len(inverse) / inverse.sum()
         return weights
@@ -171,7 +171,7 @@ class ReviewModel:
             own = self.first.doubted & (self.first.eras == era)
             if (rows := own & self.open).any():
                 rates = (counts - errors[own].sum()) / rows.sum()
-                chances = ErrorModel.of(self.odds[rows], np.ones(len(rates)), rates).chances()
+                chances = ErrorModel.of(self.odds[rows], np.ones(len(rates)), rates).probabilities()
                 errors[rows] = calibrate(logit(chances), rates.mean() * rows.sum())
         return errors
 

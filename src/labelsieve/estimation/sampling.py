@@ -17,8 +17,8 @@ _ANSWERED = 0.85  # the share of offered rows that a person is expected not to s
 @dataclass(frozen=True)
 class Sample:
     rows: np.ndarray  # drawn and answered
-    chances: np.ndarray  # of each of them being in a sample of this length
-    skipped_chances: np.ndarray  # the same for the rows that were drawn and passed over
+    probabilities: np.ndarray  # of each of them being in a sample of this length
+    skipped_probabilities: np.ndarray  # the same for the rows that were drawn and passed over
     population: int  # the rows that could be drawn
 
 
@@ -26,10 +26,12 @@ class Draws:
     def __init__(self, rows: np.ndarray, errors: np.ndarray, start: float) -> None:
         """`rows` may be drawn, and are spread over in this order. `start` is uniform on [0, 1)."""
         weights = 1 + _RISE * errors[rows]
-        self.chances = np.zeros(len(errors))  # of each row, at any one draw
-        self.chances[rows] = weights / weights.sum()
+        self.probabilities = np.zeros(len(errors))  # of each row, at any one draw
+        self.probabilities[rows] = weights / weights.sum()
         count = int(_WIDEST_GAP * (1 + _RISE) * len(rows))
-        drawn = np.searchsorted(np.cumsum(self.chances[rows])[:-1], (start + _steps(count)) % 1)
+        drawn = np.searchsorted(
+            np.cumsum(self.probabilities[rows])[:-1], (start + _steps(count)) % 1
+        )
         first_draws = np.full(len(rows), count)
         np.minimum.at(first_draws, drawn, np.arange(count))
         order = np.argsort(first_draws)
@@ -38,17 +40,19 @@ class Draws:
     def sample(self, reviewed: np.ndarray) -> Sample:
         """The beginning of the sequence that has been worked through."""
         answered = reviewed[self.sequence]
-        length = _worked_through(answered, float(self.chances[reviewed].sum()))
+        length = _worked_through(answered, float(self.probabilities[reviewed].sum()))
         drawn, answered = self.sequence[:length], answered[:length]
-        chances = self.inclusion_chances(drawn, length)
-        return Sample(drawn[answered], chances[answered], chances[~answered], len(self.sequence))
+        probabilities = self.inclusion_probabilities(drawn, length)
+        return Sample(
+            drawn[answered], probabilities[answered], probabilities[~answered], len(self.sequence)
+        )
 
-    def inclusion_chances(self, rows: np.ndarray, length: int) -> np.ndarray:
+    def inclusion_probabilities(self, rows: np.ndarray, length: int) -> np.ndarray:
         """The chance that the draws which gave the first `length` rows would hit each of `rows`."""
         if length in (0, len(self.sequence)):
             return np.full(len(rows), float(length > 0))
         points = np.sort(_steps(self._first_draws[length]))
-        gaps, arcs = np.sort(np.diff(points, append=1)), self.chances[rows]
+        gaps, arcs = np.sort(np.diff(points, append=1)), self.probabilities[rows]
         narrower = np.searchsorted(gaps, arcs)
         return np.append(0, np.cumsum(gaps))[narrower] + arcs * (len(gaps) - narrower)
 

@@ -74,6 +74,6 @@ def _through_noise(
     joint = belief * landing
     joint *= rates.astype(np.float32)[:, None]
     joint[given] = belief[given] * (1 - rates)
-    chances = joint.sum(axis=1, keepdims=True)
-    joint /= chances
-    return -np.log(chances).sum(dtype=float), joint, (rates - 1 + joint[given]).sum()
+    probabilities = joint.sum(axis=1, keepdims=True)
+    joint /= probabilities
+    return -np.log(probabilities).sum(dtype=float), joint, (rates - 1 + joint[given]).sum()

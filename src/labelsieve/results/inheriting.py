@@ -19,7 +19,7 @@ def inheriting(record: Record, earlier: Record) -> Record:
     learnt, new = earlier.review_model, record.review_model.first
     if not learnt.sample_weights.any() or new.error_model is None:
         return record
-    if np.array_equal(learnt.first.draws.chances, new.draws.chances) and np.array_equal(
+    if np.array_equal(learnt.first.draws.probabilities, new.draws.probabilities) and np.array_equal(
         learnt.first.draws.sequence, new.draws.sequence
     ):  # the same audit, which knows its own sample
         inherited = {k: earlier.evidence[k] for k in (INHERITED, ERAS) if k in earlier.evidence}

@@ -84,7 +84,7 @@ def scores_of(
     model: LabelModel, found: Found, features: Features, predictions: Features, warnings: list[str]
 ) -> Scores:
     """The reasons of flagged rows are left to the task."""
-    error_model, errors = found.error_model, found.error_model.chances()
+    error_model, errors = found.error_model, found.error_model.probabilities()
     flagged = choose_flags(errors, found.disputed, error_model.noisy)
     conclusive = found.conclusive or bool(flagged.any())
     return Scores(

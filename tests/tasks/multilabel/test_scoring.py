@@ -41,7 +41,7 @@ def scored(features, marks, labelled=None, trusted=None, groups=None, probabilit
 
 def flags(scores):
     model = scores.error_model
-    return choose_flags(model.chances(), scores.disputed, model.noisy)
+    return choose_flags(model.probabilities(), scores.disputed, model.noisy)
 
 
 def f1(guess, truth):
@@ -49,12 +49,12 @@ def f1(guess, truth):
 
 
 def rate(scores):
-    errors = scores.error_model.chances()
+    errors = scores.error_model.probabilities()
     return scores.error_model.rate(errors, errors >= 0)
 
 
 def part_errors(scores):
-    return parts_if_wrong(scores.part_odds) * scores.error_model.chances()[:, None]
+    return parts_if_wrong(scores.part_odds) * scores.error_model.probabilities()[:, None]
 
 
 def trained(features, marks):
@@ -72,7 +72,7 @@ def noisy():
 
 def test_slips_are_found_counted_and_mended(noisy):
     _, gold, marks, scores = noisy
-    errors, flagged = scores.error_model.chances(), flags(scores)
+    errors, flagged = scores.error_model.probabilities(), flags(scores)
     assert f1(flagged, (marks != gold).any(axis=1)) > 0.85
     assert 0.1 < rate(scores).low < 0.2 < rate(scores).high < 0.4
     chances = part_errors(scores)
@@ -204,7 +204,7 @@ def test_a_dozen_rows_with_one_feature_and_constant_classes(columns):
 @pytest.mark.filterwarnings("error")
 def test_a_set_of_trusted_rows_has_nothing_to_doubt():
     scores = scored(*blobs(100), trusted=100)
-    assert not scores.error_model.chances().any() and not scores.disputed.any()
+    assert not scores.error_model.probabilities().any() and not scores.disputed.any()
 
 
 @pytest.mark.parametrize(("classes", "share"), [(1, 0.5), (3, 0.0), (3, 1.0), (20, 0.1)])

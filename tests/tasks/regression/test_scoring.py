@@ -45,7 +45,7 @@ def audit(y, tolerance=None, features=None, trusted=None, groups=None, predictio
         predictions,
     )
     model = scores.error_model
-    errors = model.chances()
+    errors = model.probabilities()
     flagged = choose_flags(errors, scores.disputed, model.noisy)
     return scores, flagged, model.rate(errors, np.isfinite(y))
 
@@ -53,7 +53,7 @@ def audit(y, tolerance=None, features=None, trusted=None, groups=None, predictio
 def fit(y, x=X):
     features, nobody, rng = table(x[: len(y)]), np.zeros(len(y), bool), np.random.default_rng(0)
     scores = audit(y, features=features)[0]
-    chances = scores.error_model.chances()
+    chances = scores.error_model.probabilities()
     return train(
         features, y, chances, scores.kept["suggested"], nobody, np.arange(len(y)), rng, QUICK
     )

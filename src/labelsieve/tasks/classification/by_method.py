@@ -25,7 +25,7 @@ from labelsieve.methods.plan import Plan
 from labelsieve.methods.supplied import read_confidences
 from labelsieve.networks import Network, NetworkFactory
 from labelsieve.networks.timm_models import PREFIX
-from labelsieve.tasks.classification.posterior import true_class_chances
+from labelsieve.tasks.classification.posterior import true_class_posterior
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
 from labelsieve.training import Recipe, Rows
@@ -130,9 +130,9 @@ def judge_by_method(
     )
     beliefs = probabilities(outcome.networks, training.source, classes).astype(np.float32)
     uniform = np.full((classes, classes), 1 / classes)
-    chances = true_class_chances(beliefs, uniform, codes, errors)
+    posterior = true_class_posterior(beliefs, uniform, codes, errors)
     given = GivenLabels(codes, dataset.trusted, classes)
-    findings = Findings.rough(given, beliefs, chances, errors, flagged, np.ones(classes, bool))
+    findings = Findings.rough(given, beliefs, posterior, errors, flagged, np.ones(classes, bool))
     warnings = [
         f"error_probability spreads the number of rows that {plan.name} flags over its ranking; "
         "it is not calibrated, and the noise rate is that number's share."

@@ -47,15 +47,15 @@ class Consensus:
         """The verdict on the labels as given. Rows without votes keep theirs from `found`."""
         found = found or self._unjudged()
         codes, voted = self.given.codes, self.voted
-        chances = np.where(voted[:, None], _tempered(posterior, self.panel), found.chances)
+        tempered = np.where(voted[:, None], _tempered(posterior, self.panel), found.posterior)
         judged = voted & (codes >= 0) & ~self.given.trusted
-        wrong = (1 - chances[np.arange(len(codes)), codes].astype(float)).clip(0, 1)
+        wrong = (1 - tempered[np.arange(len(codes)), codes].astype(float)).clip(0, 1)
         compared = bool((self.panel.row_votes > 1.5).any())
         errors = np.where(voted, wrong * judged, found.errors)
         judgeable = found.judgeable | (compared and not found.judgeable.any())
-        flagged = np.where(voted, judged & (chances.argmax(axis=1) != codes), found.flagged)
-        probabilities = np.where(voted[:, None], chances, found.probabilities)
-        rough = Findings.rough(self.given, probabilities, chances, errors, flagged, judgeable)
+        flagged = np.where(voted, judged & (tempered.argmax(axis=1) != codes), found.flagged)
+        probabilities = np.where(voted[:, None], tempered, found.probabilities)
+        rough = Findings.rough(self.given, probabilities, tempered, errors, flagged, judgeable)
         return replace(rough, clustered=found.clustered)
 
     def crowd(self, posterior: np.ndarray, findings: Findings) -> Crowd:
@@ -71,14 +71,14 @@ class Consensus:
             cells[named],
             cell_votes[named],
             np.bincount(votes.rows, votes.weights, len(posterior)).round().astype(np.int64),
-            findings.chances[np.arange(len(posterior)), findings.chances.argmax(axis=1)],
+            findings.posterior[np.arange(len(posterior)), findings.posterior.argmax(axis=1)],
         )
 
     def _unjudged(self) -> Findings:
         given, rows = self.given, len(self.voted)
-        chances = np.where(given.codes[:, None] >= 0, given.onehot(), self._from_votes)
+        tempered = np.where(given.codes[:, None] >= 0, given.onehot(), self._from_votes)
         nothing, judgeable = np.zeros(rows, bool), np.zeros(given.classes, bool)
-        return Findings.rough(given, self._from_votes, chances, np.zeros(rows), nothing, judgeable)
+        return Findings.rough(given, self._from_votes, tempered, np.zeros(rows), nothing, judgeable)
 
 
 def relabel(dataset: Dataset, which: np.ndarray, codes: np.ndarray) -> Dataset:
@@ -116,14 +116,14 @@ def _tempered(posterior: np.ndarray, panel: Panel) -> np.ndarray:
     likeliest class are divided by √m. Tempering every class would inflate a long tail.
     """
     rows, best = np.arange(len(posterior)), posterior.argmax(axis=1)
-    chances = posterior.copy()
-    chances[rows, best] = 0
-    doubt = chances.sum(axis=1, dtype=float) + TINY
+    tempered = posterior.copy()
+    tempered[rows, best] = 0
+    doubt = tempered.sum(axis=1, dtype=float) + TINY
     softer = expit(logit(doubt.clip(max=0.5)) / np.sqrt(np.maximum(panel.row_votes, 1)))
     softer = np.where(panel.labels.trusted | (doubt >= 0.5), doubt, softer)
-    chances *= (softer / doubt).astype(np.float32)[:, None]
-    chances[rows, best] = 1 - chances.sum(axis=1)
-    return chances
+    tempered *= (softer / doubt).astype(np.float32)[:, None]
+    tempered[rows, best] = 1 - tempered.sum(axis=1)
+    return tempered
 
 
 def vote_reasons(consensus: Consensus, findings: Findings) -> dict[int, str]:
@@ -131,13 +131,13 @@ def vote_reasons(consensus: Consensus, findings: Findings) -> dict[int, str]:
     votes, given = consensus.dataset.votes, consensus.given
     assert votes is not None
     names = [quoted(label) for label in consensus.dataset.labels.classes]
-    best, count = findings.chances.argmax(axis=1), len(given.codes)
+    best, count = findings.posterior.argmax(axis=1), len(given.codes)
     cast = np.bincount(votes.rows, votes.weights, count)
     agreeing = np.bincount(votes.rows, votes.weights * (votes.codes == best[votes.rows]), count)
     reasons = {}
     for row in np.flatnonzero(consensus.voted & ~given.trusted).tolist():
         verdict = (
-            f"The consensus is {names[best[row]]} ({findings.chances[row, best[row]]:.0%}), "
+            f"The consensus is {names[best[row]]} ({findings.posterior[row, best[row]]:.0%}), "
             f"with {round(agreeing[row], 1):g} of {cast[row]:.0f} votes."
         )
         if given.codes[row] < 0:

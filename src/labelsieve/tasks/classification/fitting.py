@@ -28,7 +28,7 @@ def fit_own(dataset: Dataset, record: Record | None, settings: Settings) -> Trai
     cv = CrossValidation.of(dataset, features, settings.seed, find_effort(settings.effort))
     if record is None:
         findings = cv.findings(outcome=settings.outcome)
-        posterior, clustered = findings.chances, findings.clustered
+        posterior, clustered = findings.posterior, findings.clustered
         least_noise, warnings = findings.noise_rate(codes >= 0).low, limits(dataset, findings)
     else:
         posterior, clustered = _posterior(record, given), bool(record.evidence["sharp"])

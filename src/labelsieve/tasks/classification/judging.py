@@ -146,7 +146,7 @@ def _scores(
     else:
         stand_in = Features(len(dataset), {"beliefs": np.sqrt(predicted)})
     return Scores(
-        model=ClassModel.of(labels.kind, labels.codes, predicted, findings.chances),
+        model=ClassModel.of(labels.kind, labels.codes, predicted, findings.posterior),
         error_model=findings.error_model,
         errors=findings.errors,
         flagged=findings.flagged,
@@ -170,7 +170,7 @@ def _reasons(classes: Sequence[Hashable], codes: np.ndarray, findings: Findings)
     reasons[unsupported] = "The inputs neither support the label nor speak enough against it."
     reasons[~findings.judgeable[codes]] = "Not judged: the data says too little about this class."
     rows, names = np.flatnonzero(findings.flagged), [quoted(label) for label in classes]
-    rivals = suggest(findings.chances, codes, findings.flagged)[rows]
+    rivals = suggest(findings.posterior, codes, findings.flagged)[rows]
     for row, rival, share in zip(rows, rivals, predicted[rows, rivals], strict=True):
         other, given = f"{names[rival]} ({share:.0%})", f"{names[codes[row]]} ({own[row]:.0%})"
         reasons[row] = (

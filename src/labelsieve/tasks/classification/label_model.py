@@ -23,7 +23,7 @@ from labelsieve.results.label_model import Answers, Arrays, LabelModel
 from labelsieve.results.packing import pack_axes, unpack_axes
 from labelsieve.tasks.classification import transitions
 from labelsieve.tasks.classification.kind import Classes
-from labelsieve.tasks.classification.posterior import suggest, true_class_chances
+from labelsieve.tasks.classification.posterior import suggest, true_class_posterior
 from labelsieve.tasks.classification.sections import class_sections
 
 _PSEUDO_ANSWERS = 2.0  # the audit's weight in what each kind of wrong label should have been
@@ -48,7 +48,7 @@ class ClassModel(LabelModel):
 
     def posterior_given(self, errors: np.ndarray, codes: np.ndarray | None = None) -> ByClass:
         codes = self.codes if codes is None else codes
-        return true_class_chances(self.probabilities, self._matrix, codes, errors)
+        return true_class_posterior(self.probabilities, self._matrix, codes, errors)
 
     def suggest(self, rows: np.ndarray) -> list[Any]:
         assert self.posterior is not None
@@ -65,7 +65,7 @@ class ClassModel(LabelModel):
         rows, truths = learnt.rows, self._truths(answers)
         moved = learnt.wrong & (truths != MISSING)
         tilted = self._tilted(rows[moved], truths[moved])
-        posterior = true_class_chances(self.probabilities, tilted, self.codes, learnt.errors)
+        posterior = true_class_posterior(self.probabilities, tilted, self.codes, learnt.errors)
         if isinstance(posterior, TopProbabilities):
             posterior = posterior.settled(rows, truths)
         else:
@@ -145,7 +145,7 @@ class ClassModel(LabelModel):
         matrix, codes = self._matrix, self.codes[rows]
         if not isinstance(matrix, np.ndarray):  # too many pairs for answers to say much
             return matrix
-        foreseen = true_class_chances(self.probabilities[rows], matrix, codes, np.ones(len(rows)))
+        foreseen = true_class_posterior(self.probabilities[rows], matrix, codes, np.ones(len(rows)))
         expected, found = np.zeros((2, *matrix.shape))
         np.add.at(expected.T, codes, np.asarray(foreseen))
         np.add.at(found, (truths, codes), 1)

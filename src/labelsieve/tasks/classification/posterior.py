@@ -9,7 +9,7 @@ from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 _UNSEEN_RATE = 0.1  # of errors between pairs of classes that a sparse T does not list
 
 
-def true_class_chances(
+def true_class_posterior(
     probabilities: ByClass,
     transition: np.ndarray | sparse.csr_array,
     codes: np.ndarray,
@@ -26,11 +26,13 @@ def true_class_chances(
         transition = transition.toarray()
     labelled = np.flatnonzero(codes >= 0)
     emissions = np.vstack([transition.T, np.ones(len(transition))]).astype(np.float32)
-    chances = probabilities * (emissions[codes] + np.float32(1e-6)) + np.float32(TINY)
-    chances[labelled, codes[labelled]] = 0
-    chances *= (np.where(codes >= 0, errors, 1) / chances.sum(axis=1))[:, None].astype(np.float32)
-    chances[labelled, codes[labelled]] = 1 - errors[labelled]
-    return chances
+    posterior = probabilities * (emissions[codes] + np.float32(1e-6)) + np.float32(TINY)
+    posterior[labelled, codes[labelled]] = 0
+    posterior *= (np.where(codes >= 0, errors, 1) / posterior.sum(axis=1))[:, None].astype(
+        np.float32
+    )
+    posterior[labelled, codes[labelled]] = 1 - errors[labelled]
+    return posterior
 
 
 def shared_out(
@@ -43,15 +45,15 @@ def shared_out(
     given = classes == codes[:, None]
     others = np.where(given, 0, weights.values.astype(float) + TINY)
     others *= (np.where(codes >= 0, errors, 1) / others.sum(axis=1))[:, None]
-    chances = np.where(given, 1 - errors[:, None], others).astype(np.float32)
-    return TopProbabilities(classes, chances, weights.width)
+    posterior = np.where(given, 1 - errors[:, None], others).astype(np.float32)
+    return TopProbabilities(classes, posterior, weights.width)
 
 
-def suggest(chances: ByClass, codes: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+def suggest(posterior: ByClass, codes: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     """The given class, unless the row is flagged or has none; then the likeliest other one."""
     suggested = codes.copy()
     rows = np.flatnonzero(flagged | (codes < 0))
-    others = chances[rows]
+    others = posterior[rows]
     if isinstance(others, TopProbabilities):
         others = others.holding(np.where(others.classes == codes[rows, None], -1, others.values))
     else:

@@ -66,16 +66,16 @@ class _Means:
 
 
 def train(
-    cv: CrossValidation, chances: ByClass, clustered: bool, robust: bool, least_noise: float
+    cv: CrossValidation, posterior: ByClass, clustered: bool, robust: bool, least_noise: float
 ) -> tuple[StackedModel, Comparison]:
-    """`chances` holds each row's probabilities of its true class, given inputs and label.
+    """`posterior` holds each row's probabilities of its true class, given inputs and label.
 
     `clustered` says that the audit took the input to settle the class. `least_noise` is the low end
     of its interval: where that is zero, a table's overlap could pass for noise, and is left alone.
     """
-    labels, chances = cv.labels, chances[:, cv.outer_of]
+    labels, posterior = cv.labels, posterior[:, cv.outer_of]
     rows = labels.labelled
-    noise = 1 - chances[rows, labels.codes[rows]].mean()
+    noise = 1 - posterior[rows, labels.codes[rows]].mean()
     warranted = least_noise > CLEAN or (clustered and input_kind(cv.features) != "table")
     robust = (
         robust
@@ -86,14 +86,14 @@ def train(
 
     @cache  # fitted only when asked for, since a trial needs neither and leaves only one
     def candidate(name: str) -> Stacked | _Means:
-        return _plain(cv) if name == "plain" else _robust(cv, chances)
+        return _plain(cv) if name == "plain" else _robust(cv, posterior)
 
-    largest = int(np.bincount(chances[rows].argmax(axis=1)).argmax())
+    largest = int(np.bincount(posterior[rows].argmax(axis=1)).argmax())
 
     @cache
     def credits() -> Credits:
         names = ["plain", "robust"] if robust else ["plain"]
-        return {name: _credit(candidate(name), chances, largest) for name in names}
+        return {name: _credit(candidate(name), posterior, largest) for name in names}
 
     on_trusted = {}
     if labels.trusted.sum() >= MIN_TRUSTED_ROWS:
@@ -106,18 +106,18 @@ def train(
         on_corrected = {name: by_row[rows] for name, by_row in credits().items()}
         comparison = Comparison.of(on_corrected, "labels corrected for the estimated noise")
     else:
-        trial = _trial(cv, labels.transition(np.asarray(chances)), largest)
+        trial = _trial(cv, labels.transition(np.asarray(posterior)), largest)
         comparison = Comparison.of(trial, "hidden labels, allowing for their noise", _TRIAL_MARGIN)
     predictor = candidate(comparison.winner).predictor()
     return StackedModel(predictor, cv.inner_of, 1 / len(rows)), comparison
 
 
-def _credit(candidate: Stacked | _Means, chances: ByClass, largest: int) -> np.ndarray:
+def _credit(candidate: Stacked | _Means, posterior: ByClass, largest: int) -> np.ndarray:
     if isinstance(candidate, Stacked):
-        return credit(candidate.held_out(), np.asarray(chances), largest)
-    by_row = np.empty((len(chances), 3))
+        return credit(candidate.held_out(), np.asarray(posterior), largest)
+    by_row = np.empty((len(posterior), 3))
     for rows, logits in candidate.fit.held_out(candidate.mix):
-        by_row[rows] = credit(logits, np.asarray(chances[rows]), largest)
+        by_row[rows] = credit(logits, np.asarray(posterior[rows]), largest)
     return by_row
 
 
@@ -129,14 +129,16 @@ def _plain(cv: CrossValidation) -> Stacked | _Means:
     return Stacker(cv.labels.codes, cv.rng("model")).plain(fits, given)
 
 
-def _robust(cv: CrossValidation, chances: ByClass) -> Stacked | _Means:
+def _robust(cv: CrossValidation, posterior: ByClass) -> Stacked | _Means:
     if cv.many_classes:
         members = (
-            chances.tocsr() if isinstance(chances, TopProbabilities) else sparse.csr_array(chances)
+            posterior.tocsr()
+            if isinstance(posterior, TopProbabilities)
+            else sparse.csr_array(posterior)
         )
         labelled = (cv.labels.codes >= 0).astype(np.float32)
         return _Means(cv, sparse.csr_array(members * labelled[:, None], dtype=np.float32))
-    targets = np.asarray(chances)
+    targets = np.asarray(posterior)
     if not cv.labels.counts.all():  # corrections must not bring back a class that was dropped
         targets = (targets + np.float32(1e-9)) * (cv.labels.counts > 0)
         targets /= targets.sum(axis=1, keepdims=True)
@@ -167,9 +169,9 @@ def _trial(cv: CrossValidation, transition: np.ndarray, largest: int) -> Credits
             cv.features.take(known), labels.take(known), cv.groups[known], cv.seed
         )
         half.many_classes = False  # it stands for the whole, however small its classes
-        chances = half.findings().chances[:, half.outer_of]
+        posterior = half.findings().posterior[:, half.outer_of]
         features = cv.features.take(hidden)
-        for name, stacked in (("plain", _plain(half)), ("robust", _robust(half, chances))):
+        for name, stacked in (("plain", _plain(half)), ("robust", _robust(half, posterior))):
             logits = stacked.predictor().logits(features)[:, half.inner_of]
             credits[name].append(credit(logits, truths[hidden], largest))
     return {name: np.concatenate(parts) for name, parts in credits.items()}

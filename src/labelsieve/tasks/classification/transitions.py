@@ -26,11 +26,11 @@ def expected_table(
     return as_table(_expected(given, posterior), names.rename("true"), names.rename("given"))
 
 
-def _expected(given: GivenLabels, chances: ByClass) -> Transition:
-    if isinstance(chances, TopProbabilities):
-        counts = (chances.tocsr().T @ given.sparse_onehot()).astype(float)
+def _expected(given: GivenLabels, posterior: ByClass) -> Transition:
+    if isinstance(posterior, TopProbabilities):
+        counts = (posterior.tocsr().T @ given.sparse_onehot()).astype(float)
     else:
-        counts = given.confusion(chances)
+        counts = given.confusion(posterior)
     if given.classes <= MAX_DENSE_CLASSES:
         counts = counts.toarray() if sparse.issparse(counts) else counts
         counts.flat[:: given.classes + 1] += 1e-9

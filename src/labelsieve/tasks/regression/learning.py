@@ -51,9 +51,9 @@ def learn(
         before, after = (np.arcsinh(np.where(doubted, x, 0)) for x in (first, odds))
         slopes = weight * np.column_stack([after - before, 0.3 * (after - after[doubted].mean())])
         marks = np.column_stack([gross <= 0, causes, slopes])
-        chances = expit(odds).clip(_SUREST, 1 - _SUREST)
-        shifted = recalibrate(chances, marks, asked, ~(np.abs(noise) <= tolerance))
-        odds += logit(shifted.clip(1e-12, 1 - 1e-12)) - logit(chances)
+        probabilities = expit(odds).clip(_SUREST, 1 - _SUREST)
+        shifted = recalibrate(probabilities, marks, asked, ~(np.abs(noise) <= tolerance))
+        odds += logit(shifted.clip(1e-12, 1 - 1e-12)) - logit(probabilities)
     suggested[answered] = np.where(np.isnan(truths), suggested[answered], truths)
     return odds, suggested
 

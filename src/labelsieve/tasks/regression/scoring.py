@@ -86,7 +86,7 @@ def judge(fitted: Residuals, values: np.ndarray, trusted: np.ndarray, tolerance:
     blatant = labelled & (gross > 0)
     suggested = np.where(blatant, fitted.mended, fitted.predicted)
     model = ErrorModel.of(odds, weights, central=True)
-    disputed = blatant | (fitted.conclusive & (rated | (model.chances() > _DISPUTED)))
+    disputed = blatant | (fitted.conclusive & (rated | (model.probabilities() > _DISPUTED)))
     disputed &= doubted & (np.abs(values - suggested) > tolerance)
     cause = np.where(blatant, fitted.cause, OUTLIER).astype(np.int8)
     kept = {"odds": odds, "gross": gross, "cause": cause, "suggested": suggested}

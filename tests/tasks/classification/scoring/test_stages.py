@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from labelsieve.estimation.flags import choose_flags
 from labelsieve.estimation.rates import calibrate
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.tasks.classification.posterior import suggest, true_class_chances
+from labelsieve.tasks.classification.posterior import suggest, true_class_posterior
 
 T = np.array([[0.7, 0.3, 0.0], [0.0, 0.9, 0.1], [0.2, 0.0, 0.8]])
 
@@ -44,6 +44,6 @@ def test_flags_need_a_better_class_and_are_fewer_where_the_set_may_be_clean():
 
 def test_only_flagged_and_unlabelled_rows_get_another_label():
     codes, errors = np.array([1, 1, -1]), np.array([0.4, 0.4, 0])
-    chances = true_class_chances(np.full((3, 3), [0.3, 0.2, 0.5]), T, codes, errors)
+    chances = true_class_posterior(np.full((3, 3), [0.3, 0.2, 0.5]), T, codes, errors)
     assert chances[0] == pytest.approx([0.4, 0.6, 0], abs=1e-4)
     assert suggest(chances, codes, np.array([True, False, False])).tolist() == [0, 1, 2]

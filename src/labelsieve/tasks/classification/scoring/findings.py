@@ -12,7 +12,7 @@ from labelsieve.estimation.flags import choose_flags
 from labelsieve.estimation.rates import RATES, ErrorModel, Estimate
 from labelsieve.learners.given_labels import TINY, GivenLabels
 from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
-from labelsieve.tasks.classification.posterior import true_class_chances
+from labelsieve.tasks.classification.posterior import true_class_posterior
 from labelsieve.tasks.classification.scoring import calibrator
 from labelsieve.tasks.classification.scoring.calibrator import Reading
 from labelsieve.tasks.classification.scoring.diagnostics import describe
@@ -26,7 +26,7 @@ _IMPOSSIBLE = 0.03  # an outcome's chance over its share of the rows, at which i
 @dataclass(frozen=True)
 class Findings:
     probabilities: ByClass  # rows × classes: the true class from the inputs alone
-    chances: ByClass  # rows × classes: the true class from the inputs and the label
+    posterior: ByClass  # rows × classes: the true class from the inputs and the label
     errors: np.ndarray  # the chance that each label is wrong
     flagged: np.ndarray
     judgeable: np.ndarray  # by class
@@ -39,7 +39,7 @@ class Findings:
         cls,
         labels: GivenLabels,
         probabilities: ByClass,
-        chances: ByClass,
+        posterior: ByClass,
         errors: np.ndarray,
         flagged: np.ndarray,
         judgeable: np.ndarray,
@@ -47,19 +47,19 @@ class Findings:
         """A verdict that the calibrator had no part in, with a wide belief around its count."""
         model, model_scores = ErrorModel.around(errors, labels.doubted), np.empty((len(errors), 0))
         model = model if judgeable.any() else model.widened()
-        return cls(probabilities, chances, errors, flagged, judgeable, model, model_scores)
+        return cls(probabilities, posterior, errors, flagged, judgeable, model, model_scores)
 
     def noise_rate(self, labelled: np.ndarray) -> Estimate:
         return self.error_model.rate(self.errors, labelled, bool(self.judgeable.any()))
 
     def reordered(self, order: np.ndarray) -> Findings:
         """With class k taken from class `order[k]`."""
-        probabilities, chances = self.probabilities[:, order], self.chances[:, order]
+        probabilities, posterior = self.probabilities[:, order], self.posterior[:, order]
         judgeable = self.judgeable[order]
-        return replace(self, probabilities=probabilities, chances=chances, judgeable=judgeable)
+        return replace(self, probabilities=probabilities, posterior=posterior, judgeable=judgeable)
 
     def take(self, rows: np.ndarray) -> Findings:
-        by_row = ("probabilities", "chances", "errors", "flagged", "model_scores")
+        by_row = ("probabilities", "posterior", "errors", "flagged", "model_scores")
         model = replace(self.error_model, odds=self.error_model.odds[rows])
         return replace(self, **{k: getattr(self, k)[rows] for k in by_row}, error_model=model)
 
@@ -79,7 +79,7 @@ def judge(repeats: list[Scores], labels: GivenLabels, outcome: bool = False) -> 
         readings = [calibrator.read(describe(one, labels, judged)) for one in repeats]
         model = _error_model(readings, judged, labels.doubted)
         model = model.lowered() if scores.coarse else model
-        errors = judged * model.chances()
+        errors = judged * model.probabilities()
         share = _cluster_share(scores, readings[-1].rate_if_noisy)
         likely_noisy = errors[judged].mean() > readings[-1].rate_if_noisy / 2
         clustered = bool(share > 0.5 and likely_noisy and _lie_apart(scores))
@@ -87,13 +87,15 @@ def judge(repeats: list[Scores], labels: GivenLabels, outcome: bool = False) -> 
             probabilities = np.mean([_blended(one, share) for one in repeats], axis=0)
     disputed = np.any([one.likeliest != codes for one in scores.models], axis=0)
     flagged = errors > 0.5 if outcome else choose_flags(errors, disputed, model.noisy)
-    chances = true_class_chances(probabilities, _transition(probabilities, labels), codes, errors)
+    posterior = true_class_posterior(
+        probabilities, _transition(probabilities, labels), codes, errors
+    )
     doubts = [one.odds for one in scores.models[::3]]
     doubts += [doubt for doubt in scores.doubts.values() if not np.isnan(doubt).any()]
     model_scores = np.zeros((len(codes), len(doubts)), np.float32)
     model_scores[labels.labelled] = np.transpose(doubts)
     return Findings(
-        probabilities, chances, errors, flagged, judgeable, model, model_scores, clustered
+        probabilities, posterior, errors, flagged, judgeable, model, model_scores, clustered
     )
 
 
