@@ -68,7 +68,7 @@ def at_effort(data: sets.LabelledSet, effort: Effort) -> dict[str, float | None]
         return figures | {"accuracy": None}
     least_noise = found.noise_rate(dataset.labels.codes >= 0).low
     model, _ = auto.train(cv, found.posterior, found.clustered, True, least_noise)
-    predicted = model.likeliest(featurizer.transform(make_inputs(data.X_test, dataset.schema)))
+    predicted = model.likeliest(make_inputs(data.X_test, dataset.schema), featurizer)
     classes = np.asarray(dataset.labels.classes)
     return figures | {"accuracy": scores.accuracy(data.gold_test, classes[predicted])}
 
