@@ -42,7 +42,7 @@ _HOMES = {
     "ray_cluster": "_utils.cluster",
     "apply": "api.applying",
 }
-_SUBPACKAGES = ("losses", "methods", "noise")
+_SUBPACKAGES = ("beyond", "losses", "methods", "noise", "weak")
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,7 @@ DATA = ["pets.csv", "--label", "the kind"]
 
 def test_the_listing(run):
     listed = json.loads(run("methods", "--json").out)
-    assert [entry["name"] for entry in listed] == list(records())
+    assert [entry["name"] for entry in listed if entry["trainable"]] == list(records())
     assert all(entry["family"] and entry["paper"] for entry in listed)
     assert json.loads(run("methods", "ce", "--json").out)[0]["needs"] == []
     assert "auto" in run("methods").out and "default" in run("methods", "auto").out

@@ -12,7 +12,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve.cli.terminal import say
 
 if TYPE_CHECKING:
-    from labelsieve.methods import MethodRecord
+    from labelsieve.methods.base import SystemRecord
 
 _WIDTH = 100
 _AUTO = (
@@ -33,10 +33,12 @@ def methods(
             raise InputError(f"{name} is no paper's method and has no record. Leave out --json.")
         return _paragraph(_AUTO + " plain is that plain training alone.")
 
-    from labelsieve.methods import find_record, records
+    from labelsieve.cli.catalogue import everything
+    from labelsieve.methods import find_record
     from labelsieve.methods.describing import summary
 
-    chosen = list(records().values()) if name is None else [find_record(name)]
+    known = everything()
+    chosen = list(known.values()) if name is None else [known.get(name) or find_record(name)]
     if as_json:
         say(json.dumps([summary(record) for record in chosen], indent=2))
     elif name is None:
@@ -45,29 +47,31 @@ def methods(
         _describe(chosen[0])
 
 
-def _list(chosen: list[MethodRecord]) -> None:
+def _list(chosen: list[SystemRecord]) -> None:
     width, family = max(len(record.name) for record in chosen) + 2, None
     for record in chosen:
         if record.family != family:
             family = record.family
             say(family.capitalize())
         needs = f"  [needs {', '.join(record.needs)}]" if record.needs else ""
-        say(f"  {record.name + ' *' * record.judges_rows:<{width}}  {record.paper}{needs}")
+        mark = " *" * getattr(record, "judges_rows", False)
+        say(f"  {record.name + mark:<{width}}  {record.paper}{needs}")
     say(f"\n{len(chosen)} methods. Those marked * judge rows, and so serve `audit --method`.")
     _paragraph(_AUTO)
     say("For one method's idea and options: labelsieve methods NAME")
 
 
-def _describe(record: MethodRecord) -> None:
-    from labelsieve.methods.describing import described_options, facts
+def _describe(record: SystemRecord) -> None:
+    from labelsieve.methods import MethodRecord
+    from labelsieve.methods.describing import described_options, facts, public_name
     from labelsieve.training import Recipe
 
-    say(f"{record.name} (labelsieve.methods.{record.method.__name__}), {record.family}\n")
+    say(f"{record.name} ({public_name(record)}), {record.family}\n")
     for text in (record.idea, f"Paper: {record.paper}", facts(record), f"Source: {record.source}"):
         _paragraph(text)
     sections = {
-        "Options, for --set": [
-            f"{o['name']}={json.dumps(o['default'])}: {o['meaning']}"
+        "Options, for --set" if isinstance(record, MethodRecord) else "Parameters": [
+            f"{o['name']}={json.dumps(o['default'])}: {o['meaning']}".removesuffix(": ")
             for o in described_options(record.method)
         ],
         "Departures from the paper": list(record.departures),
@@ -76,9 +80,10 @@ def _describe(record: MethodRecord) -> None:
         say(f"\n{title}:")
         for line in lines or ["none"]:
             say(textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="    "))
-    say()
-    shared = ", ".join(setting["name"] for setting in described_options(Recipe))
-    _paragraph(f"Every method also takes: {shared}.")
+    if isinstance(record, MethodRecord):
+        say()
+        shared = ", ".join(setting["name"] for setting in described_options(Recipe))
+        _paragraph(f"Every method also takes: {shared}.")
 
 
 def _paragraph(text: str) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
-from labelsieve.methods.catalogue import find_record, records
+from labelsieve.methods.catalogue import find_record, other_records, records
 
 __all__ = ["Family", "Method", "MethodRecord", "Need", "find_record", "records"]
 
@@ -18,5 +18,6 @@ def __dir__() -> list[str]:
     return sorted([*__all__, *_classes()])
 
 
-def _classes() -> dict[str, type[Method]]:
-    return {record.method.__name__: record.method for record in records().values()}
+def _classes() -> dict[str, Any]:
+    every = (*records().values(), *other_records())
+    return {record.method.__name__: record.method for record in every}

@@ -74,16 +74,25 @@ class LossStage(Stage):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MethodRecord:
-    """Feeds the command line, the docs and the common tests."""
+class SystemRecord:
+    """A published system. Feeds the command line and the docs."""
 
     name: str
-    method: type[Method]
-    family: Family
+    method: Callable[..., Any]  # the class or function that users call
+    family: str
     paper: str  # authors, title if known, venue and year
     idea: str  # in at most two short sentences
     departures: tuple[str, ...]  # from the paper, each a sentence
     source: str  # what the description was checked against, or that it was not
+    needs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodRecord(SystemRecord):
+    """One that trains a classifier on our trainer, and so also joins the common tests."""
+
+    method: type[Method]
+    family: Family
     passes: float  # network work relative to `ce`, counting a forward pass alone as a third
     needs: tuple[Need, ...] = ()
     judges_rows: bool = False  # its last stage has a verdict

@@ -4,23 +4,38 @@ import pkgutil
 from difflib import get_close_matches
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 
 from labelsieve._utils.errors import InputError
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, SystemRecord
 
-_PACKAGES = ("data", "objective", "optimisation", "instance_dependent")
+_PACKAGES = ("data", "objective", "optimisation", "instance_dependent", "related")
+
+
+def records_in(package: ModuleType) -> list[SystemRecord]:
+    """Each module's `RECORD`."""
+    modules = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    found = (getattr(import_module(module.name), "RECORD", None) for module in modules)
+    return [record for record in found if record]
+
+
+@cache
+def _own_records() -> list[SystemRecord]:
+    packages = (import_module(f"labelsieve.methods.{name}") for name in _PACKAGES)
+    return [record for package in packages for record in records_in(package)]
 
 
 @cache
 def records() -> dict[str, MethodRecord]:
-    """By name, in the order of the families."""
-    found: list[MethodRecord] = []
-    for name in _PACKAGES:
-        package = import_module(f"labelsieve.methods.{name}")
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            found += filter(None, [getattr(import_module(module.name), "RECORD", None)])
+    """The methods that train a classifier: by name, in the order of the families."""
+    found = [record for record in _own_records() if isinstance(record, MethodRecord)]
     found.sort(key=lambda record: (list(Family).index(record.family), record.name))
     return {record.name: record for record in found}
+
+
+def other_records() -> list[SystemRecord]:
+    """The systems here that have an interface of their own."""
+    return [record for record in _own_records() if not isinstance(record, MethodRecord)]
 
 
 def find_record(method: str | Method) -> MethodRecord:

@@ -1,0 +1,1 @@
+"""Noise beyond labels: in features, rankings, domains, similarities, graphs and demonstrations."""

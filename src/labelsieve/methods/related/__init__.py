@@ -1,0 +1,1 @@
+"""The systems that the survey names beside its three branches."""

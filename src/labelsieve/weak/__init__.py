@@ -1,0 +1,1 @@
+"""Learning from weaker labels than classes: positives alone, complements, or unlabelled sets."""
