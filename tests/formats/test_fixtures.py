@@ -117,3 +117,10 @@ def test_its_fingerprints_still_find_their_rows(expected):
     run("audit tickets.csv --label team --ignore ticket --ignore message --effort fast --out audit")
     ids = pd.read_csv("tickets.csv")["ticket"]
     assert {ids[row]: answer for row, answer in reviews().items()} == expected["reviews"]
+
+
+def test_the_names_in_stored_weights_stay():
+    """No fixture has an isotron, whose network alone has buffers of our own naming."""
+    from labelsieve.networks.bodies import SingleIndex
+
+    assert list(SingleIndex((3,)).state_dict()) == ["direction", "knots", "chances"]

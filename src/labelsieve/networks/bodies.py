@@ -145,15 +145,11 @@ class SingleIndex(nn.Module):
         super().__init__()
         self.direction = nn.Parameter(torch.zeros(math.prod(shape)))
         self.knots = nn.Buffer(torch.linspace(-8, 8, KNOTS))
-        self.probabilities = nn.Buffer(self.knots.sigmoid())  # stored models have this name
+        self.chances = nn.Buffer(self.knots.sigmoid())  # stored models have this name
 
     def forward(self, x: Tensor) -> Tensor:
         scores = x.flatten(1) @ self.direction
         right = torch.searchsorted(self.knots, scores.detach()).clamp(1, KNOTS - 1)
         start, end = self.knots[right - 1], self.knots[right]
         along = ((scores - start) / (end - start).clamp(min=1e-12)).clamp(0, 1)
-        return (
-            self.probabilities[right - 1]
-            .lerp(self.probabilities[right], along)
-            .logit(_FLOOR)[:, None]
-        )
+        return self.chances[right - 1].lerp(self.chances[right], along).logit(_FLOOR)[:, None]
