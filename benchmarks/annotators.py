@@ -1,7 +1,6 @@
-"""Score the consensus of several annotators, and rewrite its table in docs/benchmarks.md."""
+"""Score the consensus of several annotators, and rewrite its figures in docs/benchmarks.md."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,7 +34,6 @@ def figures(data: sets.LabelledSet, majority: np.ndarray) -> list[float]:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--page", type=Path, default=docs.PAGE, help="the page to rewrite")
     sets.add_data_option(parser)
     options = parser.parse_args(arguments)
     scores = {}
@@ -45,8 +43,10 @@ def main(arguments: list[str] | None = None) -> None:
         scores[name] = figures(data, majority["label"].to_numpy(object))
     scores["Mean"] = np.mean(list(scores.values()), axis=0).tolist()
     rows = [[name, *map(docs.share, line)] for name, line in scores.items()]
-    print(body := docs.table(["Set", *COLUMNS], rows))
-    docs.write_section("annotators", body, options.page)
+    print(docs.table(["Set", *COLUMNS], rows))
+    docs.write_csv("annotators", [["Set", *COLUMNS], *rows])
+    body = "Shares of right labels: majority {}, votes alone {}, with the inputs {}."
+    docs.write_section("annotators", body.format(*rows[-1][1:4]))
 
 
 if __name__ == "__main__":

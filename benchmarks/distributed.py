@@ -1,4 +1,4 @@
-"""Compare two torchrun processes with one, and rewrite the table in docs/benchmarks.md."""
+"""Compare two torchrun processes with one, and write measured/distributed.csv."""
 
 import argparse
 import hashlib
@@ -38,7 +38,6 @@ def train_on_digits(epochs: int | None = None) -> dict[str, dict[str, Any]]:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--page", type=Path, default=docs.PAGE, help="the page to rewrite")
     parser.add_argument("--ranks-out", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
     alone = train_on_digits()
@@ -52,11 +51,10 @@ def main(arguments: list[str] | None = None) -> None:
     for method in METHODS:
         one, two = (results[method]["accuracy"] for results in (alone, first))
         same = first[method]["weights"] == second[method]["weights"]
-        answers = ("yes" if met else "no" for met in (abs(one - two) <= 0.01, same))
-        rows.append([method, docs.share(one), docs.share(two), *answers])
-    header = ["Method", "One process", "Two", "Within a point", "Same weights on both ranks"]
-    print(body := docs.table(header, rows))
-    docs.write_section("distributed", body, options.page)
+        rows.append([method, docs.share(one), docs.share(two), "yes" if same else "no"])
+    header = ["Method", "One process", "Two", "Same weights on both ranks"]
+    print(docs.table(header, rows))
+    docs.write_csv("distributed", [header, *rows])
 
 
 if __name__ == "__main__":

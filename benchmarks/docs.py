@@ -1,5 +1,6 @@
-"""Tables of results, and the marked sections of docs/benchmarks.md that hold them."""
+"""Tables of results: short ones in marked sections of docs/benchmarks.md, long ones as CSV."""
 
+import csv
 import os
 import platform
 import re
@@ -11,6 +12,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve.io.storage import atomic_file
 
 PAGE = CHECKOUT / "docs" / "benchmarks.md"
+MEASURED = CHECKOUT / "benchmarks" / "measured"
 ABSENT = "–"
 
 
@@ -36,6 +38,14 @@ def write_section(name: str, body: str, page: Path = PAGE) -> None:
         raise InputError(f"{page} has no section {name!r}. Add the lines {begin} and {end}.")
     with atomic_file(page) as draft:
         draft.write_text(f"{before}{begin}\n\n{body.strip()}\n\n{end}{after}", encoding="utf-8")
+
+
+def write_csv(name: str, lines: Iterable[Sequence[str]], folder: Path = MEASURED) -> None:
+    """A table that is too long for the page. The first line is its header."""
+    cells = (["" if cell == ABSENT else cell for cell in line] for line in lines)
+    path = folder / f"{name}.csv"
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(cells)
 
 
 def machine() -> str:

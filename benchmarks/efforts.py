@@ -74,6 +74,7 @@ def at_effort(data: sets.LabelledSet, effort: Effort) -> dict[str, float | None]
 
 
 def efforts(loaded: Sequence[sets.LabelledSet], large: sets.LabelledSet) -> str:
+    """The table of means. The rest goes to CSV files."""
     rows, runs = [], {}
     for name, effort in EFFORTS.items():
         runs[name] = [at_effort(sampled(data), effort) for data in loaded]
@@ -82,14 +83,16 @@ def efforts(loaded: Sequence[sets.LabelledSet], large: sets.LabelledSet) -> str:
         _, on_large = _audit(_study(large, effort), large)
         shown = [docs.share(on_large["ap"]), docs.share(on_large["f1"])]
         rows.append([name, *_means(runs[name]), *suite, *shown, f"{on_large['seconds']:.0f}"])
-    header = ["Effort", *FIGURES, "Accuracy", "Suite s", "CIFAR-10N AP", "F1", "s"]
+    header = ["Effort", *FIGURES, "Accuracy", "Seconds", "CIFAR-10N AP", "Its F1", "Its seconds"]
     by_set = [
         [data.name, *(docs.share(run[key]) for key in ("ap", "f1", "accuracy") for run in pair)]
         for data, *pair in zip(loaded, runs["normal"], runs["thorough"], strict=True)
     ]
-    pairs = ["Set", "AP, normal", "thorough", "F1, normal", "thorough", "Accuracy, normal"]
-    tables = [docs.table(header, rows), docs.table([*pairs, "thorough"], by_set)]
-    return "\n\n".join([*tables, f"Hardware: {docs.machine()}."])
+    pairs = [f"{name}, {at}" for name in ("AP", "F1", "Accuracy") for at in ("normal", "thorough")]
+    docs.write_csv("effort", [header, *rows])
+    docs.write_csv("effort-by-set", [["Set", *pairs], *by_set])
+    brief = [[line[i] for i in (0, 1, 2, 5, 6)] for line in (header, *rows)]
+    return f"{docs.table(brief[0], brief[1:])}\n\n{docs.machine()}."
 
 
 def main() -> None:

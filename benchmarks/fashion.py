@@ -25,7 +25,7 @@ def bench(folder: Path, noises: str, methods: str, epochs: int | None) -> None:
     subprocess.run([sys.executable, "-m", "labelsieve", "bench", *words], check=True)
 
 
-def table(results: pd.DataFrame) -> str:
+def lines(results: pd.DataFrame) -> list[list[str]]:
     rates = sorted(results["noise"].unique(), key=lambda noise: float(noise.partition(":")[2]))
     rows = []
     for name in [*PAPER_METHODS.split(","), "auto"]:
@@ -34,7 +34,14 @@ def table(results: pd.DataFrame) -> str:
             cells = [f"{100 * accuracy[r]:.1f}" if r in accuracy else docs.ABSENT for r in rates]
             rows.append([name, f"{epochs:.0f}", *cells, f"{runs['cpu_seconds'].mean():.0f}"])
     titles = [f"IDN-{float(noise.partition(':')[2]):.0%}" for noise in rates]
-    return docs.table(["Method", "Epochs", *titles, "CPU s a run"], rows)
+    return [["Method", "Epochs", *titles, "CPU s"], *rows]
+
+
+def brief(header: list[str], *rows: list[str]) -> str:
+    """Each method's longest runs, if they cover three noise rates."""
+    longest = {row[0]: row for row in rows}.values()
+    covering = [row for row in longest if sum(cell != docs.ABSENT for cell in row[2:-1]) >= 3]
+    return docs.table(header, covering)
 
 
 def main() -> None:
@@ -48,9 +55,10 @@ def main() -> None:
         for noises, methods in NAMED_GRIDS:
             bench(options.out, noises, methods, options.epochs)
         bench(options.out, AUTO_NOISES, "auto", options.auto_epochs)
-    body = table(pd.read_csv(options.out / "results.csv"))
-    print(body)
-    docs.write_section("fashion", body)
+    table = lines(pd.read_csv(options.out / "results.csv"))
+    print(docs.table(table[0], table[1:]))
+    docs.write_csv("fashion", table)
+    docs.write_section("fashion", brief(*table))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,10 @@
 Every victim is forked from this process, which has run the command once, and is killed after a
 seeded number of labelsieve's own lines. So no moment falls in an import, and load changes none.
 The clocks that results quote are stopped, so outputs are compared byte for byte. Needs `fork`.
+
+It is a fault if a visible file is then neither the earlier one nor the new one, if an audit or
+model loads as anything else, or if a rerun does not give the files of an undisturbed run. A full
+disk must also exit with status 2 and name the cause. Power cuts are not tested.
 """
 
 import argparse
@@ -222,11 +226,8 @@ def settle(home: Path) -> None:
 
 
 def report(tallies: dict[str, Tally]) -> str:
-    from benchmarks.docs import table
-
-    header = ["Case", "Kills", "Resumed from a checkpoint", "Full disks", "Faults"]
-    counts = {n: (t.kills, t.resumed, t.full_disks, len(t.faults)) for n, t in tallies.items()}
-    return table(header, ([name, *map(str, row)] for name, row in counts.items()))
+    counts = ((t.kills, t.full_disks, len(t.faults)) for t in tallies.values())
+    return "{} kills and {} full disks: {} faults.".format(*map(sum, zip(*counts, strict=True)))
 
 
 def main() -> None:

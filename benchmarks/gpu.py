@@ -23,15 +23,6 @@ GRIDS = {  # the set, the noise and the methods
     "auto-cifar100": ("cifar100", "idn:0.2,idn:0.5", "auto"),
     "auto-cifar10n": ("cifar10n", "aggregate,worst", "auto"),
 }
-TARGETS = {  # of auto, in per cent
-    ("cifar10", "idn:0.2"): 94,
-    ("cifar10", "idn:0.5"): 90,
-    ("cifar100", "idn:0.2"): 74,
-    ("cifar100", "idn:0.5"): 66,
-    ("cifar10n", "aggregate"): 95,
-    ("cifar10n", "worst"): 92,
-}
-TARGET_SECONDS = 120
 PARTS = ("tests", "trainer", *GRIDS)
 
 
@@ -77,13 +68,9 @@ def unpack_sheets(data: Path, out: Path) -> None:
 def report(results: pd.DataFrame) -> str:
     rows = []
     for run in results.sort_values(["method", "data", "noise"]).itertuples():
-        target = TARGETS.get((run.data, run.noise)) if run.method == "auto" else None
-        met = target and 100 * run.accuracy >= target and run.seconds <= TARGET_SECONDS
-        figures = [f"{100 * run.accuracy:.1f}", f"{run.seconds:.0f}"]
-        verdict = [str(target), "yes" if met else "no"] if target else [docs.ABSENT] * 2
-        rows.append([run.method, run.data, run.noise, run.network, str(run.epochs)])
-        rows[-1] += [*figures, *verdict]
-    header = ["Method", "Set", "Noise", "Network", "Epochs", "Accuracy", "Seconds", "Target", "Met"]
+        figures = [str(run.epochs), f"{100 * run.accuracy:.1f}", f"{run.seconds:.0f}"]
+        rows.append([run.method, run.data, run.noise, run.network, *figures])
+    header = ["Method", "Set", "Noise", "Network", "Epochs", "Accuracy", "Seconds"]
     return f"{docs.table(header, rows)}\n\nHardware: {'; '.join(results['hardware'].unique())}."
 
 
@@ -114,7 +101,7 @@ def main() -> None:
     ]
     if not (results := results_frame(Store(grid).runs())).empty:
         note = " The images are a JPEG copy of the official ones." * bool(options.sheets)
-        docs.write_section("gpu", report(results) + note, sets.CHECKOUT / "docs" / "bench.md")
+        docs.write_section("gpu", report(results) + note)
     sys.exit(f"These parts failed: {', '.join(failed)}." if failed else 0)
 
 

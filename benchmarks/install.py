@@ -85,10 +85,7 @@ def main() -> None:
             command = install(requirement, folder / f"environment-{number}")
             outcomes = [audit(command, folder / name, wrong) for name in ("digits.csv", "digits")]
             rows.append([source, *outcomes])
-    table = docs.table(["Installed from", "CSV", "Image folder"], rows)
-    body = f"{table}\n\nHardware: {docs.machine()}."
-    print(body)
-    docs.write_section("install", body)
+    print(docs.table(["Installed from", "CSV", "Image folder"], rows))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ SETTINGS = {
 }
 LONG, LONG_EPOCHS = Setting("clean_letter", "symmetric:0.4", 2000, "symmetric"), 150
 LONG_METHODS = ["ce", "elr", "gce", "mixup", "sop"]
+SHOWN = 10
 PAGE = CHECKOUT / "docs" / "leaderboard.md"
 _NUMBERS = ["accuracy", "accuracy_last", "detection_f1", "seconds", "cpu_seconds"]
 _FACTS = ["data", "noise", "method", "seed", "rows", "realised_noise", "trusted_rows"]
@@ -44,50 +45,21 @@ _FACTS += ["confidences", "true_mask", "hardware"]
 METHOD = """\
 # Leaderboard
 
-Every applicable [method](methods.md) under [`bench`](bench.md), on frozen features with the \
-default MLP: {epochs} epochs, one seed, and default options. Some of those defaults were \
-chosen on the letter sets and on CIFAR-10N, so those three columns flatter the methods that were \
-tuned. The sets are described and credited \
-in [benchmarks](benchmarks.md#data-and-credit).
+One of the generated [method pages](methods.md): `python -m benchmarks.leaderboard --methods all \
+--write` makes it and [leaderboard.csv](leaderboard.csv), which has every run, with remarks on why \
+a method trails. A cause called likely there is untested.
 
-```sh
-python -m benchmarks.leaderboard --methods all --write
-python -m benchmarks.leaderboard --methods ce,mixup --sets letter --redo
-```
+Every applicable method trains the default MLP on frozen features for {epochs} epochs, with one \
+seed and default options, on {sets}. Some defaults were chosen on the letters and CIFAR-10N. \
+Named methods are told the noise rate; those marked † also get {trusted} trusted rows, \
+confidences or a mask. `auto` is told nothing, and has its own features and models.
 
-The first makes the missing runs, and writes this page and [leaderboard.csv](leaderboard.csv); \
-then `python -m benchmarks.methods_page` updates the methods' entries. A run is made again when a \
-default has changed; after any other change to the code, add `--redo`.
-
-{sets}
-
-Named methods are told the share of wrong labels. Those that need more are marked †, and get \
-{trusted} trusted rows, simulated confidences or the true mask on T. `auto` is told nothing; it \
-has the same rows and labels, but its own features and models, and its time includes them. \
-Methods that need images, a pretrained network or two classes are absent.
-
-## Results
-
-Each cell has the test accuracy at the chosen epoch / at the last epoch / detection F1. ↓ marks a \
-chosen epoch below that of `ce`. With one seed, gaps of about .01 are chance, and more \
-on the 500 test rows of `trec_weak`. Methods are ordered by their mean accuracy.
-
-Time is process CPU time over that of `ce`, which takes {seconds:.1f} s; both are medians over \
-the sets ({hardware}). Passes is the record's count of network work. Steps this small cost \
-mostly overhead, so whatever else a step does also shows in the time.{elsewhere}"""
+These are the best {shown} and `ce`, by mean test accuracy at the chosen epoch. Gaps of .01 are \
+chance. Time is a multiple of `ce`'s {seconds:.1f} CPU seconds ({hardware}).{elsewhere}"""
 
 SHORT_RUNS = """\
-## Short runs
-
-On `letter_symmetric`, `ce` is still improving at its last epoch. A method that guards against \
-memorising then has little to prevent, and pays for holding back on right labels that are not yet \
-learnt. The same command therefore also runs `ce` and some methods that trail it there on {rows:,} \
-of those rows for {epochs} epochs, which is long enough to memorise:"""
-
-REMARKS = """\
-## Remarks
-
-Figures are measured. A cause that is called likely is reasoning, and has not been tested."""
+Runs this short leave little memorising to prevent. On {rows:,} noisy letters for {epochs} \
+epochs, accuracy is: {figures}."""
 
 
 def results(runs: Sequence[Stored]) -> pd.DataFrame:
@@ -132,20 +104,18 @@ def write(results: pd.DataFrame, long_runs: Sequence[Stored], page: Path = PAGE)
     with atomic_file(page) as draft:
         draft.write_text(render(results, long_runs), encoding="utf-8")
     with atomic_file(page.with_suffix(".csv")) as draft:
-        results.round(4).to_csv(draft, index=False)
+        remarks = results["method"].drop_duplicates().map(lambda m: " ".join(BY_METHOD.get(m, ())))
+        results.round(4).assign(remark=remarks).to_csv(draft, index=False)
 
 
 def render(results: pd.DataFrame, long_runs: Sequence[Stored]) -> str:
     plain = results[results["method"] == "ce"]
-    sets = [
-        [run.set, run.data, run.noise, f"{run.rows:,}", share(run.realised_noise)]
-        for run in plain.itertuples()
-    ]
     others = sorted(set(results["method"][~results["hardware"].isin(plain["hardware"])]))
     method = METHOD.format(
         epochs=EPOCHS,
         trusted=TRUSTED_ROWS,
-        sets=table(["Set", "Data", "Labels", "Training rows", "Wrong"], sets),
+        sets=", ".join(f"`{name}`" for name in plain["set"]),
+        shown=SHOWN,
         seconds=plain["cpu_seconds"].median(),
         hardware=plain["hardware"].iloc[0],
         elsewhere=f" Run on other hardware than the rest: {', '.join(others)}." * bool(others),
@@ -153,31 +123,20 @@ def render(results: pd.DataFrame, long_runs: Sequence[Stored]) -> str:
     # Against each set's mean, so that a missing run neither lifts nor sinks a method.
     leads = results["accuracy"] - results.groupby("set")["accuracy"].transform("mean")
     order = leads.groupby(results["method"]).mean().sort_values(ascending=False, kind="stable")
-    rows = [_line(name, results[results["method"] == name]) for name in order.index]
-    about: dict[str, list[str]] = {}
-    for name in sorted(set(records()) & set(order.index)):
-        for remark in BY_METHOD.get(name, ()):
-            about.setdefault(remark, []).append(name)
-    remarks = [f"- **{', '.join(names)}:** {remark}" for remark, names in about.items()]
-    parts = [method, table(["Method", *SETTINGS, "Time", "Passes"], rows)]
+    shown = dict.fromkeys([*order.index[:SHOWN], "ce"])
+    rows = [_line(name, results[results["method"] == name]) for name in shown]
+    parts = [method, table(["Method", "Accuracy", "Time"], rows)]
     if long_runs:
-        keys = ("accuracy", "accuracy_last")
-        lines = [[r["row"]["method"], *(share(r["row"][key]) for key in keys)] for r in long_runs]
-        parts.append(SHORT_RUNS.format(rows=LONG.rows, epochs=LONG_EPOCHS))
-        parts.append(table(["Method", "Chosen epoch", "Last epoch"], lines))
-    parts += [REMARKS, "\n".join(remarks)] if remarks else []
+        figures = (f"`{run['row']['method']}` {share(run['row']['accuracy'])}" for run in long_runs)
+        parts.append(
+            SHORT_RUNS.format(rows=LONG.rows, epochs=LONG_EPOCHS, figures=", ".join(figures))
+        )
     return "\n\n".join(parts) + "\n"
 
 
 def _line(name: str, runs: pd.DataFrame) -> list[str]:
-    record, cells = records().get(name), {run.set: _cell(run) for run in runs.itertuples()}
     helped = bool(runs[["trusted_rows", "confidences", "true_mask"]].any(axis=None))
-    return [
-        name + " †" * helped,
-        *(cells.get(setting, ABSENT) for setting in SETTINGS),
-        f"{runs['cost'].median():.1f}×",
-        f"{record.passes:.2g}" if record else ABSENT,
-    ]
+    return [name + "†" * helped, share(runs["accuracy"].mean()), f"{runs['cost'].median():.1f}×"]
 
 
 def _cell(run: Any) -> str:

@@ -1,6 +1,6 @@
-"""Remarks on methods' measured results, such as why one trails `ce`. The page states each once."""
+"""Remarks on methods' measured results, such as why one trails `ce`. leaderboard.csv has them."""
 
-SHORT_RUN = "Behind `ce` on `letter_symmetric`, likely because the [run is short](#short-runs)."
+SHORT_RUN = "Behind `ce` on `letter_symmetric`, likely because the run is short."
 WEAK_RULES = (
     "Behind `ce` on `trec_weak`, by no more than chance allows. Its errors come from rules on the "
     "words, so they are likely learnt just as right labels are."

@@ -1,5 +1,8 @@
 """The share of a seeded sample of mistakes in methods/ and losses/ that fail a test.
 
+A mistake swaps an operator, constant or function, or drops a term or statement. Once tests have
+been written against a sample, measure with a new seed.
+
 Mistakes are made in a temporary copy. The tests run once as they are, which loads the libraries
 and shows which tests reach which functions. Each mutant then gets a fork of this process.
 """

@@ -19,14 +19,14 @@ TIMED_REVIEWS = (100, 1000, 5000)
 _COLUMNS = {
     "noise": "Noise",
     "error before": "Rate error before",
-    "error": "After",
+    "error": "Rate error",
     "covered": "Covered",
     "width": "Width",
     "found": "Errors found",
     "AP before": "AP before",
-    "AP": "After",
+    "AP": "AP",
     "accuracy covered": "Accuracy covered",
-    "accuracy width": "Width",
+    "accuracy width": "Accuracy width",
 }
 
 
@@ -70,49 +70,32 @@ def simulate(first: AuditResult, y: np.ndarray, gold: np.ndarray, seed: int) -> 
     }
 
 
-def quality_tables(by_set: pd.DataFrame) -> str:
+def quality(by_set: pd.DataFrame) -> str:
     """`by_set` has a row for each set, with the means of `simulate` over its seeds."""
-    mean, share = by_set.mean(), docs.share
-    gain, enrichment = mean["AP"] - mean["AP before"], mean["found"] / mean["noise"]
-    covered, accuracy_covered = mean["covered"], mean["accuracy covered"]
-    targets = [
-        ("Rate error", share(mean["error"]), "≤ .04", mean["error"] <= 0.04),
-        ("Intervals that cover the rate", share(covered), ".85–.97", 0.85 <= covered <= 0.97),
-        ("Their width", share(mean["width"]), "≤ .18", mean["width"] <= 0.18),
-        ("Errors found, over random rows", f"{enrichment:.2f}×", "≥ 1.5×", enrichment >= 1.5),
-        ("Gain in AP on the other rows", share(gain), "≥ .03", gain >= 0.03),
-        (
-            "Intervals that cover accuracy",
-            share(accuracy_covered),
-            "≥ .85",
-            accuracy_covered >= 0.85,
-        ),
-    ]
-    summary = [[*cells, "yes" if met else "**no**"] for *cells, met in targets]
-    lines = [
-        [str(name), *(share(figures[key]) for key in _COLUMNS)]
-        for name, figures in [*by_set.iterrows(), ("Mean", mean)]
-    ]
-    return "\n\n".join(
-        [
-            docs.table(["Figure", "Measured", "Target", "Met"], summary),
-            docs.table(["Set", *_COLUMNS.values()], lines),
-        ]
+    mean = by_set.mean()
+    shown = mean.map(docs.share)
+    return (
+        f"The rate's error falls from {shown['error before']} to {shown['error']}; "
+        f"{shown['covered']} of intervals cover it, at a width of {shown['width']}. The queue "
+        f"finds {mean['found'] / mean['noise']:.2f}× the errors of random rows. AP on the other "
+        f"rows goes from {shown['AP before']} to {shown['AP']}. `true_accuracy` covers in "
+        f"{shown['accuracy covered']} of runs."
     )
 
 
-def timing_table(data: sets.LabelledSet) -> str:
+def timing_lines(data: sets.LabelledSet) -> list[list[str]]:
+    """Of one more batch, with its queue."""
     started = process_time()
     result = audit(data.X, data.y)
-    audit_seconds, lines = process_time() - started, []
+    audit_seconds = process_time() - started
+    lines = [["Reviews", "CPU seconds", "Share of the audit"]]
     for reviews in TIMED_REVIEWS:
         result = answered(result, data.gold, reviews - BATCH - len(result.reviews))
         started = process_time()
         result = answered(result, data.gold, BATCH)
         seconds = process_time() - started
-        lines.append([f"{reviews:,}", f"{seconds:.2f}", docs.share(seconds / audit_seconds)])
-    table = docs.table(["Reviews", "CPU seconds", "Share of the audit"], lines)
-    return f"{table}\n\nThe audit took {audit_seconds:.1f} CPU seconds ({docs.machine()})."
+        lines.append([str(reviews), f"{seconds:.2f}", docs.share(seconds / audit_seconds)])
+    return lines
 
 
 def main() -> None:
@@ -131,13 +114,14 @@ def main() -> None:
             seeds = range(len(means) * options.seeds, (len(means) + 1) * options.seeds)
             runs = [simulate(first, data.y, data.gold, seed) for seed in seeds]
             means[name] = pd.DataFrame(runs).mean()
-        timing = timing_table(sets.load(TIMED_SET, options.data))
+        timing = timing_lines(sets.load(TIMED_SET, options.data))
     except InputError as error:
         parser.error(str(error))
-    sections = {"reviews": quality_tables(pd.DataFrame(means).T), "reviews-speed": timing}
-    for section, body in sections.items():
-        print(body, end="\n\n")
-        docs.write_section(section, body)
+    lines = [[name, *(docs.share(one[key]) for key in _COLUMNS)] for name, one in means.items()]
+    docs.write_csv("reviews", [["Set", *_COLUMNS.values()], *lines])
+    docs.write_csv("reviews-speed", timing)
+    print(body := quality(pd.DataFrame(means).T))
+    docs.write_section("reviews", body)
 
 
 if __name__ == "__main__":

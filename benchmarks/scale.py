@@ -99,7 +99,6 @@ def run_case(case: str, rows: int, classes: int, spread: float, folder: Path) ->
         "seconds": process_time() - started,
         "f1": float(2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum())),
         "rate": result.noise_rate,
-        "report": (folder / "audit" / "report.html").stat().st_size,
     }
 
 
@@ -111,25 +110,13 @@ def _measured(case: str, position: int) -> Figures:
 
 
 def section(case: str, runs: list[Figures]) -> str:
-    first, last = runs[0], runs[-1]
-    verdicts = {
-        "rows": f"A million rows take {last['gib']:.2f} GiB (target: under 4) and "
-        f"{last['seconds'] / first['seconds']:.1f}× the time of 100,000 (target: at most 13×), "
-        f"and F1 changes by {last['f1'] - first['f1']:+.4f} (target: no lower).",
-        "classes": f"5,000 classes take {last['gib']:.2f} GiB (target: under 8).",
-        "images": f"100,000 images take {last['gib'] - first['gib']:.2f} GiB more than 10,000 "
-        "(target: at most 1).",
-    }
-    header = ["Images" if case == "images" else "Rows", "Classes", "CPU s", "Peak GiB", "F1"]
-    lines = [
-        [
-            *(f"{rows:,}", f"{classes:,}", f"{run['seconds']:.0f}", f"{run['gib']:.2f}"),
-            *(docs.share(run["f1"]), docs.share(run["rate"]), f"{run['report'] / 1000:.0f}"),
-        ]
+    unit = "images" if case == "images" else "rows"
+    lines = (
+        f"{rows:,} {unit}, {classes:,} classes: {run['seconds']:.0f} CPU s, {run['gib']:.2f} GiB, "
+        f"F1 {docs.share(run['f1'])}."
         for (rows, classes, _), run in zip(CASES[case], runs, strict=True)
-    ]
-    table = docs.table([*header, "Noise rate", "Report kB"], lines)
-    return f"{table}\n\n{verdicts[case]} Hardware: {docs.machine()}."
+    )
+    return f"{' '.join(lines)} {docs.machine()}."
 
 
 def main() -> None:

@@ -1,6 +1,16 @@
 """The data sets: inputs, noisy labels, and true labels that are for scoring only.
 
 `python -m benchmarks.sets cifar10n --out DIR` unpacks a CIFAR set into folders of images.
+
+credits.csv says where each set is from. The folder of data has a subfolder for each, with:
+
+- train.parquet: the inputs, the noisy `label` and the true `gold`. Where there is a
+  `label_single`, one annotator's vote, that is the label scored.
+- test.parquet, if any: the inputs and `gold`.
+- annotations.parquet, if any: a line for each vote, with `row`, `annotator` and `label`.
+- For CIFAR, train-0.jpg and so on: sheets of 100 × 100 images, row by row.
+- For cifar10n, dinov2-features.npz: int8 arrays `train` and `test`, to be multiplied by `scale`.
+  The labels are the columns `aggregate`, `random1` and `worst`.
 """
 
 import argparse

@@ -54,14 +54,13 @@ def compare(name: str, data: Path, repeats: int) -> str:
         for contender in CONTENDERS:
             runs[contender].append(measure([*command, "--only", contender], cwd=sets.CHECKOUT))
 
-    rows, seconds = [], {}
+    rows = []
     for contender, measured in runs.items():
         figures = [json.loads(run.output.splitlines()[-1]) for run in measured]
-        seconds[contender] = median(figure["seconds"] for figure in figures)
         rows.append(
             [
                 contender,
-                f"{seconds[contender]:.1f}",
+                f"{median(figure['seconds'] for figure in figures):.1f}",
                 f"{median(run.seconds for run in measured):.1f}",
                 f"{max(run.peak_bytes for run in measured) / 2**30:.2f}",
                 docs.share(median(figure["f1"] for figure in figures)),
@@ -69,8 +68,7 @@ def compare(name: str, data: Path, repeats: int) -> str:
         )
     return (
         f"{docs.table(['System', 'Call s', 'Process s', 'Peak GiB', 'F1'], rows)}\n\n"
-        f"labelsieve's call is {seconds['Datalab'] / seconds['labelsieve']:.1f}× as fast. "
-        f"Set: {name}. Runs of each: {repeats}. Hardware: {docs.machine()}."
+        f"{name}, medians of {repeats}. {docs.machine()}."
     )
 
 

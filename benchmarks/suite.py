@@ -1,4 +1,4 @@
-"""Score every set with a calibrator that never saw it, and rewrite docs/benchmarks.md's tables."""
+"""Score every set with a calibrator that never saw it, and rewrite the tables of results."""
 
 import argparse
 import json
@@ -45,9 +45,10 @@ def main(arguments: list[str] | None = None) -> None:
     if missing := [name for name in sets.ALL if name not in results]:
         print(f"{options.page} is unchanged until {len(missing)} more are scored.", file=sys.stderr)
         return
-    for section, body in tables.sections(results).items():
-        print(body, end="\n\n")
-        docs.write_section(section, body, options.page)
+    print(body := tables.summary(results))
+    docs.write_section("summary", body, options.page)
+    for name, lines in tables.long_tables(results).items():
+        docs.write_csv(name, lines, options.tables)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,6 +59,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--redo", action="store_true", help="do not reuse the results of earlier runs")
     add("--results", type=Path, default=sets.RESULTS / "suite", help="where results are kept")
     add("--page", type=Path, default=docs.PAGE, help="the page whose tables are rewritten")
+    add("--tables", type=Path, default=docs.MEASURED, help="the folder of the long tables")
     sets.add_data_option(parser)
     return parser
 

@@ -1,4 +1,4 @@
-"""The suite's results as sections of Markdown."""
+"""The suite's results as a summary in Markdown, and as tables with a line for each set."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,18 +12,16 @@ Results = Mapping[str, Mapping[str, Any]]  # by set, then figure
 
 GATE, SURELY_NOISY = 0.05, 0.1
 NEAR = 0.005  # an interval covers the truth if it comes this near
-_CIFAR_F1 = dict(zip(CIFAR10N, (0.823, 0.89, 0.937), strict=True))
 _NOISY = {"AP": "ap", "F1": "f1", "ECE": "ece", "F1, answered": "answered f1"}
 _MODEL = {"Accuracy": "accuracy", "Plain": "plain", "Log loss": "log loss", "LightGBM": "lightgbm"}
 
 
-def sections(results: Results) -> dict[str, str]:
+def long_tables(results: Results) -> dict[str, list[list[str]]]:
     sets = by_set(results)
     rate = {"Estimate": "estimate", "Low": "low", "High": "high"}
     return {
-        "summary": summary(results),
-        "noisy": _table(sets, (*NOISY, *CIFAR10N), {"Noise": "noise", **rate, **_NOISY, **_MODEL}),
-        "clean": _table(sets, CLEAN, {**rate, "Flagged": "flagged", **_MODEL}),
+        "noisy": _lines(sets, (*NOISY, *CIFAR10N), {"Noise": "noise", **rate, **_NOISY, **_MODEL}),
+        "clean": _lines(sets, CLEAN, {**rate, "Flagged": "flagged", **_MODEL}),
     }
 
 
@@ -54,59 +52,30 @@ def _judged(run: Mapping[str, Any], noise: float) -> dict[str, Any]:
 
 
 def summary(results: Results) -> str:
-    everything = by_set(results)
-    sets = everything.loc[[*NOISY, *CLEAN]]
+    sets = by_set(results).loc[[*NOISY, *CLEAN]]
     noisy, clean, first = (sets.loc[list(names)] for names in (NOISY, CLEAN, SUITE))
     mean, total, errors = sets.mean(), sets.sum(), sets["noise"] @ sets["rows"]
-    figures = [
-        ("Noisy sets: AP", noisy["ap"].mean(), "≥", 0.63),
-        ("Noisy sets: F1", noisy["f1"].mean(), "≥", 0.52),
-        ("Clean sets: share flagged", clean["flagged"].mean(), "≤", 0.04),
-        ("Rows above 0.8 that are wrong", total["sure and wrong"] / total["sure"], "≥", 0.88),
-        ("Errors that are above 0.8", total["sure and wrong"] / errors, "≥", 0.25),
-        ("Intervals that cover", mean["covered"], "≥", 0.87),
-        ("Their width", mean["width"], "≤", 0.18),
-        ("The gate: wrong verdicts", total["wrong"], "≤", 1),
-        ("The gate: share of right ones", mean["right"], "≥", 0.45),
-        ("Clean sets that pass it", clean["right"].sum(), "≥", 6),
-        ("After 40 answers: F1", noisy["answered f1"].mean(), "≥", 0.58),
-        ("After 40 answers: rate error", mean["answered rate_error"], "≤", 0.02),
-        ("After 40 answers: intervals that cover", mean["answered covered"], "≥", 0.88),
-        ("After 40 answers: their width", mean["answered width"], "≤", 0.12),
-        ("After 40 answers: right verdicts", mean["answered right"], "≥", 0.65),
-        ("Accepting above 0.9: errors removed", total["mended"] / errors, "≥", 0.1),
-        (
-            "Accepting above 0.9: worst harm",
-            max(0, (-sets["mended"] / sets["rows"]).max()),
-            "≤",
-            0.002,
-        ),
-        (
-            "Tables: worst log loss over LightGBM's",
-            (sets["log loss"] / sets["lightgbm"]).max(),
-            "≤",
-            1.02,
-        ),
-        (
-            "Worst loss of accuracy to plain training",
-            (sets["plain"] - sets["accuracy"]).max(),
-            "≤",
-            0.01,
-        ),
-        ("First eleven sets: AP", first["ap"].mean(), "≥", 0.76),
-        ("First eleven sets: F1", first["f1"].mean(), "≥", 0.6),
-        ("First eleven sets: accuracy", first["accuracy"][first["tested"] > 0].mean(), "≥", 0.81),
-        *((f"{name}: F1", everything["f1"][name], "≥", f1) for name, f1 in _CIFAR_F1.items()),
-    ]
-    lines = []
-    for title, value, side, target in figures:
-        shown = share if isinstance(target, float) else "{:.0f}".format
-        met = value >= target if side == "≥" else value <= target
-        lines.append([title, shown(value), f"{side} {shown(target)}", "yes" if met else "**no**"])
-    return table(["Figure", "Measured", "Target", "Met"], lines)
+    figures = {
+        "Noisy sets: AP": [noisy["ap"].mean()],
+        "Noisy sets: F1": [noisy["f1"].mean(), noisy["answered f1"].mean()],
+        "Clean sets: share flagged": [clean["flagged"].mean()],
+        "Rows above 0.8 that are wrong": [total["sure and wrong"] / total["sure"]],
+        "Errors that are above 0.8": [total["sure and wrong"] / errors],
+        "Intervals that cover": [mean["covered"], mean["answered covered"]],
+        "Their width": [mean["width"], mean["answered width"]],
+        "The gate: right verdicts": [mean["right"], mean["answered right"]],
+        "The gate: wrong verdicts": [mean["wrong"]],
+        "Accepting above 0.9: errors removed": [total["mended"] / errors],
+        "Accepting above 0.9: worst harm": [max(0, (-sets["mended"] / sets["rows"]).max())],
+        "First eleven sets: accuracy": [first["accuracy"][first["tested"] > 0].mean()],
+        "Worst loss of accuracy to plain training": [(sets["plain"] - sets["accuracy"]).max()],
+        "Tables: worst log loss over LightGBM's": [(sets["log loss"] / sets["lightgbm"]).max()],
+    }
+    lines = [[title, *map(share, values), ""][:3] for title, values in figures.items()]
+    return table(["Figure", "At first", "After 40 answers"], lines)
 
 
-def _table(sets: pd.DataFrame, names: Sequence[str], columns: Mapping[str, str]) -> str:
+def _lines(sets: pd.DataFrame, names: Sequence[str], columns: Mapping[str, str]) -> list[list[str]]:
     cells = sets.loc[list(names)].reindex(columns=list(columns.values()))
     lines = [[name, *(share(v if v == v else None) for v in row)] for name, row in cells.iterrows()]
-    return table(["Set", *columns], lines)
+    return [["Set", *columns], *lines]

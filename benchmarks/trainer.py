@@ -129,7 +129,7 @@ def compare(options: argparse.Namespace) -> dict[str, object]:
         "setting": f"`{factory.architecture}` on {factory.device.type}, batches of "
         f"{recipe.batch_size}, {options.rounds} rounds of {len(rows):,} images, "
         f"{options.workers} DataLoader workers, {'CPU' if alone else 'wall'} time. "
-        f"Hardware: {hardware}.",
+        f"{hardware}.",
     }
 
 
@@ -149,23 +149,12 @@ def report(speed: dict, peak_bytes: int) -> str:
     def ratio(above: str, below: str) -> float:
         return median(a / b for a, b in zip(seconds[above], seconds[below], strict=True))
 
-    cost, peak = ratio(OURS, BARE), peak_bytes / 2**30
-    leads = {name: ratio(name, OURS) for name in (USUAL, UNTUNED)}
-    wanted = 1.3 if speed["on_cpu"] else 5
-    lines = [
-        ("Cost over bare steps", f"{cost:.2f}×", "at most 1.15×", cost <= 1.15),
-        *(
-            (f"Speed over {name}", f"{lead:.2f}×", f"at least {wanted}×", lead >= wanted)
-            for name, lead in leads.items()
-        ),
-        ("Peak memory", f"{peak:.2f} GiB", "under 2 GiB", peak < 2),
-    ]
-    table = docs.table(
-        ["Measure", "Result", "Target", "Met"],
-        [[*cells, "yes" if met else "no"] for *cells, met in lines],
+    return (
+        f"{speed['rows'] / median(seconds[OURS]):,.0f} images a second: {ratio(OURS, BARE):.2f}× "
+        f"the cost of bare steps, {ratio(USUAL, OURS):.2f}× the speed of a DataLoader, and "
+        f"{ratio(UNTUNED, OURS):.2f}× without channels-last. Peak memory "
+        f"{peak_bytes / 2**30:.2f} GiB. {speed['setting']}"
     )
-    rates = ", ".join(f"{name} {speed['rows'] / median(s):,.0f}" for name, s in seconds.items())
-    return f"{table}\n\nImages a second: {rates}. {speed['setting']}"
 
 
 def main() -> None:

@@ -24,10 +24,7 @@ def test_the_sheets_become_files_that_bench_reads(shared_data, tmp_path):
     assert (np.bincount(hundred.gold) == 500).all() and len(hundred.test_labels) == 10_000
 
 
-@pytest.mark.parametrize(
-    ("accuracy", "seconds", "met"), [(0.93, 100, "yes"), (0.91, 100, "no"), (0.93, 130, "no")]
-)
-def test_a_target_needs_both_the_accuracy_and_the_time(accuracy, seconds, met):
+def test_the_report_gives_accuracy_in_per_cent_and_whole_seconds():
     run = {"method": "auto", "data": "cifar10n", "noise": "worst", "network": "cnn", "epochs": 1}
-    run |= {"accuracy": accuracy, "seconds": seconds, "hardware": "any"}
-    assert gpu.report(pd.DataFrame([run])).splitlines()[2].split("|")[-2].strip() == met
+    run |= {"accuracy": 0.931, "seconds": 99.8, "hardware": "any"}
+    assert gpu.report(pd.DataFrame([run])).splitlines()[2].split()[-4::2] == ["93.1", "100"]

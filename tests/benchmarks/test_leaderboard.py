@@ -56,7 +56,7 @@ def test_the_page_marks_what_trails_and_gives_cost_against_ce(small, tmp_path):
     results = leaderboard_page.results(list(runs.values()))
     leaderboard_page.write(results, [longer], tmp_path / "page.md")
     page = (tmp_path / "page.md").read_text(encoding="utf-8")
-    assert page.index("  .900 / .800 / –") < page.index("↓ .880 / .850 / –") < page.index("2.5×")
+    assert page.index(".900") < page.index(".880") < page.index("2.5×") < page.index("`gce` .610")
     assert "other hardware than the rest: mixup." in page
-    assert page.index("## Short runs") < page.index(".610 |") < page.index(".520 |")
-    assert pd.read_csv(tmp_path / "page.csv").set_index("method")["cost"]["mixup"] == 2.5
+    mixup = pd.read_csv(tmp_path / "page.csv").set_index("method").loc["mixup"]
+    assert mixup["cost"] == 2.5 and mixup["trails"] and "run is short" in mixup["remark"]

@@ -5,7 +5,7 @@ from benchmarks import reviews
 from labelsieve import audit
 
 
-def test_a_session_is_scored_and_missed_targets_are_shown():
+def test_a_session_is_scored_and_summed_up():
     rng, gold = np.random.default_rng(0), np.arange(600) % 2
     y = np.where(rng.random(600) < 0.3, 1 - gold, gold)
     first = audit(rng.normal(size=(600, 2)) + 2 * gold[:, None], y)
@@ -13,5 +13,5 @@ def test_a_session_is_scored_and_missed_targets_are_shown():
     assert one["error"] != other["error"] and one["error"] < 0.1
     assert one["found"] > one["noise"] == (y != gold).mean()
 
-    table = reviews.quality_tables(pd.DataFrame([one | {"width": 0.3}], dtype=float))
-    assert "**no**" in next(line for line in table.splitlines() if "Their width" in line)
+    sets = pd.DataFrame([one | {"width": 0.3}, other | {"width": 0.1}], dtype=float)
+    assert "at a width of .200" in reviews.quality(sets)

@@ -22,7 +22,8 @@ def test_results_are_reused_and_reach_the_page_only_when_complete(tmp_path, monk
 
     def run(*arguments):
         calls.clear()
-        suite.main([*arguments, "--results", str(tmp_path / "results"), "--page", str(page)])
+        places = ["--results", tmp_path / "results", "--page", page, "--tables", tmp_path]
+        suite.main([*arguments, *map(str, places)])
         return calls
 
     assert run("--sets", "hausa") == run("--sets", "hausa", "--redo") == ["hausa"]
@@ -30,8 +31,8 @@ def test_results_are_reused_and_reach_the_page_only_when_complete(tmp_path, monk
     assert page.read_bytes() == docs.PAGE.read_bytes()
     assert len(run()) == len(sets.ALL) - 1
     lines = page.read_text(encoding="utf-8").splitlines()
-    assert "|     .123 |" in (line := next(line for line in lines if "Noisy sets: AP" in line))
-    assert "**no**" in line
+    assert ".123" in next(line for line in lines if "Noisy sets: AP" in line)
+    assert pd.read_csv(tmp_path / "noisy.csv", index_col="Set")["AP"]["hausa"] == 0.123
 
 
 @pytest.mark.parametrize(

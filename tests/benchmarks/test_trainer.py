@@ -1,7 +1,9 @@
+import re
+
 from benchmarks import trainer
 
 
-def test_the_report_says_which_targets_are_missed():
+def test_the_report_sets_our_loop_against_the_others():
     seconds = {
         trainer.OURS: [1.1],
         trainer.BARE: [1.0],
@@ -9,6 +11,5 @@ def test_the_report_says_which_targets_are_missed():
         trainer.UNTUNED: [2.2],
     }
     speed = {"seconds": seconds, "rows": 1100, "on_cpu": True, "setting": ""}
-    lines = trainer.report(speed, 3 * 2**30).splitlines()[2:6]
-    cells = [[cell.strip() for cell in line.split("|")[2:5:2]] for line in lines]
-    assert cells == [["1.10×", "yes"], ["1.20×", "no"], ["2.00×", "yes"], ["3.00 GiB", "no"]]
+    figures = re.findall(r"[\d.,]*\d", trainer.report(speed, 3 * 2**30))
+    assert figures == ["1,000", "1.10", "1.20", "2.00", "3.00"]

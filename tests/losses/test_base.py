@@ -1,6 +1,5 @@
 """What holds for every loss that needs only logits and labels."""
 
-import doctest
 import math
 from functools import partial
 from inspect import signature
@@ -152,10 +151,3 @@ def test_one_class_is_refused_and_one_row_is_its_own_mean():
     with pytest.raises(InputError, match="at least two classes"):
         losses.MAELoss()(torch.zeros(4, 1), 0 * LABELS)
     assert losses.MAELoss()(torch.zeros(1, 2), LABELS[:1]) == 1
-
-
-@pytest.mark.parametrize("name", losses.__all__)
-def test_each_loss_has_an_example_that_runs(name):
-    example = doctest.DocTestParser().get_doctest(getattr(losses, name).__doc__, {}, name, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed

@@ -27,6 +27,20 @@ def ray_cluster(address: str) -> Iterator[None]:
     """In this block, embeddings and `bench` runs are made by the Ray cluster at HOST:PORT.
 
     A connection to Ray that the caller has already is used, and left open.
+
+    Args:
+        address: The cluster's HOST:PORT, as `ray start --head` prints it.
+
+    Yields:
+        Nothing; the connection lasts until the block ends.
+
+    Raises:
+        InputError: If Ray is not installed, or no cluster answers there.
+
+    Examples:
+        >>> import labelsieve
+        >>> with labelsieve.ray_cluster("first:6379"):  # doctest: +SKIP
+        ...     result = labelsieve.audit(texts, labels)
     """
     try:
         import ray

@@ -4,7 +4,16 @@ import errno
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the cause and the cure; the command line exits 2."""
+    """Bad input or usage. The message names the cause and the cure; the command line exits 2.
+
+    Examples:
+        >>> import labelsieve
+        >>> try:
+        ...     labelsieve.load_audit("nowhere")
+        ... except labelsieve.InputError as error:
+        ...     "nowhere" in str(error)
+        True
+    """
 
     __module__ = "labelsieve"  # the name that a traceback shows
 

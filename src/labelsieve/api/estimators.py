@@ -27,9 +27,11 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         task: "classification", or "multilabel", which has only "auto" and "plain".
         outcome: As in `audit`.
         effort: As in `audit`.
-        options: A published method's own, and those of its training.
+        options: A published method's own, and those of its training. A `transition` or `mask`
+            follows the order of `classes_`, unless it names the classes.
         network: What such a method, or "auto", trains: a name, or a function that makes a torch
-            module. By default an MLP on frozen features.
+            module from `()`, `(classes)` or `(inputs, classes)`. A module itself is copied, and
+            drawn afresh unless `pretrained`. By default an MLP on frozen features.
         pretrained: Start an image network from its published weights.
         frozen: Train only its last layer.
         epochs: The length of training. By default it follows the number of rows.
@@ -45,9 +47,13 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
 
     Attributes:
         classes_ (ndarray): The classes, in the order of `predict_proba`.
+        classes_as_written_ (ndarray): The same as a CSV file spelled them, such as "1" for 1.
+        warnings_ (list): What its own audit could not judge. It is not saved.
         noise_rate_ (float): The method's `noise_rate` if you gave one. Otherwise the audit's
             estimate, for a published method from at most 20,000 rows.
         comparison_: For "auto" and "plain": which training won; `verdict` says it in words.
+            For classification, `plain`, `robust` and `baseline` (always the largest class) are
+            accuracies, and `plain_brier` and `robust_brier` decide.
         history_ (DataFrame): For a published method, a line for each epoch.
         label_scores_ (ndarray): For a method that judges rows, each row's suspicion on its own
             scale; NaN if the row was held out or has no label. It is not saved.

@@ -16,6 +16,7 @@ CLASS_MAPS = {
     # Zhang and Sabuncu, NeurIPS 2018.
     "clothes": "ankle boot>sneaker>sandal,pullover>shirt,coat>dress>coat",
 }
+"""The named maps of `asymmetric` noise. `a>b>a` is a cycle."""
 _HOW = f"Write pairs such as 'cat>dog,deer>horse', or one of these names: {', '.join(CLASS_MAPS)}."
 
 

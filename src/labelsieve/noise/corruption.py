@@ -23,6 +23,7 @@ _FIXED = {
     "uniform": matrices.uniform_matrix,
 }
 KINDS = (*_FIXED, "flip", "asymmetric", *READ_INPUTS, *REPLACE_INPUTS)
+"""The kinds of noise, by name."""
 
 
 @dataclass(frozen=True, eq=False)

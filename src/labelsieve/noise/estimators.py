@@ -12,6 +12,7 @@ from labelsieve.noise.consensus import hoc
 from labelsieve.noise.matrices import count_pairs, normalise_rows, realised_matrix
 
 ESTIMATORS = ("anchors", "dual-t", "hoc", "confident-joint")
+"""The names that `estimate_transition` takes."""
 PERCENTILE = 97.0
 
 

@@ -21,7 +21,15 @@ class _Answer(Enum):
 
 
 DROP = _Answer.DROP
-"""As an answer in a review: the row has no true label, and is to be left out."""
+"""As an answer in a review: the row has no true label, and is to be left out.
+
+Examples:
+    >>> import labelsieve
+    >>> from sklearn.datasets import load_iris
+    >>> result = labelsieve.audit(*load_iris(return_X_y=True))
+    >>> result.with_reviews({0: labelsieve.DROP}).reviews
+    {0: labelsieve.DROP}
+"""
 
 
 @dataclass(frozen=True)
