@@ -1,6 +1,8 @@
-"""What the site takes from outside docs/: the README, the changelog and the commands' help."""
+"""What the site takes from outside docs/: the README, the changelog, help texts and names."""
 
+import re
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
@@ -22,7 +24,18 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
+    markdown = re.sub(r"<!-- names of (\S+) -->", lambda found: names(found[1]), markdown)
     return markdown.replace("<!-- commands -->", commands())
+
+
+def names(package: str) -> str:
+    """For a package whose names are imported on first use, which mkdocstrings cannot see."""
+    module = import_module(package)
+    return "\n\n".join(
+        f"::: {getattr(module, name).__module__}.{name}\n"
+        "    options: {show_root_full_path: false}"
+        for name in getattr(module, "__all__", ())
+    )
 
 
 @cache
