@@ -99,3 +99,9 @@ def test_only_the_winner_of_a_trial_is_fitted_to_all_rows(blobs, monkeypatch):
     )
     assert RobustClassifier().fit(X, y).comparison_.basis.startswith("hidden labels")
     assert sorted(sizes) == [100, 100, 100, 100, 200]
+
+
+def test_the_score_is_scikit_learns_accuracy(blobs):
+    X, y, truth = blobs(classes=2)
+    model = RobustClassifier(effort="fast").fit(X, y)
+    assert model.score(X, truth == 1) == model.score(X, truth) > 0.9

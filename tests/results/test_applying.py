@@ -21,7 +21,7 @@ def test_only_peoples_decisions_change_the_data(audit_of, command, pets, suffix)
     write_results(pets, f"data.{suffix}")
     audit_of(f"data.{suffix}", "--id", "tag")
     expected = read_table(f"data.{suffix}").frame
-    assert "Nothing was changed" in command("apply", "audit", "--out", f"new.{suffix}")
+    assert "No label was corrected" in command("apply", "audit", "--out", f"new.{suffix}")
     pd.testing.assert_frame_equal(read_table(f"new.{suffix}").frame, expected)
 
     decide({0: "cat", 30: "cat", 31: DROP, 32: DROP, 100: "owl", 119: DROP})

@@ -12,6 +12,7 @@ from sklearn.metrics import f1_score
 
 import labelsieve
 from labelsieve import DROP, InputError
+from labelsieve.api.datasets import make_dataset
 from labelsieve.api.estimators import estimator_for
 from labelsieve.io.reading import read_table
 from labelsieve.io.writing import write_results
@@ -232,6 +233,14 @@ def test_from_a_clean_file_through_noise_to_predictions(task, result, data, comm
     assert wrong(result, predicted["predicted"], case.truth).mean() < 0.05
     command("audit", "noisy.csv", *reading, "--pred-probs", "predicted.jsonl", "--out", "again")
     assert labelsieve.load_audit("again").rows["flagged"].mean() > 0.05
+
+
+def test_near_copies_are_found_though_they_share_a_rare_label(task):
+    case, rng = CASES[task], np.random.default_rng(0)
+    X = np.hstack([case.X, rng.normal(size=(ROWS, 9))])
+    X = np.vstack([X, X[:40] + rng.normal(0, 1e-4, (40, 12))])
+    dataset = make_dataset(X, case.given + case.given[:40], task=task)
+    assert set(dataset.near_duplicates) == {(row, ROWS + row) for row in range(40)}
 
 
 def test_a_column_that_restates_the_label_is_left_out(task, result):

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
@@ -115,11 +117,9 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose whole label is predicted. `y` is read as in `fit`."""
-        predicted, kind = self.predict(X), self.trained_.kind
-        truths, guesses = (
-            kind.keys(kind.cells(one, "y", len(predicted))) for one in (y, predicted)
-        )
-        return float(np.average(np.equal(list(truths), list(guesses)), weights=sample_weight))
+        predicted, task = self.predict(X), find_task(self.task)
+        truths, guesses = (task.targets(self.trained_, labels) for labels in (y, predicted))
+        return float(accuracy_score(truths, guesses, sample_weight=sample_weight))
 
     def _adopt(self, trained: Trained) -> Self:
         super()._adopt(trained)
@@ -189,6 +189,11 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         unnamed = isinstance(X, pd.DataFrame) and X.columns.equals(pd.RangeIndex(X.shape[1]))
         is_array = unnamed and all(dtype.kind in "iuf" for dtype in X.dtypes)
         return super().fit(X.to_numpy(float) if is_array else X, y, groups, trusted)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions for `X`. `y` is read as in `fit`."""
+        check_is_fitted(self)
+        return super().score(X, find_task(self.task).targets(self.trained_, y), sample_weight)
 
     def _adopt(self, trained: Trained) -> Self:
         self.tolerance_ = trained.kind.form()["tolerance"]

@@ -37,7 +37,7 @@ def apply(
         say(f"  {count:,} {change} by {grounds}")
     if done.changes.empty:
         say(
-            "Nothing was changed. Decide on rows with labelsieve review, or take the audit's "
+            "No label was corrected. Decide on rows with labelsieve review, or take the audit's "
             "word with --accept-above P or --drop-flagged."
         )
     say(f"\nChanges: {done.changes_path}")

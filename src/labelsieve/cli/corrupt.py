@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 _CLASSES_SHOWN = 12
-_KINDS = "symmetric, pair, uniform, flip, asymmetric, idn, boundary, open-set or damaged"
+_KINDS = (
+    "symmetric; for classification also pair, uniform, flip, asymmetric, idn, boundary, open-set "
+    "or damaged"
+)
 
 
 def corrupt(

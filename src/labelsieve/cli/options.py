@@ -96,8 +96,8 @@ IsOutcome = Annotated[
     bool,
     Option(
         "--outcome",
-        help="The label records what happened, such as a sale, and is no judgement of the inputs. "
-        "Only an all but impossible one is flagged or corrected.",
+        help="For classification: the label records what happened, such as a sale, and is no "
+        "judgement of the inputs. Only an all but impossible one is flagged or corrected.",
     ),
 ]
 Seed = Annotated[

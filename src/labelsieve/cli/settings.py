@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from labelsieve.results.record import Record
 
 Given = Mapping[str, Any]  # the settings that were typed, by name
-_FIX_THE_LABELS = ("sheet", "label", "task", "missing", "exact_labels")
+_FIX_THE_LABELS = ("sheet", "label", "task", "tolerance", "missing", "exact_labels")
 _OPPOSITES = {"ignore": "keep", "keep": "ignore"}
 
 

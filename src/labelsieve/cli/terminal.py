@@ -42,10 +42,13 @@ def headline(result: Record, folder: object) -> str:
 
 
 def describe(result: Record, folder: object) -> None:
+    from labelsieve._utils.names import listing
     from labelsieve.results.report import shorten, suggestion
 
     warn(result.warnings)
     say(headline(result, folder))
+    if result.classes:
+        say(f"Classes: {listing(result.classes, 6)}.")
     if result.reviews:
         say(f"Earlier decisions kept: {len(result.reviews):,}.")
     issues = result.issues()

@@ -53,7 +53,9 @@ def build_dataset(
         values = ballots.filled
     candidates = Candidates(source, data, keep, ignore, warnings)
     group_codes = _read_groups(groups, len(values))
-    column = replace(column, cells=values, groups=group_codes, margins=margins)
+    column = replace(
+        column, cells=values, decimal=candidates.decimal, groups=group_codes, margins=margins
+    )
     labels = kind.read(column, candidates.useful, warnings)
     check_unlabelled(labels, margins, warnings)
     chosen = candidates.select(labels)
@@ -66,7 +68,8 @@ def build_dataset(
     has_label = labels.codes != MISSING if ballots is None else ~ballots.unlabelled
     counted = inputs.take(data) if margins.any() else inputs
     copies = find_copies(counted)
-    near = find_near_copies(counted, copies, labels.codes[data])
+    classes = np.where(kind.codes_are_classes, labels.codes[data], MISSING)
+    near = find_near_copies(counted, copies, classes)
     names = tuple(source.frame.columns)
     uses = dict.fromkeys(names, "") | {column.name: column.kind.value for column in chosen.columns}
     return Dataset(

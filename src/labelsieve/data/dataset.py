@@ -70,6 +70,7 @@ class LabelColumn:
     exact: bool = False  # keep spellings apart
     from_text: bool = False  # the file has no types
     order: Sequence[Hashable] = ()  # the classes, where the labels are names for numbers
+    decimal: str = "."  # the mark in the file's other columns
     groups: np.ndarray | None = None  # the user's, as codes
     margins: np.ndarray | np.bool_ = np.False_  # the rows that are not data; their cells are None
 
@@ -93,6 +94,7 @@ class LabelKind(Protocol):
     """
 
     task: ClassVar[str]
+    codes_are_classes: ClassVar[bool] = False  # so that rows with one label are of one kind
 
     @property
     def classes(self) -> tuple[Hashable, ...]:

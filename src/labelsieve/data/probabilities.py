@@ -31,7 +31,7 @@ def class_columns(dataset: Dataset, value: Any) -> np.ndarray:
     if (bad := (matrix < -1e-9).any(axis=1)).any():
         raise InputError(
             f"pred_probs has negative values, first in row {bad.argmax()}. "
-            "If these are logits, apply softmax first."
+            "If these are logits, apply softmax first, or for multilabel the sigmoid."
         )
     return matrix
 

@@ -15,7 +15,7 @@ from labelsieve.data.columns import (
 )
 from labelsieve.data.dataset import Column, Kind, Labels, Reading
 from labelsieve.data.sources import FEATURES, IMAGE, TEXT, Source, to_matrix, without
-from labelsieve.io.cells import uses_decimal_comma
+from labelsieve.io.cells import decimal_mark
 from labelsieve.io.images import Images
 
 
@@ -40,7 +40,8 @@ class Candidates:
         if both := set(keep) & set(ignore):
             raise InputError(f"{listing(sorted(both))} is both kept and ignored. Choose one.")
         self._keep, self._ignore, self._warnings = keep, ignore, warnings
-        self._read = read = _read_all(source, ignore, warnings)
+        self.decimal = decimal_mark(source.frame.drop(columns=ignore, errors="ignore"))
+        self._read = read = _read_all(source, ignore, self.decimal, warnings)
         self._as_written = [column for column, _ in read.values() if column.kind == Kind.CATEGORY]
         for column in self._as_written:
             if column.name not in keep:
@@ -99,7 +100,7 @@ class Candidates:
 
 
 def _read_all(
-    source: Source, ignore: list[str], warnings: list[str]
+    source: Source, ignore: list[str], decimal: str, warnings: list[str]
 ) -> dict[str, tuple[Column, Reading]]:
     if source.array is not None and source.array.ndim == 2:
         reading = Reading(FEATURES, Kind.VECTOR, width=source.array.shape[1])
@@ -110,7 +111,6 @@ def _read_all(
         return {IMAGE: (Column(IMAGE, Kind.IMAGE, images), reading)}
     frame = source.frame
     names = sorted(set(frame.columns) - set(ignore))
-    decimal = "," if any(uses_decimal_comma(frame[name]) for name in names) else "."
     read = {}
     for name in names:
         if name == TEXT and not source.named:

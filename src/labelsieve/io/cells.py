@@ -194,6 +194,10 @@ def parse_vectors(cells: pd.Series, width: int) -> np.ndarray:
     return matrix
 
 
+def decimal_mark(frame: pd.DataFrame) -> str:
+    return "," if any(uses_decimal_comma(cells) for _, cells in frame.items()) else "."
+
+
 def uses_decimal_comma(cells: pd.Series) -> bool:
     """Whether the column holds numbers that make sense only with a decimal comma."""
     sample = [cell for cell in spread(cells, 50) if isinstance(cell, str)]

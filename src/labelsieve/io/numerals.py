@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsieve.io.cells import as_text, has_value, parse_numbers, uses_decimal_comma
+from labelsieve.io.cells import as_text, decimal_mark, has_value, parse_numbers, uses_decimal_comma
 
 # Digits and separators only. A number would lose a unit, or the zeros of a code such as 007.
 _BARE = r"-?(?:0|0?[.,][0-9]+|[1-9][0-9.,' ]*|0[.,])(?:[eE][+-]?[0-9]+)?"
@@ -20,7 +20,7 @@ _EXACT = 2**53  # the last whole number that a float tells from its neighbours
 
 def with_numbers(frame: pd.DataFrame, labels: Collection[str], one_type: bool) -> pd.DataFrame:
     """Where a column has `one_type`, placeholders such as n/a among numbers become empty."""
-    decimal = _decimal_mark(frame)
+    decimal = decimal_mark(frame)
     return pd.DataFrame({n: _typed(frame[n], decimal, n in labels, one_type) for n in frame})
 
 
@@ -31,15 +31,11 @@ def spelled_like(frame: pd.DataFrame, column: str, cells: Mapping[int, Any]) -> 
         text = as_text(frame[column])
         marked = text[text.str.contains("[.,][0-9]")]
         has_point = marked.str.contains(".", regex=False).any()
-        mark = "," if uses_decimal_comma(marked) else "." if has_point else _decimal_mark(frame)
+        mark = "," if uses_decimal_comma(marked) else "." if has_point else decimal_mark(frame)
         for row in floats:
             number = spelled[row].removesuffix(".0") if marked.empty else spelled[row]
             spelled[row] = number.replace(".", mark)
     return spelled
-
-
-def _decimal_mark(frame: pd.DataFrame) -> str:
-    return "," if any(uses_decimal_comma(cells) for _, cells in frame.items()) else "."
 
 
 def _typed(cells: pd.Series, decimal: str, are_labels: bool, one_type: bool) -> pd.Series:

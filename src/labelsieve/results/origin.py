@@ -104,7 +104,7 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
 def _holds(kind: LabelKind, frame: pd.DataFrame, names: list[str], keys: np.ndarray) -> bool:
     try:
         return np.array_equal(label_keys(kind, kind.cells(frame[names], "--label")), keys)
-    except (InputError, KeyError):  # cells of another kind, or no such columns
+    except (InputError, KeyError, TypeError):  # cells of another kind, or no such columns
         return False
 
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from labelsieve.data import Inputs, Kind
 from labelsieve.data.columns import infer_reading, read_column
-from labelsieve.io.cells import uses_decimal_comma
+from labelsieve.io.cells import decimal_mark
 from labelsieve.io.images import Images
 from labelsieve.results.origin import Origin, preview_images
 from labelsieve.results.report import Preview, shorten
@@ -59,7 +59,7 @@ class SourceItems:
         """For the report's excerpts: only the columns that the audit used."""
         frame, root = self._table.frame, self._table.root
         names = sorted(name for name in frame if uses.get(name) in set(Kind))
-        decimal = "," if any(uses_decimal_comma(frame[name]) for name in names) else "."
+        decimal = decimal_mark(frame[names])
         columns = tuple(
             read_column(frame[n], infer_reading(frame[n], decimal, []), root) for n in names
         )

@@ -60,6 +60,7 @@ class Session:
             "name": self.items.name,
             "classes": [str(label) for label in self.record.classes],
             "pairs": confused_pairs(self.record.without_reviews()),
+            "form": self.record.kind.form(),
             "images": self.items.has_images,
             "notes": self.notes,
         }

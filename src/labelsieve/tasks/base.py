@@ -18,6 +18,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
 from labelsieve._utils.seeds import RandomState, as_seed
 from labelsieve.data import Dataset, Inputs, LabelKind, Schema
+from labelsieve.data.frames import as_pandas
 from labelsieve.features import Featurizer
 from labelsieve.io.label_json import labels_from_json
 from labelsieve.results.label_model import Arrays, LabelModel, Scores
@@ -134,6 +135,10 @@ class Task(ABC):
     @abstractmethod
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         """The model's numbers: each class's probability, or the value."""
+
+    def targets(self, trained: Trained, y: Any) -> Any:
+        """Labels as scikit-learn's metrics take them."""
+        return as_pandas(y)
 
     @abstractmethod
     def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:

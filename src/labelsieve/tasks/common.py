@@ -36,8 +36,10 @@ class HeldOut:
 
     @property
     def verdict(self) -> str:
+        kept = "Plain training is kept, as robust training is not clearly better"
         return (
-            f"{self.winner.capitalize()} training was chosen. On {self.basis}, the {self.measure} "
+            f"{'Robust training won' if self.winner == 'robust' else kept}. "
+            f"On {self.basis}, the {self.measure} "
             f"is {self.robust:.3g} robust, {self.plain:.3g} plain, and {self.baseline:.3g} for a "
             "constant guess."
         )
@@ -87,12 +89,15 @@ def scores_of(
     error_model, errors = found.error_model, found.error_model.probabilities()
     flagged = choose_flags(errors, found.disputed, error_model.noisy)
     conclusive = found.conclusive or bool(flagged.any())
+    reasons = unflagged_reasons(errors)
+    if not conclusive:
+        reasons[:] = "Not judged: the inputs say too little about the labels."
     return Scores(
         model=model,
         error_model=error_model if conclusive or error_model.blind else error_model.widened(),
         errors=errors * conclusive,
         flagged=flagged,
-        reasons=unflagged_reasons(errors * conclusive),
+        reasons=reasons,
         conclusive=conclusive,
         features=features,
         predictions=predictions,

@@ -24,6 +24,10 @@ FORMS = {
     "semicolons": ";".join,
     "json": json.dumps,
     "python": str,
+    "ticks": lambda names: json.dumps({name: name in names for name in NAMES}),
+    "tuples": lambda names: str(tuple(names)),
+    "brackets": lambda names: f"[{', '.join(names)}]",
+    "postgres": lambda names: "{" + ",".join(names) + "}",
     "label studio": lambda names: json.dumps({"choices": names}),
 }
 
@@ -38,6 +42,8 @@ def read(y, **options):
     [
         LISTS,
         list(map(set, LISTS)),
+        [("; " if row % 7 == 0 else ", ").join(names) for row, names in enumerate(LISTS)],
+        [str(set(names)) for names in LISTS],
         pd.Series(map(np.array, LISTS)),
         [str(np.array(names)) for names in LISTS],
         pd.Series(["|".join(names) or None for names in LISTS]),
@@ -61,6 +67,31 @@ def test_a_matrix_has_its_columns_for_classes(form):
     assert classes == (0, 1, 2) and (marks == MARKS).all()
 
 
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_row_of_marks_may_be_text(separator):
+    classes, marks = read([separator.join(map(str, row)) for row in MARKS * 1])
+    assert classes == (0, 1, 2) and (marks == MARKS).all()
+
+
+def test_a_gap_in_a_matrix_is_a_zero_and_a_row_of_gaps_has_no_label():
+    y = MARKS * 1.0
+    y[0, 1] = y[1] = np.nan
+    labels = make_dataset(X, y, task="multilabel").labels
+    assert labels.classes == (0, 1, 2) and labels.given[:2].tolist() == [[1, 0, 0], None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "classes"),
+    [
+        (["c# java", "c#", "f# c", "c java", "f#", "java"], ("c", "c#", "f#", "java")),
+        ([1, "1|2", 2], ("1", "2")),
+        (["#a #b", "#b", "#a"], ("#a", "#b")),
+    ],
+)
+def test_a_separator_is_told_from_the_names(cells, classes):
+    assert tuple(map(str, read(cells * (120 // len(cells)))[0])) == classes
+
+
 def test_numbered_classes_are_not_taken_for_a_matrix():
     classes, marks = read([np.flatnonzero(row).tolist() for row in MARKS])
     assert classes == (0, 1, 2) and (marks == MARKS).all()
@@ -77,6 +108,7 @@ def test_an_empty_list_is_a_label_and_none_is_not():
 @pytest.mark.parametrize(
     ("y", "message"),
     [
+        (2 * MARKS - 1, "a matrix with -1"),
         ([[]] * 120, "No row has a class"),
         ([[["a"], "b"]] * 120, "lists within lists"),
         (pd.DataFrame({"a": 0, "b": np.arange(120) % 3}), "each hold 0 or 1, but they hold '2'"),
@@ -132,6 +164,22 @@ def test_a_column_for_each_class_keeps_its_words(command, no, yes):
     labels = pd.DataFrame(np.where(MARKS, yes, no), columns=NAMES)
     assert corrected(command, labels, ["r&d"]) == [no, no, yes]
     assert pd.read_csv("b.changes.csv").loc[0, ["given", "new"]].tolist() == ['["C#"]', '["r&d"]']
+
+
+def test_the_classes_that_stay_keep_their_order(command):
+    labels = pd.DataFrame({"y": ["r&d|C#", *map("|".join, LISTS[1:])]})
+    assert corrected(command, labels, NAMES) == ["r&d|C#|data science"]
+
+
+def test_a_row_of_totals_under_the_columns_is_no_label():
+    frame = pd.DataFrame(MARKS * 1, columns=NAMES)
+    frame.loc[119] = frame[:119].sum()
+    assert make_dataset(X, frame, task="multilabel").labels.given[119] is None
+
+
+def test_a_row_of_the_wrong_length_is_no_list_of_classes():
+    with pytest.raises(InputError, match="not a row of 3 zeros and ones"):
+        ClassSets((0, 1, 2), "matrix").parse([0, 1])
 
 
 def test_columns_that_spell_out_the_list_are_left_out():

@@ -28,6 +28,7 @@ def read(cells):
         ["1,200.5", "n/a", "−3", "7.25"],
         ["1.200,5", "?", "-3", "7,25"],
         ["$1,200.50", "NaN", "-$3", "$7.25"],
+        [1200.5, None, -3, "7,25"],
         pd.array([1200.5, pd.NA, -3, 7.25]),
     ],
 )
@@ -72,10 +73,10 @@ def test_the_page_gives_back_every_number_exactly(value):
 @pytest.mark.parametrize(
     ("form", "separator", "new"),
     [
-        ("{:.2f}", ",", "41.5"),
-        ("${:.2f}", ",", "$41.5"),
-        ("{:.2f} €", ";", "41,5 €"),
-        ("{:.2f}", ";", "41,5"),
+        ("{:.2f}", ",", "41.50"),
+        ("${:.2f}", ",", "$41.50"),
+        ("{:.2f} €", ";", "41,50 €"),
+        ("{:.2f}", ";", "41,50"),
     ],
 )
 def test_a_new_value_is_written_like_the_old(command, form, separator, new):
@@ -101,6 +102,37 @@ def test_a_new_value_is_written_like_the_old(command, form, separator, new):
     assert Path("b.csv").read_text() == Path("a.csv").read_text().replace(cells[0], new, 1)
 
 
+@pytest.mark.parametrize(("cell", "new"), [("{},{:03}", "21,500"), ("{}.{:03}", "21,5")])
+def test_three_digits_after_a_mark_are_read_as_the_file_has_it(command, cell, new):
+    lines = [
+        f"{x:.2f};".replace(".", ",") + cell.format(20 + i % 9, i) for i, x in enumerate(X[:, 0])
+    ]
+    Path("a.csv").write_text("\n".join(["x;y", *lines]))
+    command(
+        "audit",
+        "a.csv",
+        "--label",
+        "y",
+        "--task",
+        "regression",
+        "--effort",
+        "fast",
+        "--out",
+        "audit",
+    )
+    result = labelsieve.load_audit("audit")
+    assert result.rows["given"][1] == (21.001 if "," in cell else 21001)
+    result.with_reviews({0: 21.5}).save("audit")
+    labelsieve.apply("audit", "b.csv")
+    assert Path("b.csv").read_text().splitlines()[1].endswith(f";{new}")
+
+
+def test_keys_tell_close_numbers_apart_but_not_a_float32_from_its_text():
+    cells = np.array([5000001, 5000004, float(np.float32(0.1)), "0.1"], object)
+    first, second, short, text = Numbers().keys(cells)
+    assert first != second and short == text
+
+
 def test_a_model_is_not_trained_on_the_audit_of_other_values():
     audit = labelsieve.audit(X, PRICES, task="regression", effort="fast")
     with pytest.raises(InputError, match="other rows or labels"):
@@ -116,3 +148,17 @@ def test_the_classifier_points_to_the_regressor():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("cells", "value", "new"),
+    [
+        (["$3,127.42", "-$11.00"], -1680.1, "-$1,680.10"),
+        (["3.816 €", "929 €"], 1929.0, "1.929 €"),
+        (["", "1.5", "2.25"], 3.0, "3"),
+        (["n/a", 1.5, 2], 3.0, 3),
+    ],
+)
+def test_a_number_is_written_in_the_manner_of_its_column(cells, value, new):
+    frame = pd.DataFrame({"y": cells}, dtype=object)
+    assert Numbers().write({0: value}, frame) == {"y": {0: new}}

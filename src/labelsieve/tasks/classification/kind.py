@@ -25,7 +25,7 @@ _NEW = "new:"
 
 @dataclass(frozen=True)
 class Classes(LabelKind):
-    task = "classification"
+    task, codes_are_classes = "classification", True
     classes: tuple[Hashable, ...] = ()
     spellings: Mapping[Hashable, Hashable] = field(default_factory=dict, compare=False, repr=False)
 

@@ -15,7 +15,8 @@ from labelsieve.data.labels import TRUTH
 from labelsieve.io.writing import plain_cell
 
 _SURE = "|;,\n\t"
-SEPARATORS = _SURE + "#/ "
+SEPARATORS = _SURE + "#/ "  # these are also found in names
+_BRACKETED = re.compile(r"(?s)(?:set)?([\[({])(.*)[\])}]")
 _SAMPLE = 5000
 
 
@@ -28,37 +29,59 @@ def items_of(cell: Any, separator: str) -> list[Any] | None:
     if is_blank(cell):
         return None
     cell = parsed(cell) if isinstance(cell, str) else cell
+    if isinstance(cell, Mapping) and all(isinstance(mark, int) for mark in cell.values()):
+        return [name for name, mark in cell.items() if mark]
     if isinstance(cell, Mapping) and len(cell) == 1:
         (cell,) = cell.values()
     if isinstance(cell, str):
-        parts = cell.split(separator.strip() or separator) if separator else [cell]
+        if not separator and (found := _BRACKETED.fullmatch(cell.strip())):
+            return [part.strip("'\"") for part in items_of(found[2], ",") or ()]
+        parts = (
+            re.split(f"[{re.escape(separator.replace(' ', '') or ' ')}]", cell)
+            if separator
+            else [cell]
+        )
         return [part.strip() for part in parts if part.strip()]
-    return [i for i in map(plain_cell, cell) if not is_blank(i)] if np.iterable(cell) else [cell]
+    items = [plain_cell(item) for item in cell] if np.iterable(cell) else [cell]
+    filled = [item for item in items if not is_blank(item)]
+    if items and not filled:
+        return None
+    return [item or 0 for item in items] if all(item in (0, 1) for item in filled) else filled
 
 
 def are_joined(cells: Iterable[Any]) -> bool:
     """Whether the cells are plain text, and not lists."""
-    first = next((cell for cell in cells if not is_blank(cell)), None)
-    return isinstance(first, str) and isinstance(parsed(first), str)
+    texts = (cell.strip() for cell in cells if isinstance(cell, str))
+    return any(text and not _BRACKETED.fullmatch(text) for text in texts)
 
 
 def find_separator(cells: Iterable[Any]) -> str:
-    """The one that leaves the fewest different classes, with its space if it usually has one."""
+    """The one that leaves the fewest different classes, with its space if it usually has one.
+
+    Any others that some cells use in its place come after it.
+    """
     texts = list(dict.fromkeys(cell.strip() for cell in cells if isinstance(cell, str)))[:_SAMPLE]
     used = [mark for mark in SEPARATORS if any(mark in text for text in texts)]
-    used = used if set(used) & set(_SURE) else ["", *used]  # the others are also found in names
-    mark = min(
-        used, key=lambda m: len({item for text in texts for item in items_of(text, m) or ()})
-    )
-    joined = [text for text in texts if mark and mark in text]
-    return mark + " " * (sum(f"{mark} " in text for text in joined) > len(joined) / 2)
+    used = [m for m in used if m in _SURE or not any(m in (t[:1], t[-1:]) for t in texts)]
+    used = used if set(used) & set(_SURE) else ["", *used]
+
+    def count(marks: str) -> int:
+        return len({item for text in texts for item in items_of(text, marks) or ()})
+
+    mark = min(used, key=count)
+    holding = [text for text in texts if mark and mark in text]
+    found = mark + " " * (sum(f"{mark} " in text for text in holding) > len(holding) / 2)
+    return found + "".join(m for m in used if m and m in _SURE and count(mark + m) < count(mark))
 
 
-def are_marks(rows: Sequence[list[Any] | None], width: int) -> bool:
-    return width > 1 and all(
-        row and len(row) == width and all(isinstance(i, int | float) and i in (0, 1) for i in row)
-        for row in rows
-    )
+def joined(names: Iterable[Hashable], separator: str) -> str:
+    return (separator[:2] if separator[1:2] == " " else separator[0]).join(map(str, names))
+
+
+def are_marks(
+    rows: Iterable[list[Any] | None], width: int, marks: tuple = (0, 1, "0", "1")
+) -> bool:
+    return width > 1 and all(r and len(r) == width and all(i in marks for i in r) for r in rows)
 
 
 def are_names(columns: tuple[Hashable, ...]) -> bool:
@@ -77,15 +100,13 @@ def from_columns(frame: pd.DataFrame, named: bool) -> list[list[Any] | None]:
 def to_columns(rows: Mapping[int, list[bool]], frame: pd.DataFrame) -> dict[str, dict[int, Any]]:
     """The cells that change, with yes and no written as the frame has them."""
     (marks, blank), cells = _marks(frame), frame.to_numpy(object)
+    noes, unlabelled = ~marks & ~blank, blank.all(axis=1)
+    no, yes = [*cells[noes][:1], None][0], cells[marks][0]
     written: dict[str, dict[int, Any]] = {}
     for k, name in enumerate(frame):
-        own, no = cells[:, k], ~marks & ~blank
-        words = (
-            [*own[no[:, k]][:1], *cells[no][:1], None],
-            [*own[marks[:, k]][:1], *cells[marks][:1]],
-        )
-        changed = (r for r in rows if rows[r][k] != marks[r, k] or blank[r].all())
-        written[name] = {row: words[rows[row][k]][0] for row in changed}
+        words = [*cells[noes[:, k], k][:1], no][0], [*cells[marks[:, k], k][:1], yes][0]
+        changed = (row for row in rows if rows[row][k] != marks[row, k] or unlabelled[row])
+        written[name] = {row: words[rows[row][k]] for row in changed}
     return written
 
 
@@ -94,17 +115,31 @@ def writer_like(cells: list[Any], classes: Sequence[Hashable]) -> Callable[[list
     if are_joined(cells):
         unused = (mark for mark in SEPARATORS if not any(mark in str(name) for name in classes))
         separator = find_separator(cells) or next(unused)
-        return lambda items: separator.join(map(str, items))
+        return lambda items: joined(items, separator)
     example: Any = next((cell for cell in cells if items_of(cell, "")), [])
+    example = example.strip() if isinstance(example, str) else example
     content = parsed(example) if isinstance(example, str) else example
 
+    comma = ", " if any(isinstance(cell, str) and ", " in cell for cell in cells) else ","
+
     def written(items: list[Any]) -> Any:
-        wrapped = dict.fromkeys(content, items) if isinstance(content, Mapping) else items
+        wrapped: Any = items
+        if isinstance(content, Mapping):
+            ticks = all(isinstance(mark, int) for mark in content.values())
+            wrapped = (
+                {name: name in items for name in classes}
+                if ticks
+                else dict.fromkeys(content, items)
+            )
         if not isinstance(example, str):
             return wrapped
-        return (
-            str(wrapped) if re.match(r"\W*?'", example) else json.dumps(wrapped, ensure_ascii=False)
-        )
+        if isinstance(content, list | dict) and re.match(r"\W*?'", example):
+            return str(wrapped)
+        if isinstance(content, list | dict):
+            return json.dumps(wrapped, ensure_ascii=False)
+        quote = "'" * ("'" in example[:2]) or '"' * ('"' in example[:2])
+        inside = comma.join(f"{quote}{item}{quote}" for item in items)
+        return example[0] + inside + "," * (len(items) == 1 and example[:2] == "('") + example[-1]
 
     return written
 
@@ -113,10 +148,14 @@ def _marks(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Where the frame says yes, and where it is blank."""
     codes, distinct = pd.factorize(frame.astype(str).mask(frame.isna()).to_numpy(object).ravel())
     words = [*(canonical(cell).lower() for cell in distinct), ""]
-    if unknown := [word for word in words if word not in TRUTH]:
+    codes = codes.reshape(frame.shape)
+    if any(words[code] not in TRUTH for code in codes[-1]) and len(codes) > 1:  # such as totals
+        codes[-1] = -1
+    if unknown := [words[code] for code in np.unique(codes) if words[code] not in TRUTH]:
         raise InputError(
             f"Several label columns must each hold 0 or 1, but they hold {listing(unknown, 3)}. "
             f"For one column of classes, name only that and {use_task('classification')}."
         )
-    codes = codes.reshape(frame.shape)
-    return np.array([TRUTH[word] for word in words])[codes], (np.array(words) == "")[codes]
+    return np.array([TRUTH.get(word, False) for word in words])[codes], (np.array(words) == "")[
+        codes
+    ]

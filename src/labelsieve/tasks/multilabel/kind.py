@@ -44,25 +44,28 @@ class ClassSets(LabelKind):
     def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
         absent = set(map(canonical, column.missing))
         cells = [None if isinstance(c, str) and canonical(c) in absent else c for c in column.cells]
-        joined = forms.are_joined(cells)
-        if joined:  # text has no other way to say "no class"
-            blank = np.fromiter(map(forms.is_blank, column.cells), bool) & ~column.margins
-            cells = ["" if is_blank else cell for cell, is_blank in zip(cells, blank, strict=True)]
-            if blank.any():
-                warnings.append(f"Empty labels were read as rows of no class: {blank.sum():,}.")
-        separator = forms.find_separator(cells) if joined else ""
-        items = [[] if joined and c == "" else forms.items_of(c, separator) for c in cells]
+        separator = forms.find_separator(cells) if forms.are_joined(cells) else ""
+        items = [forms.items_of(cell, separator) for cell in cells]
         kind = _kind_of([one for one in items if one is not None], column, separator, warnings)
+        if kind.shape == "text":  # it has no other way to say "no class"
+            empty = np.array([isinstance(cell, str) and not cell.strip() for cell in cells])
+            if not empty.any():
+                empty = np.fromiter(map(forms.is_blank, column.cells), bool) & ~column.margins
+            for row in np.flatnonzero(empty):
+                cells[row], items[row] = "", []
+            if empty.any():
+                warnings.append(f"Empty labels were read as rows of no class: {empty.sum():,}.")
         parse = cache(kind.parse)
         labels = np.fromiter((one if one is None else parse(tuple(one)) for one in items), object)
         given = np.fromiter((one if one is None else kind.shaped(one) for one in labels), object)
         codes = pd.factorize(labels)[0]
+        spelled = [kind.shape == "text" and isinstance(c, str) for c in cells] & (codes != MISSING)
         sizes = kind.marks(labels).sum(axis=0)
         if rare := [c for c, size in zip(kind.classes, sizes, strict=True) if size < RARE]:
             warnings.append(
                 f"Classes with fewer than {RARE} rows are too rare to check well: {listing(rare)}."
             )
-        return Labels(codes, np.fromiter(cells, object) if joined else given, kind)
+        return Labels(codes, np.where(spelled, np.fromiter(cells, object), given), kind)
 
     def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
         marks = self.marks(labels.given)
@@ -72,6 +75,8 @@ class ClassSets(LabelKind):
         items = self._items(cell)
         if items is None or (unknown := [i for i in items if self._code(i) is None]):
             what = repr(cell) if items is None else listing(unknown, 3)
+            if self.shape == "matrix":
+                raise InputError(f"{cell!r} is not a row of {len(self.classes)} zeros and ones.")
             raise InputError(
                 f"{what} is not among the classes. Give a list of any of {listing(self.classes)}, "
                 "an empty list for none, or labelsieve.DROP."
@@ -80,8 +85,7 @@ class ClassSets(LabelKind):
 
     def marks(self, cells: np.ndarray) -> np.ndarray:
         """Rows × classes; a row without a label has none."""
-        own = (tuple(cell) if isinstance(cell, list) else cell for cell in cells)
-        codes, distinct = pd.factorize(np.fromiter(own, object))
+        codes, distinct = _distinct(cells)
         marks = np.zeros((len(distinct) + 1, len(self.classes)), bool)
         for code, cell in enumerate(distinct):
             marks[code, list(self.classes_in(self.parse(cell)))] = True
@@ -97,14 +101,15 @@ class ClassSets(LabelKind):
         if self.shape == "matrix":
             return [int(name in label) for name in self.classes]
         names = self.listed(label)
-        return (self.separator or "|").join(map(str, names)) if self.shape == "text" else names
+        return forms.joined(names, self.separator) if self.shape == "text" else names
 
     def show(self, cell: Any) -> str:
         return ", ".join(map(str, self.listed(self.parse(cell)))) or "(no class)"
 
     def keys(self, cells: np.ndarray) -> Iterable[str]:
-        for cell in cells:
-            yield "|".join(sorted({fold(canonical(item)) for item in self._items(cell) or ()}))
+        codes, distinct = _distinct(cells)
+        names = ({fold(canonical(item)) for item in self._items(cell) or ()} for cell in distinct)
+        return np.array([*("|".join(sorted(one)) for one in names), ""], object)[codes]
 
     def write(self, labels: Mapping[int, Any], frame: pd.DataFrame) -> dict[str, dict[int, Any]]:
         if frame.shape[1] > 1:
@@ -113,9 +118,17 @@ class ClassSets(LabelKind):
             return forms.to_columns(
                 {r: [n in one for n in names] for r, one in labels.items()}, frame
             )
-        as_items = self.shaped if self.shape == "matrix" else self.listed
-        written = forms.writer_like(frame.iloc[:, 0].tolist(), self.classes)
-        return {frame.columns[0]: {row: written(as_items(one)) for row, one in labels.items()}}
+        cells = frame.iloc[:, 0].tolist()
+        written = forms.writer_like(cells, self.classes)
+
+        def items(row: int, label: frozenset[Hashable]) -> list[Any]:
+            """The classes that stay keep their order."""
+            if self.shape == "matrix":
+                return self.shaped(label)
+            codes = [*map(self._code, self._items(cells[row]) or ()), *self.classes_in(label)]
+            return [self.classes[k] for k in dict.fromkeys(codes) if k in self.classes_in(label)]
+
+        return {frame.columns[0]: {row: written(items(row, one)) for row, one in labels.items()}}
 
     def to_page(self, label: frozenset[Hashable]) -> str:
         return _SET + ",".join(map(str, self.classes_in(label)))
@@ -137,17 +150,19 @@ class ClassSets(LabelKind):
         """Another format of the file may join the classes otherwise."""
         if self.shape == "text" and isinstance(cell, str) and not cell.strip():
             return []
-        readings = (forms.items_of(cell, mark) for mark in (self.separator, *forms.SEPARATORS))
+        readings = (forms.items_of(cell, mark) for mark in (self.separator, *forms.SEPARATORS, ""))
         first = next(readings)
         for items in (
             (first, *readings) if isinstance(cell, str) and not self._knows(first) else [first]
         ):
             is_row = forms.are_marks([items], len(self.classes)) and not isinstance(cell, frozenset)
             if is_row and (self.shape == "matrix" or not self._knows(items)):
-                return [name for name, mark in zip(self.classes, items or (), strict=True) if mark]
-            if self._knows(items):
+                return [
+                    name for name, mark in zip(self.classes, items or (), strict=True) if int(mark)
+                ]
+            if self._knows(items) and self.shape != "matrix":
                 return items
-        return first
+        return first if self.shape != "matrix" or isinstance(cell, set | frozenset) else None
 
     def _knows(self, items: list[Any] | None) -> bool:
         return all(self._code(item) is not None for item in items or ())
@@ -162,6 +177,17 @@ class ClassSets(LabelKind):
         return {fold(name): code for name, code in exact.items()} | exact
 
 
+def _distinct(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `pd.factorize`, since most rows repeat another's label."""
+    flat = (
+        cell
+        if isinstance(cell, Hashable)
+        else tuple(cell if type(cell) is list else forms.items_of(cell, "") or ())
+        for cell in cells
+    )
+    return pd.factorize(np.fromiter(flat, object))
+
+
 def _kind_of(
     rows: list[list[Any]], column: LabelColumn, separator: str, warnings: list[str]
 ) -> ClassSets:
@@ -171,11 +197,18 @@ def _kind_of(
         return ClassSets(column.names, "columns")
     if forms.are_marks(rows, len(rows[0])):
         return ClassSets(tuple(range(len(rows[0]))), "matrix")
+    if len(rows[0]) > 2 and forms.are_marks(rows, len(rows[0]), (-1, 0, 1)):
+        raise InputError(
+            "The labels are a matrix with -1. Write 0 for absent, and NaN for unknown."
+        )
     if not all(pd.api.types.is_scalar(item) for row in rows for item in row):
         raise InputError("The labels hold lists within lists. Give each row one list of classes.")
     counts = Counter(item for row in rows for item in row)
     if any(isinstance(item, float) and item % 1 for item in counts):
         raise InputError(f"The labels hold fractions. For a number, {use_task('regression')}.")
+    digits = all(len(row) == 2 and str(row[1]).isdecimal() for row in rows)
+    if separator == "," and digits and len(counts) > 50:
+        raise InputError(f"The labels have decimal commas. For a number, {use_task('regression')}.")
     if all(len(row) == 1 for row in rows):
         raise InputError(f"Every row has just one class, so {use_task('classification')}.")
     alike: dict[str, list[Hashable]] = {}
@@ -195,4 +228,4 @@ def _kind_of(
         )
     names = np.fromiter((spellings[0] for spellings in alike.values()), object)
     classes = tuple(names[in_order(np.arange(len(names)), names, column.from_text)])
-    return ClassSets(classes, "text" if forms.are_joined(column.cells) else "list", separator)
+    return ClassSets(classes, "text" if separator else "list", separator)

@@ -83,6 +83,10 @@ class Multilabel(CommonTask):
             return marks.astype(int)
         return np.fromiter(map(kind.shaped, kind.labels(marks)), object)
 
+    def targets(self, trained: Trained, y: Any) -> np.ndarray:
+        kind = cast(ClassSets, trained.kind)
+        return kind.marks(kind.cells(y, "y"))
+
     def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:
         probabilities = self.outputs(trained, inputs)
         kind = cast(ClassSets, trained.kind)

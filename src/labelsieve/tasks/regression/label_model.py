@@ -18,7 +18,7 @@ from labelsieve.tasks.regression.mixture import FACTORS
 PREFIX = "regression/"
 _DOTS = 1500
 # By cause: see FACTORS.
-_CAUSES = ["Far from the prediction", "A placeholder", "The wrong sign"]
+_CAUSES = ["Off the prediction", "A placeholder", "The wrong sign"]
 _CAUSES += [f"{max(f, 1 / f):,.0f} times too {'large' if f > 1 else 'small'}" for f in FACTORS[3:]]
 
 

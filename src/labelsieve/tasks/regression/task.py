@@ -1,5 +1,6 @@
 """A number for each row."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -19,6 +20,7 @@ from labelsieve.results.record import Record
 from labelsieve.tasks.base import Corruption, Noise, Settings, Trained
 from labelsieve.tasks.common import CommonTask, HeldOut, scores_of
 from labelsieve.tasks.regression import scoring, training
+from labelsieve.tasks.regression.cells import as_values
 from labelsieve.tasks.regression.kind import Numbers
 from labelsieve.tasks.regression.label_model import PREFIX, ValueModel
 from labelsieve.tasks.regression.values import corrupt, default_tolerance
@@ -34,14 +36,19 @@ class Regression(CommonTask):
         if (tolerance := settings.tolerance) is None:
             tolerance = float(f"{default_tolerance(given):.2g}")
             warnings.append(
-                f"A label counts as wrong if it is further than {tolerance:g} from the truth: half "
-                "the median gap between two labels that differ. Set your own with --tolerance."
+                f"A label counts as wrong if it is further than {_rounded(tolerance, 2)} from the "
+                "truth: half the median gap between two labels that differ. Set your own with "
+                "--tolerance."
             )
         brought = None if settings.pred_probs is None else _brought(dataset, settings.pred_probs)
         values, effort = np.where(dataset.usable, given, np.nan), find_effort(settings.effort)
         rest = dataset.trusted, dataset.groups, tolerance, stream(settings.seed, "scores"), effort
         found = scoring.score(features, values, *rest, brought)
-        model = ValueModel(Numbers(tolerance=float(tolerance)), given, found.kept)
+        model = ValueModel(
+            replace(cast(Numbers, dataset.labels.kind), tolerance=float(tolerance)),
+            given,
+            found.kept,
+        )
         predicted = found.kept["predicted"]
         if brought is not None and np.mean(np.isclose(brought, given)[dataset.usable]) > 0.9:
             raise InputError("pred_probs repeats the labels. Bring out-of-sample predictions.")
@@ -52,7 +59,7 @@ class Regression(CommonTask):
         rows = np.flatnonzero(scores.flagged)
         spreads = found.spread[rows]
         scores.reasons[rows] = [
-            f"{cause}: the inputs point to {centre:.4g}, give or take {spread:.2g}."
+            f"{cause}: the inputs point to {_rounded(centre, 4)} ± {_rounded(spread, 2)}."
             for cause, centre, spread in zip(
                 model.causes(rows), predicted[rows], spreads, strict=True
             )
@@ -82,6 +89,9 @@ class Regression(CommonTask):
 
     predict = outputs
 
+    def targets(self, trained: Trained, y: Any) -> np.ndarray:
+        return as_values(trained.kind.cells(y, "y"), cast(Numbers, trained.kind).decimal)
+
     def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:
         return pd.DataFrame({"predicted": self.predict(trained, inputs)})
 
@@ -100,6 +110,10 @@ class Regression(CommonTask):
 
     def stored_types(self, named: bool) -> dict[str, type]:
         return STORED_TYPES | {"regressor": training.Model, "comparison": HeldOut}
+
+
+def _rounded(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):.15g}"
 
 
 def _brought(dataset: Dataset, predictions: Any) -> np.ndarray:

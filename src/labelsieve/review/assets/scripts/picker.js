@@ -30,8 +30,9 @@ function drawOptions() {
 
 // At once, even during a save: what is typed next must land in the box.
 function openPicker() {
-  if (!current() && !busy) return;
+  if (!about || (!current() && !busy)) return;
   $("search").value = editor.start(current());
+  $("picker-help").textContent = `${editor.help()} · Esc closes`;
   highlighted = null;
   $("picker").show();
   $("search").select();
@@ -68,4 +69,3 @@ $("search").oninput = () => {
   drawOptions();
 };
 $("search").placeholder = $("search").ariaLabel = editor.title;
-$("picker-help").textContent = `${editor.help} · Esc closes`;

@@ -3,7 +3,7 @@
 const NEW = "new:";
 const editor = {
   title: "Type a class's name",
-  help: "Enter chooses",
+  help: () => "Enter chooses",
   name: (choice) => choice.slice(NEW.length),
   start: () => "",
 

@@ -13,7 +13,7 @@ function tick(code) {
 
 const editor = {
   title: "Type a class's name",
-  help: "Enter ticks a class, or saves",
+  help: () => "Enter ticks a class, or saves",
   name: (choice) => classesIn(choice).map(nameOf).join(", ") || "(no class)",
 
   start(item) {
