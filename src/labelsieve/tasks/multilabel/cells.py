@@ -100,7 +100,7 @@ def from_columns(frame: pd.DataFrame, named: bool) -> list[list[Any] | None]:
 def to_columns(rows: Mapping[int, list[bool]], frame: pd.DataFrame) -> dict[str, dict[int, Any]]:
     """The cells that change, with yes and no written as the frame has them."""
     (marks, blank), cells = _marks(frame), frame.to_numpy(object)
-    noes, unlabelled = ~marks & ~blank, blank.all(axis=1)
+    noes, unlabelled = ~marks & ~blank, np.asarray(blank.all(axis=1))
     no, yes = [*cells[noes][:1], None][0], cells[marks][0]
     written: dict[str, dict[int, Any]] = {}
     for k, name in enumerate(frame):
