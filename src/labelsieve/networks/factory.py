@@ -24,6 +24,7 @@ from labelsieve.networks.bodies import (
 from labelsieve.networks.custom import CUSTOM, custom_body
 from labelsieve.networks.network import Network
 from labelsieve.networks.timm_models import timm_body
+from labelsieve.networks.variants import VARIANTS
 
 Architecture = str | Callable[..., Any]
 
@@ -65,6 +66,9 @@ class NetworkFactory:
 
         A network of another `architecture` than the factory's is neither pretrained nor frozen.
         """
+        variant, _, unchanged = (architecture or "").partition("+")
+        if variant in VARIANTS:
+            return VARIANTS[variant](self(outputs, unchanged), self.shape)
         own = architecture in (None, CUSTOM, self.architecture)
         name = self.architecture if own or architecture is None else architecture
         if isinstance(name, str):
