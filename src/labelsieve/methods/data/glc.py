@@ -24,13 +24,8 @@ class GLC(Method):
     steady: bool = option(True, "Blend a nearly singular T with the identity.")
 
     def fit(self, run: Run) -> Stage:
+        check_trusted_classes(run, "GLC")
         trusted = run.rows.take(run.rows.trusted)
-        if lacking := ((trusted.shares == 0) & (run.rows.shares > 0)).nonzero()[:, 0].tolist():
-            places = ", ".join(str(code + 1) for code in lacking)
-            raise InputError(
-                f"GLC needs trusted rows of every class, and has none of class number {places} "
-                "(counting from 1 in sorted order). Mark at least one row of each as trusted."
-            )
         untrusted = (~run.rows.trusted).nonzero()[:, 0]
         first = run.train(Stage(run), self.first_stage, rows=untrusted)
         matrix = class_means(run, run.logits(first, trusted).softmax(dim=1), trusted.labels)
@@ -38,6 +33,16 @@ class GLC(Method):
             identity = torch.eye(run.classes, device=run.device)
             matrix = matrix.lerp(identity, steadying_share(matrix))
         return run.train(CorrectedStage(run, run.network(), Transitions.constant(matrix)))
+
+
+def check_trusted_classes(run: Run, method: str) -> None:
+    shares = run.rows.take(run.rows.trusted).shares
+    if lacking := ((shares == 0) & (run.rows.shares > 0)).nonzero()[:, 0].tolist():
+        places = ", ".join(str(code + 1) for code in lacking)
+        raise InputError(
+            f"{method} needs trusted rows of every class, and has none of class number {places} "
+            "(counting from 1 in sorted order). Mark at least one row of each as trusted."
+        )
 
 
 def class_means(run: Run, probabilities: Tensor, labels: Tensor) -> Tensor:

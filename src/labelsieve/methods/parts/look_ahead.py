@@ -25,10 +25,14 @@ class TrustedBatches:
         return self.run.batch(self.index[order[: self.run.recipe.batch_size]])
 
 
-def twice_differentiable_losses(network: Network, batch: Batch) -> Tensor:
-    """Each row's cross entropy, by the kernels that have second derivatives."""
+def twice_differentiable_logits(network: Network, x: Tensor) -> Tensor:
+    """By the kernels that have second derivatives."""
     with sdpa_kernel(SDPBackend.MATH), _PlainKernels():
-        return cross_entropy(network(batch.x), batch.y, reduction="none")
+        return network(x)
+
+
+def twice_differentiable_losses(network: Network, batch: Batch) -> Tensor:
+    return cross_entropy(twice_differentiable_logits(network, batch.x), batch.y, reduction="none")
 
 
 class _PlainKernels(TorchFunctionMode):
