@@ -153,6 +153,7 @@ def default_method(record, classes):
 def test_stages_may_be_compiled_unless_they_differentiate_twice_or_freeze_the_network(record):
     _, trainings = planned(default_method(record, 2), small_run(classes=2))
     never = {"air", "fat", "isotron", "learning-to-reweight", "mart", "meta-weight-net", "vat"}
+    never |= {"ieg"}
     assert all(training.stage.compilable for training in trainings) == (record.name not in never)
 
 

@@ -127,7 +127,9 @@ def test_every_method_keeps_to_its_device(record, monkeypatch):
     fit_and_predict(method, shape, "mlp", record.needs)
 
 
-@pytest.mark.parametrize("name", ["causalnl", "reidvae", "promix", "simifeat", "vat"])
+@pytest.mark.parametrize(
+    "name", ["causalnl", "reidvae", "promix", "simifeat", "vat", "attend-in-groups"]
+)
 def test_steps_that_are_particular_to_pixels(name):
     fit_and_predict(find_record(name).method(), (9, 9, 3), "cnn")
 

@@ -18,7 +18,7 @@ def gated():
 
 
 @pytest.mark.parametrize("network", [TINY_VIT, gated], ids=["attention", "hard activations"])
-@pytest.mark.parametrize("name", ["meta-weight-net", "learning-to-reweight"])
+@pytest.mark.parametrize("name", ["meta-weight-net", "learning-to-reweight", "ieg"])
 def test_the_look_ahead_trains_layers_with_fused_kernels(name, network, make_rows, make_run):
     images, index = torch.randint(256, (24, 16, 16, 3), dtype=torch.uint8), torch.arange(24)
     run = make_run(make_rows(images, index % 3, trusted=index < 6), network=network, epochs=1)

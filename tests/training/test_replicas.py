@@ -9,7 +9,7 @@ from torch import distributed
 from benchmarks.distributed import METHODS, train_on_digits
 from benchmarks.launching import torchrun
 
-SECOND_ORDER = {"learning-to-reweight", "meta-weight-net"}
+SECOND_ORDER = {"ieg", "learning-to-reweight", "meta-weight-net"}
 ROUNDING = 1e-4
 BFLOAT16_ROUNDING = 2**-7  # its spacing at 1; each rank rounds its own part of a gradient
 
