@@ -30,8 +30,7 @@ from labelsieve.methods import Method, MethodRecord, Need, find_record, records
 from labelsieve.methods.auto import Auto
 from labelsieve.methods.parts.attack import AdversarialMethod
 from labelsieve.methods.plan import RECIPE_PREFIX, Plan
-from labelsieve.networks import NetworkFactory, default_architecture
-from labelsieve.networks.bodies import DENSE
+from labelsieve.networks import NetworkFactory, default_architecture, reads_features
 from labelsieve.noise import parse_noise
 from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
 from labelsieve.training import Recipe
@@ -120,7 +119,9 @@ class _Planner:
         encoder = settings.image_encoder or (None if pretrained else "pixels")
         self.features = View(None, settings.text_encoder, encoder if Kind.IMAGE in kinds else None)
         self.view = self.features
-        encoded = (pretrained or settings.image_encoder) and network in (None, *DENSE)
+        encoded = (pretrained or settings.image_encoder) and (
+            not network or reads_features(network)
+        )
         if images and not encoded:
             size = settings.image_size or self.protocol.image_size
             self.view = View(prepared.image_shape(size, device))

@@ -4,7 +4,19 @@ from importlib import import_module
 from typing import Any
 
 # Each public name's module. It is imported on first use, so that rankings load no torch.
-_HOMES: dict[str, str] = {}
+_HOMES = {
+    "RobustResNet": "robust_resnet",
+    "aggregate_rankings": "rankings.aggregating",
+    "Consensus": "rankings.crowd",
+    "crowd_bt": "rankings.crowd_bt",
+    "ropal": "rankings.ropal",
+    "couple": "rankings.couple",
+    "Butterfly": "butterfly",
+    "DCIC": "dcic",
+    "NoisySimilarities": "noisy_similarities",
+    "embed_graph": "cross_graph",
+    "GraphEmbedding": "cross_graph",
+}
 __all__ = sorted(_HOMES)
 
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from labelsieve._utils.options import Options, option
+from labelsieve._utils.records import SystemRecord
 from labelsieve.training import Batch, Context, Recipe, Run, Stage
 
 
@@ -71,20 +72,6 @@ class LossStage(Stage):
 
     def loss(self, batch: Batch) -> Tensor:
         return self.criterion(self.net(batch.x), batch.y)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SystemRecord:
-    """A published system. Feeds the command line and the docs."""
-
-    name: str
-    method: Callable[..., Any]  # the class or function that users call
-    family: str
-    paper: str  # authors, title if known, venue and year
-    idea: str  # in at most two short sentences
-    departures: tuple[str, ...]  # from the paper, each a sentence
-    source: str  # what the description was checked against, or that it was not
-    needs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

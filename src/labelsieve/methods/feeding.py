@@ -15,6 +15,7 @@ from labelsieve.data import Inputs, Kind, Schema
 from labelsieve.features import Features
 from labelsieve.methods.plan import Plan
 from labelsieve.methods.preparing import Layout
+from labelsieve.networks import reads_features
 from labelsieve.networks.bodies import DENSE
 from labelsieve.networks.network import evaluating
 from labelsieve.training.augmentation import plain
@@ -44,13 +45,13 @@ class FeatureFeed:
 
 def reads_pixels(plan: Plan, inputs: Inputs) -> bool:
     only_images = [column.kind for column in inputs.columns] == [Kind.IMAGE]
-    if isinstance(plan.network, str) and plan.network not in DENSE and not only_images:
+    if isinstance(plan.network, str) and not reads_features(plan.network) and not only_images:
         raise InputError(
             f"The network {plan.network!r} does not suit the inputs {listing(inputs.schema)}. Use "
             f"{' or '.join(DENSE)}; an image network needs one column of images, with "
             "any others left out by --ignore."
         )
-    pixels = only_images and plan.network not in DENSE
+    pixels = only_images and not reads_features(plan.network)
     if plan.image_size is not None and not pixels:
         raise InputError("image_size is for a network that reads pixels. Name one, or remove it.")
     return pixels

@@ -14,8 +14,7 @@ from labelsieve._utils.options import checked
 from labelsieve.methods.base import Method, MethodRecord
 from labelsieve.methods.catalogue import find_record, records
 from labelsieve.methods.supplied import MATRIX_OPTIONS, read_matrix
-from labelsieve.networks import NetworkFactory
-from labelsieve.networks.bodies import DENSE
+from labelsieve.networks import NetworkFactory, reads_features
 from labelsieve.training import Recipe
 
 RECIPE_PREFIX = "recipe."  # reaches the recipe's option where the method has one of the same name
@@ -93,7 +92,7 @@ class Plan:
 
     def _check_network(self) -> None:
         self.factory((1,), torch.device("cpu"))  # refuses what can be no network
-        if self.pretrained and self.network in DENSE:
+        if self.pretrained and reads_features(self.network):
             raise InputError(
                 "pretrained needs an image network, such as --network resnet18. Name one, or "
                 "leave pretrained out: the MLP reads pretrained features anyway."

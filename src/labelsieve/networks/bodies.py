@@ -33,10 +33,10 @@ def mlp(shape: Shape) -> Body:
 def cnn(shape: Shape) -> Body:
     """Made for a CPU: strides in place of pooling, and no work at full resolution."""
     layers = [_block(shape[0], 32, stride=2, kernel=5)]
-    layers += [_block(32, 32, stride=2) for _ in range(_halvings(shape, 48))]
+    layers += [_block(32, 32, stride=2) for _ in range(halvings(shape, 48))]
     layers += [_block(32, 48), _block(48, 96, stride=2), _block(96, 80)]
     # A coarse grid, not one global average: knowing where things are makes short runs far better.
-    sides = [math.ceil(side / 2 ** (2 + _halvings(shape, 48))) for side in shape[1:]]
+    sides = [math.ceil(side / 2 ** (2 + halvings(shape, 48))) for side in shape[1:]]
     cells = [min(3, side) for side in sides]
     strides = [side // count for side, count in zip(sides, cells, strict=True)]
     kernel = [s - (c - 1) * stride for s, c, stride in zip(sides, cells, strides, strict=True)]
@@ -53,9 +53,9 @@ def resnet9(shape: Shape) -> Body:
         return nn.Sequential(convolution, nn.MaxPool2d(2, ceil_mode=True), *rest)
 
     def residual(width: int) -> nn.Module:
-        return _Sum(nn.Sequential(_block(width, width), _block(width, width)), nn.Identity())
+        return Residual(nn.Sequential(_block(width, width), _block(width, width)), nn.Identity())
 
-    stride = 2 ** _halvings(shape, SMALL_IMAGE)
+    stride = 2 ** halvings(shape, SMALL_IMAGE)
     layers = [_block(shape[0], 64, stride, 2 * stride + 1), halve(64, 128), residual(128)]
     layers += [halve(128, 256), halve(256, 512), residual(512)]
     return nn.Sequential(Normalise(), *layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 512
@@ -81,7 +81,7 @@ def wide_resnet(depth: int, widening: int, shape: Shape) -> Body:
             f"There is no wrn-{depth}-{widening}: the depth must be 10, 16, 22, 28 and so on, and "
             "the widening at least 1, as in wrn-28-2."
         )
-    stride = 2 ** _halvings(shape, SMALL_IMAGE)
+    stride = 2 ** halvings(shape, SMALL_IMAGE)
     layers: list[nn.Module] = [_convolution(shape[0], 16, stride, 2 * stride + 1)]
     inputs = 16
     for group in range(3):
@@ -101,7 +101,7 @@ CONVOLUTIONAL: dict[str, Callable[[Shape], Body]] = {
 }
 
 
-class _Sum(nn.Module):
+class Residual(nn.Module):
     def __init__(self, branch: nn.Module, shortcut: nn.Module) -> None:
         super().__init__()
         self.branch, self.shortcut = branch, shortcut
@@ -110,7 +110,7 @@ class _Sum(nn.Module):
         return self.branch(x) + self.shortcut(x)
 
 
-def _halvings(shape: Shape, side: int) -> int:
+def halvings(shape: Shape, side: int) -> int:
     """How often an image must be halved to fit this side."""
     return max(0, math.ceil(math.log2(max(shape[1:]) / side)))
 
@@ -130,8 +130,8 @@ def _block(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Se
 def _wide_block(inputs: int, outputs: int, stride: int) -> nn.Module:
     branch = [*_block(inputs, outputs, stride), _convolution(outputs, outputs)]
     if inputs == outputs and stride == 1:
-        return _Sum(nn.Sequential(*_activation(inputs), *branch), nn.Identity())
-    projected = _Sum(nn.Sequential(*branch), _convolution(inputs, outputs, stride, 1))
+        return Residual(nn.Sequential(*_activation(inputs), *branch), nn.Identity())
+    projected = Residual(nn.Sequential(*branch), _convolution(inputs, outputs, stride, 1))
     return nn.Sequential(*_activation(inputs), projected)
 
 

@@ -23,10 +23,17 @@ from labelsieve.networks.bodies import (
 )
 from labelsieve.networks.custom import CUSTOM, custom_body
 from labelsieve.networks.network import Network
+from labelsieve.networks.short_steps import STEP, robust_mlp, robust_resnet, shorten_steps
 from labelsieve.networks.timm_models import timm_body
 from labelsieve.networks.variants import VARIANTS
 
 Architecture = str | Callable[..., Any]
+
+
+def reads_features(architecture: Architecture | None) -> bool:
+    """Whether it names a built-in dense network."""
+    name = architecture.partition("[")[0] if isinstance(architecture, str) else ""
+    return name in DENSE or name.startswith("robust-mlp-")
 
 
 def default_architecture(shape: tuple[int, ...], device: torch.device) -> str:
@@ -76,7 +83,7 @@ class NetworkFactory:
         else:
             body, width = custom_body(name, self.shape, outputs, self.pretrained)
             name = CUSTOM
-        convolutional = name not in (*DENSE, CUSTOM, SINGLE_INDEX)
+        convolutional = not reads_features(name) and name not in (CUSTOM, SINGLE_INDEX)
         if convolutional:
             body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # float16 would need loss scaling in every method's update.
@@ -97,14 +104,20 @@ class NetworkFactory:
             raise InputError("This network is the user's own. Give its factory as network=.")
         if name == SINGLE_INDEX:
             return SingleIndex(self.shape), 1, name
-        if name not in DENSE and len(self.shape) != 3:
+        if not reads_features(name) and len(self.shape) != 3:
             raise InputError(
                 f"The network {name!r} cannot read rows of features. Use mlp, linear or a module "
                 "of your own; the other networks read images."
             )
-        make = (DENSE | CONVOLUTIONAL).get(name)
-        if sizes := re.fullmatch(r"wrn-(\d+)-(\d+)", name):
+        plain, step = name, None
+        if stepped := re.fullmatch(r"(.+)\[step=(-?\d*\.?\d+(?:e-?\d+)?)]", name):
+            plain, step = stepped[1], float(stepped[2])
+        make = (DENSE | CONVOLUTIONAL).get(plain)
+        if sizes := re.fullmatch(r"wrn-(\d+)-(\d+)", plain):
             make = partial(wide_resnet, int(sizes[1]), int(sizes[2]))
+        if robust := re.fullmatch(r"robust-(resnet|mlp)-(\d+)", plain):
+            make = partial(robust_mlp if robust[1] == "mlp" else robust_resnet, int(robust[2]))
+            step = STEP if step is None else step
         if make is None or (pretrained and name in ("resnet18", "resnet34", "resnet50")):
             return timm_body(name, self.shape, pretrained)
         if pretrained:
@@ -112,7 +125,10 @@ class NetworkFactory:
                 f"There are no pretrained weights for {name}. Train it from scratch, or name a "
                 "timm model such as resnet18."
             )
-        return *make(self.shape), name
+        body, width = make(self.shape)
+        if step is not None:
+            shorten_steps(body, step)
+        return body, width, name
 
     def _custom_digest(self) -> str:
         """Of the layers and of the weights that they start from under one seed."""

@@ -31,7 +31,9 @@ def timm_body(name: str, shape: Shape, pretrained: bool) -> tuple[nn.Module, int
     elif not timm.is_model(name):
         raise InputError(
             f"There is no network {name!r}. Use linear, mlp, cnn, resnet9, resnet18, resnet34, "
-            "resnet50, wrn-DEPTH-WIDTH, a name from timm.list_models(), or a timm model's folder."
+            "resnet50, wrn-DEPTH-WIDTH, robust-resnet-DEPTH, robust-mlp-DEPTH, a name from "
+            "timm.list_models(), or a timm model's folder. The built-in residual networks take a "
+            "step, as in resnet18[step=0.1]."
         )
     try:
         arguments = json.loads("{" + text) if text else {}

@@ -1,0 +1,1 @@
+"""One order of all items, from many people's rankings of a few."""
