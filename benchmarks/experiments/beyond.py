@@ -1,6 +1,6 @@
 """Noise in features, rankings, domains, similarities and graphs.
 
-`python -m benchmarks.experiments.beyond` prints the figures on real data that the remarks quote.
+`python -m benchmarks.experiments.beyond` prints the figures that the remarks quote.
 """
 
 from functools import partial
@@ -24,13 +24,15 @@ from labelsieve import beyond
 from labelsieve.beyond.estimator import descend, outputs, seeded
 
 
-def _moons(seed: int) -> tuple[float, float]:
+def _moons(seed: int, batch_norm: bool = True) -> tuple[float, float]:
     X, y = map(torch.tensor, make_moons(200, noise=0.35, random_state=seed))
     test, truth = map(torch.tensor, make_moons(1000, noise=0.05, random_state=seed + 100))
 
     def accuracy(step: float) -> float:
         with seeded(seed):
-            network = beyond.RobustResNet(2, 2, depth=102, step=step, width=16)
+            network = beyond.RobustResNet(
+                2, 2, depth=102, step=step, width=16, batch_norm=batch_norm
+            )
         optimiser = torch.optim.SGD(network.parameters(), 0.1, momentum=0.9, foreach=True)
         for _ in range(200):
             descend(optimiser, cross_entropy(network(X.float()), y))
@@ -182,3 +184,5 @@ if __name__ == "__main__":
     for method in ("crowd-bt", "ropal", "couple"):
         ours, plain = np.mean([_trivia(method, seed) for seed in SEEDS], axis=0)
         print(f"ranking_trivia: {method} {ours:.1%}, choix {plain:.1%}")
+    short, whole = np.mean([_moons(seed, batch_norm=False) for seed in SEEDS], axis=0)
+    print(f"Two moons without batch norm: step 0.1 {short:.2f}, step 1 {whole:.2f}")

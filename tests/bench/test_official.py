@@ -139,7 +139,9 @@ def test_a_missing_set_says_which_files_go_where(tmp_path, monkeypatch, name):
     monkeypatch.setattr(official, "DEBIAN_FOLDER", tmp_path)
     with pytest.raises(InputError, match="--data-dir") as error:
         load_official(name, tmp_path)
-    assert str(tmp_path / name) in str(error.value) and SETS[name].files in str(error.value)
+    assert str(tmp_path / (SETS[name].folder or name)) in str(error.value) and SETS[
+        name
+    ].files in str(error.value)
 
 
 def test_a_file_cut_short_is_called_damaged(tmp_path, fashion):

@@ -27,6 +27,8 @@ class Benchmark:
     groups: np.ndarray
     class_map: Mapping[int, int] | None = None  # for asymmetric noise, where no named map fits
     sampled_noise: float | None = None  # from a checked sample, for a set without `gold`
+    open_set: bool = False  # -1 in `gold` marks a wrong label whose true class is not known
+    image_size: int | None = None  # the side that its images are resized to, by convention
     mirrors: bool = False  # a mirrored image is known to keep its class
     listing: bytes = b""  # stands for the content of a set too large to read for a fingerprint
     warnings: tuple[str, ...] = ()

@@ -45,7 +45,7 @@ def noisy_labels(job: Job, prepared: Prepared) -> tuple[Prepared, np.ndarray, Tr
     if real := real_labels(benchmark, noise.name):
         codes = real[1]
         gold = np.full_like(codes, -1) if benchmark.gold is None else benchmark.gold
-        known = (gold >= 0) & (codes >= 0)
+        known = ((gold >= 0) | benchmark.open_set) & (codes >= 0)
         return prepared, codes, Truth(gold, known, known & (codes != gold))
     clean = benchmark.given if benchmark.gold is None else benchmark.gold
     inputs = pool = None

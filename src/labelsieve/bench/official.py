@@ -16,6 +16,7 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve.bench.benchmark import Benchmark
+from labelsieve.bench.web_noise import LEVELS, WEB_SETS, WebSet, read_level
 from labelsieve.data import Column, Inputs, Kind
 from labelsieve.io.images import Images
 
@@ -54,12 +55,14 @@ class OfficialSet:
     read: Callable[[Finder], Benchmark]
     files: str  # in words, for someone who has to fetch them
     builds_on: str = ""  # a set whose folder is searched too
+    folder: str = ""  # if it shares one with other sets
 
 
 def load_official(name: str, data_dir: Path) -> Benchmark:
     official = SETS[name]
-    homes = [data_dir / name, data_dir, data_dir / official.builds_on, DEBIAN_FOLDER / name]
-    cure = f"Put these in {data_dir / name}, or name another folder with --data-dir: "
+    home = data_dir / (official.folder or name)
+    homes = [home, data_dir, data_dir / official.builds_on, DEBIAN_FOLDER / name]
+    cure = f"Put these in {home}, or name another folder with --data-dir: "
     try:
         return official.read(partial(_find, homes))
     except InputError:
@@ -238,6 +241,22 @@ def _clothing1m(find: Finder) -> Benchmark:
     )
 
 
+def _web_noise(web_set: WebSet, colour: str, level: int, find: Finder) -> Benchmark:
+    read = read_level(web_set, colour, level, find)
+    train, test = (Images(read.train), read.labels), (Images(read.test), read.test_labels)
+    loaded = _image_set(train, test, read.classes, mirrors=True, image_size=web_set.image_size)
+    _check(read.gold.clip(0), len(read.gold), len(read.classes))
+    files = [(path.name, path.stat().st_size) for path in (*read.train, *read.test)]
+    return replace(
+        loaded,
+        gold=read.gold,
+        open_set=True,
+        real_labels={colour: loaded.given},
+        listing=hashlib.sha256(repr(files).encode()).digest(),
+        warnings=read.warnings,
+    )
+
+
 _CIFAR_HOME = "unpacked from www.cs.toronto.edu/~kriz/cifar.html"
 _CIFAR10_FILES = f"the folder cifar-10-batches-py or cifar-10-batches-bin, {_CIFAR_HOME}"
 _CIFAR100_FILES = f"the folder cifar-100-python or cifar-100-binary, {_CIFAR_HOME}"
@@ -271,4 +290,16 @@ SETS = {
         "clean_test_key_list.txt and the folder images, which its authors give on request "
         "(github.com/Cysu/noisy_label)",
     ),
+}
+SET_NAMES = (  # in words
+    f"{', '.join(SETS)}; or red- or blue- before mini-imagenet or stanford-cars, with a level of "
+    f"noise ({', '.join(map(str, LEVELS))}), as in red-mini-imagenet-20"
+)
+SETS |= {
+    f"{colour}-{web_set.name}-{level}": OfficialSet(
+        partial(_web_noise, web_set, colour, level), web_set.files, folder="web-noise"
+    )
+    for web_set in WEB_SETS
+    for colour in ("red", "blue")
+    for level in LEVELS
 }

@@ -123,7 +123,7 @@ class _Planner:
             not network or reads_features(network)
         )
         if images and not encoded:
-            size = settings.image_size or self.protocol.image_size
+            size = settings.image_size or self.protocol.image_size or self.benchmark.image_size
             self.view = View(prepared.image_shape(size, device))
         self.network = network or default_architecture(self.view.shape or (1,), device)
         self.pretrained = pretrained and self.view.shape is not None

@@ -12,7 +12,7 @@ import torch
 from labelsieve._utils.errors import InputError
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.jobs import View
-from labelsieve.bench.official import SETS, load_official
+from labelsieve.bench.official import SET_NAMES, SETS, load_official
 from labelsieve.bench.sets import DataSpec
 from labelsieve.data import Column, Kind
 from labelsieve.features import Featurizer
@@ -113,7 +113,7 @@ def load_pool(name: str, data_dir: Path) -> tuple[Images, str]:
         return benchmark.train.columns[0].values, benchmark.fingerprint
     table = read_table(name)
     if table.format != "folder":
-        raise InputError(f"--pool takes a folder of images, or one of {', '.join(SETS)}.")
+        raise InputError(f"--pool takes a folder of images, or one of {SET_NAMES}.")
     images = Images(table.frame["image"], table.root)
     images = images[np.flatnonzero(~images.find_unreadable())]
     return images, hashlib.sha256(b"".join(map(images.digest, range(len(images))))).hexdigest()

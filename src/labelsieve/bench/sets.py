@@ -11,7 +11,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, find_column, fold, listing, match_column, name_words
 from labelsieve.api.datasets import dataset_from_table
 from labelsieve.bench.benchmark import Benchmark
-from labelsieve.bench.official import SETS, load_official
+from labelsieve.bench.official import SET_NAMES, SETS, load_official
 from labelsieve.data import MISSING, Labels, inputs_from_table
 from labelsieve.io.reading import read_table
 from labelsieve.io.tables import Table
@@ -41,8 +41,7 @@ class DataSpec:
             return load_official(self.name, self.data_dir).sample(self.rows)
         if not Path(self.name).exists():
             raise InputError(
-                f"There is no data set or file {self.name!r}. Give a path, or one of "
-                f"{', '.join(SETS)}."
+                f"There is no data set or file {self.name!r}. Give a path, or one of {SET_NAMES}."
             )
         return _load_own(self).sample(self.rows)
 

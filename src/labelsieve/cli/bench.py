@@ -42,7 +42,8 @@ def bench(
         Option(
             metavar="NAME[,...]",
             help="digits, fashion-mnist, svhn, cifar10, cifar100, cifar10n, cifar100n, clothing1m, "
-            "or the path of your own data.",
+            "web noise such as red-mini-imagenet-20 or blue-stanford-cars-40, or the path of your "
+            "own data.",
         ),
     ] = None,
     noise: Annotated[

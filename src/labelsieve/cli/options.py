@@ -114,7 +114,8 @@ Network = Annotated[
     Option(
         metavar="NAME",
         help="A named method's network: mlp (the default) or linear on features; on pixels, "
-        "cnn, resnet9, resnet18, wrn-28-2 or a timm model.",
+        "cnn, resnet9, resnet18, wrn-28-2 or a timm model. For noisy inputs, robust-mlp-110, "
+        "robust-resnet-110, or a short step as in resnet18[step=0.1].",
     ),
 ]
 Pretrained = Annotated[
