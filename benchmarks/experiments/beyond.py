@@ -131,13 +131,14 @@ def _cora(seed: int) -> tuple[float, float]:
     return agreement(0.02), agreement(0)
 
 
-def _rankings(method: str, lengths: range, what: str, remark: str) -> Experiment:
+def _rankings(method: str, lengths: range, what: str, on_trivia: float) -> Experiment:
     return Experiment(
         f"1,500 {what} of 50 items, from 10 honest annotators, 4 random ones and 6 who reverse.",
         "Kendall's τ with the true order",
         "Plackett–Luce, by choix",
         partial(_crowd, method, lengths),
-        remark=remark,
+        remark="On ranking_trivia, a real crowd that is close to chance, it does not beat choix: "
+        f"{on_trivia}% of the pairs asked about are in the right order, against 54.7%.",
     )
 
 
@@ -147,15 +148,20 @@ EXPERIMENTS = {
         "Accuracy on nearly clean inputs",
         "The same network with a step of 1",
         _moons,
+        remark="With batch norm both train stably, and the short step likely fits more of the "
+        "noise: its training loss was the lower in both seeds examined. Without batch norm it "
+        "scores 0.99, and a step of 1 stays at chance.",
     ),
-    "crowd-bt": _rankings("crowd-bt", range(3, 4), "triples", ""),
-    "ropal": _rankings("ropal", range(3, 4), "triples", ""),
-    "couple": _rankings("couple", range(2, 7), "rankings of 2 to 6", ""),
+    "crowd-bt": _rankings("crowd-bt", range(3, 4), "triples", 53.2),
+    "ropal": _rankings("ropal", range(3, 4), "triples", 54.6),
+    "couple": _rankings("couple", range(2, 7), "rankings of 2 to 6", 54.0),
     "butterfly": Experiment(
         "Half of the digits with 45% symmetric noise; the target is the other half, turned by 20°.",
         "Accuracy on the target",
         "The same four heads, with no row dropped",
         _rotated_digits,
+        remark="The turn likely causes most of the errors, which both then copy into their "
+        "pseudo-labels. With the target not turned, dropping rows gained 3 points on one seed.",
     ),
     "dcic": Experiment(
         "Two Gaussian classes, 40% and 20% of whose labels are flipped. The second class is half "
@@ -171,6 +177,8 @@ EXPERIMENTS = {
         "Accuracy on the other half, with clusters matched to classes",
         "The same with T = I",
         _similar_digits,
+        remark="The gain is small, and one seed loses. The likely reason is that the baseline "
+        "stops early too, and symmetric noise does not change a row's likeliest class.",
     ),
     "cross-graph": Experiment(
         "Cora's citations, with 40% more edges added at random.",

@@ -26,6 +26,11 @@ class GraphEmbedding(NamedTuple):
     Attributes:
         embeddings: A row for each node.
         trust: From 0 to 1 for each edge as given. The lowest are the likeliest to be false.
+
+    Examples:
+        >>> from labelsieve.beyond import embed_graph
+        >>> embed_graph([[0], [1], [2]], [(0, 1), (1, 2)], epochs=1).trust.shape
+        (2,)
     """
 
     embeddings: np.ndarray

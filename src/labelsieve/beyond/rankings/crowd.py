@@ -23,6 +23,12 @@ class Consensus(NamedTuple):
         scores: The mean μ of each item's score, by item.
         variances: The variance v of each item's score, by item.
         annotators: A row for each annotator with their mean η. Column 0 is their quality.
+
+    Examples:
+        >>> from labelsieve.beyond import aggregate_rankings
+        >>> order, scores, variances, annotators = aggregate_rankings([["a", "b"]], ["ann"])
+        >>> order, annotators[0].round(2).to_dict()
+        (['a', 'b'], {'ann': 0.91})
     """
 
     order: list[Hashable]
