@@ -110,4 +110,6 @@ def _fingerprint(rows: Rows, context: str) -> str:
     digest = hashlib.sha256(context.encode())
     for values in (rows.positions, rows.labels, rows.trusted, rows.groups, rows.confidences):
         digest.update(b"" if values is None else values.cpu().numpy().tobytes())
+    if votes := rows.votes:
+        digest.update(np.stack([votes.rows, votes.annotators, votes.codes]).tobytes())
     return digest.hexdigest()

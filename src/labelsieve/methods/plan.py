@@ -13,7 +13,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import checked
 from labelsieve.methods.base import Method, MethodRecord
 from labelsieve.methods.catalogue import find_record, records
-from labelsieve.methods.supplied import MATRIX_OPTIONS, read_matrix
+from labelsieve.methods.supplied import CLASS_OPTIONS
 from labelsieve.networks import NetworkFactory, reads_features
 from labelsieve.training import Recipe
 
@@ -52,7 +52,7 @@ class Plan:
                 raise InputError("epochs is given twice, by itself and as an option. Remove one.")
             shared["epochs"] = epochs
         recipe = Recipe().updated(shared)
-        matrices = {name: own.pop(name, getattr(method, name, None)) for name in MATRIX_OPTIONS}
+        matrices = {name: own.pop(name, getattr(method, name, None)) for name in CLASS_OPTIONS}
         network = os.fspath(network) if isinstance(network, os.PathLike) else network
         plan = cls(
             method.updated(own),
@@ -78,7 +78,9 @@ class Plan:
 
     def for_classes(self, classes: Sequence[Hashable]) -> Plan:
         """With its matrices read, and put into the method."""
-        read = {name: read_matrix(name, value, classes) for name, value in self.matrices.items()}
+        read = {
+            key: CLASS_OPTIONS[key](key, value, classes) for key, value in self.matrices.items()
+        }
         return replace(self, method=self.method.updated(read), matrices={})
 
     def factory(self, shape: tuple[int, ...], device: torch.device) -> NetworkFactory:

@@ -1,8 +1,8 @@
-"""What users supply to a method beside labels: matrices over the classes, and confidences."""
+"""What users supply to a method beside labels: tables over the classes, and confidences."""
 
 import json
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,6 @@ from labelsieve._utils.names import canonical, listing
 from labelsieve._utils.paths import as_path
 from labelsieve.data.labels import one_per_row
 from labelsieve.io.cells import as_text, has_value, parse_numbers
-
-MATRIX_OPTIONS = ("mask", "transition")  # a method's options that are true class × given class
 
 
 def read_matrix(name: str, value: Any, classes: Sequence[Hashable]) -> list[list[float]]:
@@ -42,6 +40,34 @@ def read_matrix(name: str, value: Any, classes: Sequence[Hashable]) -> list[list
             f"given class ({listing(classes)}), as nested lists, a table, JSON or a CSV file."
         ) from error
     return matrix.tolist()
+
+
+def read_parents(name: str, value: Any, classes: Sequence[Hashable]) -> list[int]:
+    """From a map, a list or JSON text: a number for each class, shared by those with one parent."""
+    try:
+        value = json.loads(value) if isinstance(value, str) else value
+        if isinstance(value, Mapping | pd.Series):
+            parent_of = {canonical(child): parent for child, parent in value.items()}
+            if strangers := sorted(set(parent_of) - set(map(canonical, classes))):
+                raise ValueError(f"there is no class {listing(strangers)}")
+            value = [parent_of.get(canonical(child)) for child in classes]
+        codes = pd.factorize(one_per_row(value, name))[0]
+        if len(codes) != len(classes):
+            raise ValueError(f"it has {len(codes)} entries")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot use {name}: {error}. Give a map from each class ({listing(classes)}) to its "
+            "parent, or a list of the parents in that order."
+        ) from error
+    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes).tolist()  # only children
+
+
+# The options of a method that can be read only when the classes are known.
+CLASS_OPTIONS: dict[str, Callable[[str, Any, Sequence[Hashable]], Any]] = {
+    "mask": read_matrix,
+    "transition": read_matrix,
+    "parents": read_parents,
+}
 
 
 def read_confidences(values: Any, labelled: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from labelsieve.data.dataset import Votes
 from labelsieve.training.augmentation import Augmentation, plain
 from labelsieve.training.sources import Source
 
@@ -27,6 +28,7 @@ class Rows:
     trusted: Tensor  # bool: the label is known to be right
     groups: Tensor  # int64: copies and rows of one group share a number
     confidences: Tensor | None = None  # the probability that each label is right, if known
+    votes: Votes | None = None  # of several annotators, by position in the source
 
     @classmethod
     def of(

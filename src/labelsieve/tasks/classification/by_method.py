@@ -166,7 +166,8 @@ def _rows(plan: Plan, dataset: Dataset, source: Source, confidences: Any) -> Row
             )
         confidences = torch.tensor(read_confidences(confidences, codes >= 0))
     labels, trusted, groups = map(torch.tensor, (codes, dataset.trusted, dataset.groups))
-    return Rows.of(source, labels, len(dataset.labels.classes), trusted, groups, confidences)
+    rows = Rows.of(source, labels, len(dataset.labels.classes), trusted, groups, confidences)
+    return replace(rows, votes=dataset.votes)
 
 
 def _try_building(factory: NetworkFactory, classes: int) -> Network:

@@ -47,7 +47,7 @@ def fit_named(dataset: Dataset, record: Record | None, settings: Settings, plan:
     from labelsieve.tasks.classification.network_model import NetworkModel
     from labelsieve.training.ranks import from_first, together
 
-    dataset = _on_consensus(reviewed_dataset(dataset, record), record)
+    dataset = replace(_on_consensus(reviewed_dataset(dataset, record), record), votes=dataset.votes)
     featurizer, kind = settings.featurizer(), Classes(dataset.labels.classes)
     with together():
         done = train_method(
