@@ -130,7 +130,7 @@ def test_seventy_percent_on_digits_with_40_percent_noise(record, digits, make_ro
 
 def test_no_two_methods_end_with_the_same_weights(fit):
     ends = {}
-    for record in FREE:
+    for record in (r for r in FREE if r.name != "noisy-fine-grained"):  # `ce`, without copies
         outcome = fit(record, rows=120, epochs=10)
         digest = hashlib.sha256(weights(outcome.last[:1]).numpy().tobytes()).digest()
         assert ends.setdefault(digest, record.name) == record.name

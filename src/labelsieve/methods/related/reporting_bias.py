@@ -1,0 +1,159 @@
+"""Human reporting bias: what is present, and apart from that whether people would mention it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+from torch.optim import Optimizer
+
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.options import option
+from labelsieve._utils.seeds import RandomState
+from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.parts.standalone import numbers, run_on
+from labelsieve.training import Batch, Recipe, Run, Stage
+
+AGREEMENT = 3.29  # the logit of 0.964: at first, mention all but equals presence
+
+
+@dataclass(frozen=True)
+class ReportingBias(Method):
+    warm_up: float = option(0.25, "The share of training with plain sigmoids.", 0, 1)
+    head_rate: float = option(1.0, "The factor on the two heads' learning rate.", positive=True)
+
+    def fit(self, run: Run) -> Stage:
+        return run.train(ReportingStage(run, self))
+
+    def fit_tags(
+        self, X: Any, tags: Any, *, random_state: RandomState = 0, **recipe: Any
+    ) -> "Tagger":
+        """Train an MLP on any number of tags for each row, which is the paper's own case.
+
+        Args:
+            X: A row of numbers for each example.
+            tags: A 0/1 matrix of rows × tags, where 1 means that the tag was mentioned.
+            random_state: A seed, a NumPy generator or None.
+            **recipe: Settings of the training, such as `epochs`.
+
+        Returns:
+            A model whose `presence(X)` and `mention(X)` give chances, rows × tags.
+
+        Examples:
+            >>> from labelsieve.methods import ReportingBias
+            >>> X, tags = [[0.0], [0.1], [1.0], [1.1]], [[1, 0], [1, 0], [1, 1], [1, 1]]
+            >>> ReportingBias().fit_tags(X, tags).presence([[0.0], [1.0]]).round()
+            array([[1., 0.],
+                   [1., 1.]])
+        """
+        X, tags = numbers(X), np.asarray(tags)
+        if tags.ndim != 2 or len(tags) != len(X) or not tags.size:
+            raise InputError(f"tags must be a matrix of {len(X)} rows; got the shape {tags.shape}.")
+        if not (binary := np.isin(tags, (0, 1))).all():
+            raise InputError(f"tags must hold only 0 and 1; got {tags[~binary][0]}.")
+        scaler, marks = StandardScaler().fit(X), torch.tensor(tags.astype(np.float32))
+        unused = np.zeros(len(X), np.int64)
+        run = run_on(scaler.transform(X), unused, tags.shape[1], random_state, **recipe)
+        if len(run.validation):
+            raise InputError("With tags, no rows are held out. Remove validation.")
+        with run.seeded():
+            stage = run.train(ReportingStage(run, self, marks))
+        return Tagger(scaler, stage.net.body, stage.net.head, stage.relevance)
+
+
+def log_presence(logits: Tensor) -> Tensor:
+    """log(1 − v) and log v, along a new last axis."""
+    return torch.stack([logsigmoid(-logits), logsigmoid(logits)], dim=2)
+
+
+def log_mention(presence: Tensor, relevance: Tensor) -> Tensor:
+    """log(1 − m) and log m, where m = r₁v + r₀(1 − v). In logarithms, nothing needs clamping."""
+    joint = relevance.view(*presence.shape, 2)  # row, class, present, mentioned
+    return (presence[..., None] + joint.log_softmax(dim=3)).logsumexp(dim=2)
+
+
+class ReportingStage(Stage):
+    compilable = True
+
+    def __init__(self, run: Run, method: ReportingBias, tags: Tensor | None = None) -> None:
+        super().__init__(run)
+        self.method, self.tags = method, tags
+        self.relevance = nn.Linear(self.net.width, 4 * run.classes)
+        nn.init.normal_(self.relevance.weight, std=1e-3)
+        self.relevance.bias.data = AGREEMENT * torch.eye(2).flatten().repeat(run.classes)
+
+    def chances(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.net.features(x)
+        presence = log_presence(self.net.head(features))
+        return presence, log_mention(presence, self.relevance(features))
+
+    def loss(self, batch: Batch) -> Tensor:
+        tags = batch.onehot if self.tags is None else self.tags[batch.index]
+        presence, mention = self.chances(batch.x)
+        plain = batch.trusted | (self.clock.progress < self.method.warm_up)
+        absent, present = torch.where(plain[:, None, None], presence, mention).unbind(dim=2)
+        return -(tags * present + (1 - tags) * absent).sum(dim=1).mean()
+
+    def optimisers(self, recipe: Recipe) -> Sequence[Optimizer]:
+        body = [p for p in self.net.body.parameters() if p.requires_grad]
+        heads = [*self.net.head.parameters(), *self.relevance.parameters()]
+        rate = self.method.head_rate * recipe.learning_rate
+        return [recipe.make_optimiser([{"params": heads, "lr": rate}, {"params": body}])]
+
+    def validation_scores(self, x: Tensor) -> Tensor:
+        return self.chances(x)[1][..., 1]
+
+    def selected(self) -> list[nn.Module]:
+        return [self]
+
+
+@dataclass(frozen=True)
+class Tagger:
+    scaler: StandardScaler
+    body: nn.Module
+    head: nn.Module
+    relevance: nn.Module
+
+    @torch.no_grad()
+    def presence(self, X: Any) -> np.ndarray:
+        """v: the chance that each tag's thing is there."""
+        return self.head(self._features(X)).double().sigmoid().numpy()
+
+    @torch.no_grad()
+    def mention(self, X: Any) -> np.ndarray:
+        """m: the chance that a person would say so."""
+        features = self._features(X)
+        logs = log_mention(log_presence(self.head(features)), self.relevance(features))
+        return logs[..., 1].double().exp().numpy()
+
+    def _features(self, X: Any) -> Tensor:
+        scaled = self.scaler.transform(numbers(X, self.scaler.n_features_in_))
+        return self.body(torch.tensor(scaled, dtype=torch.float32))
+
+
+RECORD = MethodRecord(
+    name="reporting-bias",
+    method=ReportingBias,
+    family=Family.DATA,
+    paper="Misra, Zitnick, Mitchell and Girshick, Seeing through the Human Reporting Bias: Visual "
+    "Classifiers from Noisy Human-Centric Labels, CVPR 2016",
+    idea="One head says whether a thing is present, and another whether people would mention it. "
+    "Only their mixture meets the tags, and the first one predicts.",
+    departures=(
+        "As a classifier it has one tag a row, and its probabilities are the odds of presence, "
+        "normalised. `fit_tags` takes the paper's 0/1 matrix.",
+        "Each input is judged whole; the paper pools an image's regions with a noisy OR.",
+        "The plain start takes a quarter of training, and trusted rows stay plain throughout.",
+        "The heads learn at the body's rate, since the body is not pretrained; head_rate=10 is "
+        "the paper's.",
+    ),
+    source="Checked against a description of the network in the authors' code, "
+    "imisra/latent-noise-icnm; the mixing formula is as recalled.",
+    passes=1,
+    designed_for=("instance-dependent", "real"),
+    paper_options={"head_rate": 10.0},
+)
