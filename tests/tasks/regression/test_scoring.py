@@ -61,7 +61,7 @@ def fit(y, x=X):
 
 def taught(scores, y, rows, truths, tolerance):
     sketch = sketch_dense(table(X), np.random.default_rng(0))
-    return learn(scores.kept, sketch, np.empty((N, 0)), y, rows, truths, tolerance)
+    return learn(scores.kept, sketch, y, rows, truths, tolerance)
 
 
 def rmse(differences):

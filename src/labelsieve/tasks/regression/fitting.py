@@ -11,6 +11,9 @@ from labelsieve.learners import Ensemble, Predictor, assign_folds
 from labelsieve.learners.base import Fitted
 
 _MIN_GROUPS = 5  # with fewer, only the mean is learned
+# A kernel learns a smooth bias in the labels as readily as the truth. So where trees can supply the
+# curves, the stack that includes it gets only this share, and the stack without it the rest.
+_WITH_KERNEL = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,22 @@ class Regressors:
             return Fit(np.full(len(used), mean), np.full(len(used), mean), {}, mean, scale)
         offsets /= scale
         fits = self.ensemble.fit((0.5 + np.outer(offsets, [-1, 1])).astype(np.float32))
-        parts = {name: fit.views(np.arange(len(used)))[..., 1] for name, fit in fits.items()}
-        views = np.concatenate(list(parts.values()), dtype=float)
-        linear = parts.get("linear", views)
-        weights, slopes = (nnls(v.T[used], offsets[used], maxiter=999)[0] for v in (views, linear))
-        shares = np.split(weights, np.cumsum([len(part) for part in parts.values()])[:-1])
+        parts = [fit.views(np.arange(len(used)))[..., 1] for fit in fits.values()]
+        views = np.concatenate(parts, dtype=float)
+        learners = np.repeat(list(fits), [len(part) for part in parts])
+
+        def stack(allowed: np.ndarray | bool) -> np.ndarray:
+            return nnls(views.T[used] * allowed, offsets[used], maxiter=999)[0]
+
+        weights = stack(True)
+        if "trees" in fits:
+            weights = _WITH_KERNEL * weights + (1 - _WITH_KERNEL) * stack(learners != "kernel")
+        linear = stack(learners == "linear") if "linear" in fits else weights
         mixes = {
-            name: (fit, np.outer(share, [0, 1]))
-            for (name, fit), share in zip(fits.items(), shares, strict=True)
-            if share.any()
+            name: (fit, np.outer(weights[learners == name], [0, 1]))
+            for name, fit in fits.items()
+            if weights[learners == name].any()
         }
-        held_out = mean + scale * weights @ views
-        return Fit(held_out, mean + scale * slopes @ linear, mixes, mean, scale)
+        return Fit(
+            mean + scale * weights @ views, mean + scale * linear @ views, mixes, mean, scale
+        )

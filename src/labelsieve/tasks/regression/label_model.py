@@ -70,5 +70,5 @@ class ValueModel(LabelModel):
 
     def _learn(self, first: FirstAudit, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
         truths = np.array([np.nan if one is DROP else one for one in answers.values()], float)
-        rows, (dense, words) = np.fromiter(answers, np.int64), first.sketches
-        return learn(self.kept, dense, words, self.values, rows, truths, self.kind.tolerance)
+        rows, sketch = np.fromiter(answers, np.int64), first.sketches[0]
+        return learn(self.kept, sketch, self.values, rows, truths, self.kind.tolerance)

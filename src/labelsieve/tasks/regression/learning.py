@@ -21,8 +21,7 @@ _SUREST = 1e-3  # as in `recalibrate`; what a row has beyond it is kept
 
 def learn(
     kept: Mapping[str, np.ndarray],
-    dense_sketch: np.ndarray,
-    word_sketch: np.ndarray,
+    sketch: np.ndarray,
     values: np.ndarray,
     answered: np.ndarray,
     truths: np.ndarray,
@@ -38,7 +37,7 @@ def learn(
     odds, weight = first.copy(), len(asked) / (len(asked) + _HALF_WEIGHT)
     plain = np.isfinite(noise) & (gross[asked] < 0)
     if plain.any():
-        mean, scatter = _noise(kept, dense_sketch, word_sketch, asked[plain], noise[plain])
+        mean, scatter = _noise(kept, sketch, asked[plain], noise[plain])
         everyday = beyond(mean, scatter, tolerance)
         odds[doubted] += weight * (either(gross, everyday) - first)[doubted]
         # Should the label be wrong, it is off by more than the tolerance.
@@ -46,36 +45,27 @@ def learn(
         biased = np.abs(mean - kept["pull"]) > np.abs(kept["pull"])
         taught = doubted & (gross < 0) & (biased | (np.abs(values - suggested) <= tolerance))
         suggested[taught] = (values - off)[taught]
-    if len(asked):
+    if len(asked):  # a few answers that -1 is a real value speak for every -1
         causes = (kept["cause"][:, None] == np.arange(len(FACTORS))) & (gross[:, None] > 0)
-        before, after = (np.arcsinh(np.where(doubted, x, 0)) for x in (first, odds))
-        slopes = weight * np.column_stack([after - before, 0.3 * (after - after[doubted].mean())])
-        marks = np.column_stack([gross <= 0, causes, slopes])
-        probabilities = expit(odds).clip(_SUREST, 1 - _SUREST)
-        shifted = recalibrate(probabilities, marks, asked, ~(np.abs(noise) <= tolerance))
-        odds += logit(shifted.clip(1e-12, 1 - 1e-12)) - logit(probabilities)
+        before = expit(odds).clip(_SUREST, 1 - _SUREST)
+        after = recalibrate(before, causes, asked, ~(np.abs(noise) <= tolerance))
+        odds += logit(after.clip(1e-12, 1 - 1e-12)) - logit(before)
     suggested[answered] = np.where(np.isnan(truths), suggested[answered], truths)
     return odds, suggested
 
 
 def _noise(
-    kept: Mapping[str, np.ndarray],
-    dense: np.ndarray,
-    words: np.ndarray,
-    rows: np.ndarray,
-    noise: np.ndarray,
+    kept: Mapping[str, np.ndarray], sketch: np.ndarray, rows: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and scatter of each label less its truth, by a Gaussian process."""
-    pull, predicted = kept["pull"], kept["predicted"]
-    usual = np.median(kept["scatter"])
-    unit = np.sqrt(usual * kept["scatter"])
+    pull, unit, predicted = kept["pull"], kept["scatter"], kept["predicted"]
     targets = (noise - pull[rows]) / unit[rows]
     limit = max(2 * np.quantile(np.abs(targets), 0.9), 3)  # an unforeseen gross error is no bias
     targets = targets.clip(-limit, limit)
     slopes = np.column_stack([np.ones(len(pull)), kept["bend"], predicted - np.median(predicted)])
-    slopes[:, 1:] /= np.quantile(np.abs(slopes[:, 1:]), 0.8, axis=0) * 2 + 1e-9 * usual
+    slopes[:, 1:] /= np.quantile(np.abs(slopes[:, 1:]), 0.8, axis=0) * 2 + 1e-9 * np.median(unit)
     slopes = np.column_stack([0.4 * pull / unit, 0.3 * slopes.clip(-3, 3)])
-    landmarks = dense[rows[:: len(rows) // _LANDMARKS + 1]]
+    landmarks = sketch[rows[:: len(rows) // _LANDMARKS + 1]]
 
     def near(points: np.ndarray) -> np.ndarray:
         return np.exp(-_NEARNESS * cdist(points, landmarks, "sqeuclidean"))
@@ -83,18 +73,11 @@ def _noise(
     root = linalg.cholesky(near(landmarks) + 1e-3 * np.eye(len(landmarks)), lower=True)
 
     def design(at: np.ndarray | slice) -> np.ndarray:
-        local = linalg.solve_triangular(root, near(dense[at]).T, lower=True).T
-        return np.hstack([slopes[at], dense[at], words[at], 2 * local])
+        local = linalg.solve_triangular(root, near(sketch[at]).T, lower=True).T
+        return np.hstack([slopes[at], sketch[at], 2 * local])
 
-    seen, fits = design(rows), []
-    gram = seen.T @ seen
-    for bias in _BIASES:
-        precision = np.append(1, np.full(len(gram) - 1, 1 / (bias + 1e-9)))
-        covariance = linalg.inv(gram + np.diag(precision))
-        weights = covariance @ (seen.T @ targets)
-        variance = (targets @ (targets - seen @ weights) + 2) / (len(rows) + 2)
-        cost = (len(rows) + 2) * np.log(variance) - np.linalg.slogdet(covariance * precision)[1]
-        fits.append((cost + 4 * bool(bias), variance, covariance, weights))
+    seen = design(rows)
+    fits = (_ridge(seen, targets, bias) for bias in _BIASES)
     _, variance, covariance, weights = min(fits, key=lambda fit: fit[0])
     mean, doubt = np.zeros((2, len(pull)))
     for part in chunks(len(pull)):
@@ -103,3 +86,15 @@ def _noise(
     doubt[rows] /= 1 - doubt[rows]  # with the row's own answer left out
     mean[rows] -= doubt[rows] * (targets - mean[rows])
     return pull + unit * mean, unit * np.sqrt(variance * (1 + doubt))
+
+
+def _ridge(
+    design: np.ndarray, targets: np.ndarray, bias: float
+) -> tuple[float, float, np.ndarray, np.ndarray]:
+    """The cost of this size of bias, the variance left, and the weights' covariance and mean."""
+    precision = np.append(1, np.full(design.shape[1] - 1, 1 / (bias + 1e-9)))
+    covariance = linalg.inv(design.T @ design + np.diag(precision))
+    weights, count = covariance @ (design.T @ targets), len(targets) + 2
+    variance = (targets @ (targets - design @ weights) + 2) / count
+    cost = count * np.log(variance) - np.linalg.slogdet(covariance * precision)[1]
+    return cost + 4 * bool(bias), variance, covariance, weights

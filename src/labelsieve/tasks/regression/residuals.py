@@ -15,8 +15,7 @@ SURE, _LIKELY = 12.0, 2.0  # log-odds
 _FENCE = 4.0  # in typical gaps from the median; the first model sees no value beyond
 _FINEST = 0.02  # in typical gaps: the least spread, as an exact rule leaves none
 _OF_STEP = 0.4  # the same, as a narrower peak would single out the commonest of rounded values
-_FITS = 3
-_SIGNIFICANT = 3.3
+_SIGNIFICANT = 3.3  # standard errors
 _MOST_UNKNOWN = 0.15  # of the labels; a commoner value among the others is a real one
 
 
@@ -48,24 +47,20 @@ def fit_residuals(
     warped = warp(values)
     middle, gap = np.median(warped[smooth]), typical_gap(warped[smooth]) or abs(warped[0]) or 1.0
     least, fence = max(_FINEST * gap, _OF_STEP * typical_step(warped[smooth])), _FENCE * gap
-    targets = middle + (warped - middle).clip(-fence, fence) * (abs(warped - middle) < 2 * fence)
-    for _ in range(_FITS):
-        if predictions is None:
-            fit = models.fit(targets)
-            guess, linear = fit.held_out, fit.linear
-            centre = guess + _trend(guess, targets - guess, smooth)
-        else:
-            guess = linear = centre = warp(predictions)
+    if predictions is None:
+        centre = models.fit(warped.clip(middle - fence, middle + fence)).held_out
         trend = _trend(centre, _log_sizes(warped - centre, smooth, least), smooth)
-        gross, cause, mended, _ = fit_mixture(values, smooth, warp, centre, trend, least)
-        # A right label that is far out would bend the model as much as a wrong one.
+        gross, _, mended, _ = fit_mixture(values, smooth, warp, centre, trend, least)
+        # A trusted label that is far out would bend the model as much as a wrong one.
         share = expit(2 * gross) * (~trusted | (np.abs(warped - centre) > fence))
-        before, targets = targets, share * warp(mended) + (1 - share) * warped
-        if (targets - before)[smooth].var() <= 0.2 * (targets - centre)[smooth].var():
-            break
+        targets = share * warp(mended) + (1 - share) * warped
+        fit = models.fit(targets)
+        guess, linear = fit.held_out, fit.linear
+        centre = guess + _trend(guess, targets - guess, smooth)  # ratings level off at their ends
+    else:
+        guess = centre = linear = warp(predictions)
     # Strays stay in, or a noisy region that was first taken for errors would never be seen.
-    slipped = (cause > PLACEHOLDER) & (share > 0.5)
-    sizes = _log_sizes(np.where(slipped, targets, warped) - centre, smooth, least)
+    sizes = _log_sizes(warped - centre, smooth, least)
     trend = _trend(centre, sizes, smooth)
     trend += models.fit(sizes - trend).held_out
     gross, cause, mended, spread = fit_mixture(values, smooth, warp, centre, trend, least)

@@ -21,7 +21,8 @@ from labelsieve.tasks.regression.values import SHORT_SCALE
 _DOF = 6  # of the t that everyday noise follows
 _SHARES = np.linspace(0.05, 0.85, 9)  # of the residual variance that may be everyday noise
 _USUAL_RATE = 0.15  # of everyday errors, if any: a tolerance is set so that some labels pass it
-_NOISY, _NOISY_RATINGS = 0.4, 0.9  # the chance that there is any everyday noise
+_NOISY, _NOISY_RATINGS = 0.35, 0.9  # the chance that there is any everyday noise
+_OTHER_FAULT = 0.03  # a share of gross errors that halves the first: most sets have one fault
 _UNSEEN = 0.15  # the chance of errors that follow the inputs and leave no residual
 _DISPUTED = 0.3  # the least chance of error for a flag, where there may well be no noise
 _LONG_TAIL = 4.0  # in log-odds; a milder gross error may be a real value from a long tail
@@ -82,7 +83,7 @@ def judge(fitted: Residuals, values: np.ndarray, trusted: np.ndarray, tolerance:
     levels, counts = np.unique(values[labelled & (gross <= 0)], return_counts=True)
     rated = 2 < len(levels) <= SHORT_SCALE and tolerance >= np.median(np.diff(levels))
     rated &= counts.min(initial=len(values)) > 2 + len(values) / 1000  # counts tail off instead
-    weights = _belief(gross[doubted], rates, likely * (_NOISY_RATINGS if rated else _NOISY))
+    weights = _belief(gross[doubted], rates, likely, rated)
     blatant = labelled & (gross > 0)
     suggested = np.where(blatant, fitted.mended, fitted.predicted)
     model = ErrorModel.of(odds, weights, central=True)
@@ -94,13 +95,15 @@ def judge(fitted: Residuals, values: np.ndarray, trusted: np.ndarray, tolerance:
     return Scores(model, disputed, fitted.conclusive, spread, kept)
 
 
-def _belief(gross: np.ndarray, rates: np.ndarray, likely: np.ndarray) -> np.ndarray:
+def _belief(gross: np.ndarray, rates: np.ndarray, likely: np.ndarray, rated: bool) -> np.ndarray:
     """The chance of each of RATES: gross errors alone, with everyday `rates`, or with unseen."""
     rows, chances = max(len(gross), 1), expit(gross)
     seen, clear = chances.sum() / rows, expit(gross - _LONG_TAIL).sum() / rows
     blur = np.sqrt(chances @ (1 - chances) + 0.25) / rows
-    weights = (1 - likely.sum()) * _around(clear + (seen - clear) * _PARTS, blur).mean(axis=0)
-    weights += likely @ _around(np.maximum(clear + (1 - seen) * rates, seen), blur + rates / 5)
+    noisy = _NOISY_RATINGS if rated else _NOISY / (1 + (clear / _OTHER_FAULT) ** 2)
+    weights = (1 - noisy) * _around(clear + (seen - clear) * _PARTS, blur).mean(axis=0)
+    both = np.maximum(clear + (1 - seen) * rates, seen)
+    weights += noisy * likely @ _around(both, blur + rates / 5)
     unseen = np.diff(ROOT_EDGES**2) * np.exp(-RATES / _USUAL_RATE) * (min(clear, 0.9) <= RATES)
     return (1 - _UNSEEN) * weights + _UNSEEN * unseen / unseen.sum()
 
@@ -112,8 +115,8 @@ def beyond(mean: np.ndarray, scatter: np.ndarray, tolerance: float) -> np.ndarra
 
 
 def either(gross: np.ndarray, everyday: np.ndarray) -> np.ndarray:
-    """The log-odds of a gross error or an everyday one. Clear gross ones outlast any shift."""
-    return np.logaddexp(gross + gross.clip(0, SURE), logit(everyday.clip(1e-9, 0.99))).clip(max=40)
+    """The log-odds of a gross error or an everyday one."""
+    return np.logaddexp(gross, logit(everyday.clip(1e-9, 0.99))).clip(max=40)
 
 
 def _around(rates: np.ndarray, blur: np.ndarray | float) -> np.ndarray:

@@ -38,22 +38,24 @@ def train(
     """`errors` are each label's probability of being wrong, and `suggested` its value if it is."""
     labelled = np.isfinite(values)
     errors = np.where(trusted | (errors[labelled] > 0.5).all(), 0, errors)
-    judges = {"the labels that look right": labelled & (errors <= 0.5)}
-    if (trusted & labelled).sum() >= _MIN_TRUSTED:  # only they can show a bias in the other labels
-        judges["the trusted rows"] = trusted & labelled
     # Likely errors are replaced whole, as a hundredth of a gross error is still gross.
     mended = np.where(errors > 0.5, suggested, values + errors * (suggested - values))
     models = Regressors(features, groups, rng, effort, labelled)
     plain, robust = models.fit(values), models.fit(mended)
-    guesses = {"plain": plain.held_out, "robust": robust.held_out, "mean": robust.mean}
-    for judge, rows in reversed(judges.items()):  # noqa: B007
-        losses = {name: (values - guess)[rows] ** 2 for name, guess in guesses.items()}
-        gains = losses["plain"] - losses["robust"]
-        needed = _MIN_GAIN * losses["plain"].mean(), _SIGNIFICANT * gains.std() / len(gains) ** 0.5
-        # Where the mean alone does better, gross errors have spoiled the plain model.
-        if better := gains.mean() > min(max(needed), losses["mean"].mean()):
-            break
-    chosen, fit = ("robust", robust) if better else ("plain", plain)
-    as_given, as_mended, constant = (float(np.sqrt(loss.mean())) for loss in losses.values())
-    comparison = HeldOut(chosen, as_given, as_mended, constant, "RMSE", judge)
+
+    def compare(rows: np.ndarray, basis: str) -> HeldOut:
+        guesses = plain.held_out, robust.held_out, robust.mean
+        losses = np.array([(values - guess)[rows] ** 2 for guess in guesses])
+        gains, (as_given, _, constant) = losses[0] - losses[1], losses.mean(axis=1)
+        needed = max(_MIN_GAIN * as_given, _SIGNIFICANT * gains.std() / np.sqrt(len(gains)))
+        # A gain beyond a constant's whole error shows that gross errors spoiled the plain model.
+        winner = "robust" if gains.mean() > min(needed, constant) else "plain"
+        plain_error, robust_error, baseline = np.sqrt(losses.mean(axis=1)).tolist()
+        return HeldOut(winner, plain_error, robust_error, baseline, "RMSE", basis)
+
+    comparison = compare(labelled & (errors <= 0.5), "the labels that look right")
+    if (trusted & labelled).sum() >= _MIN_TRUSTED:  # only they can show a bias in the other labels
+        on_trusted = compare(trusted & labelled, "the trusted rows")
+        comparison = on_trusted if on_trusted.winner == "robust" else comparison
+    fit = robust if comparison.winner == "robust" else plain
     return Model(fit.predictor(), fit.mean, fit.scale), comparison
