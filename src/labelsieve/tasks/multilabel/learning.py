@@ -34,16 +34,14 @@ def learn(
     doubted, odds = np.isfinite(part_odds[:, 0]), part_odds.astype(np.float32)
     answered, truths = answered[doubted[answered]], truths[doubted[answered]]
     wrong = truths != marks[answered]
-    # First for all missing or all surplus marks, and then for those of each class.
-    for axis in (None, 0):
-        for side in (marks, ~marks):
-            own, expected = side[answered], expit(odds[answered])
-            counts = np.array([wrong, expected, ~wrong, 1 - expected]) * own
-            counts = counts.sum(axis=2, keepdims=True) if axis is None else counts
-            totals = counts.sum(axis=1, keepdims=True) + _PSEUDO_ERRORS
-            left_out = odds[answered] + own * _shift(totals - counts)
-            odds += side * _shift(totals)
-            odds[answered] = left_out
+    # A class's odds move by the errors that were found in it, against those expected.
+    for side in (marks, ~marks):
+        own, expected = side[answered], expit(odds[answered])
+        counts = np.array([wrong, expected, ~wrong, 1 - expected]) * own
+        totals = counts.sum(axis=1, keepdims=True) + _PSEUDO_ERRORS
+        left_out = odds[answered] + own * _shift(totals - counts)
+        odds += side * _shift(totals)
+        odds[answered] = left_out
     by_row, rows = row_odds(odds), np.flatnonzero(doubted)
     if len(answered):
         # A row poses the choice of its most doubted part, as a single label does with its rival.

@@ -18,10 +18,12 @@ from labelsieve.tasks.multilabel.views import folds_for, make_ensemble
 _CONTEXT_WEIGHT = 0.4  # more would let the two halves of a swap excuse each other
 _UNSEEN_NOISE = 0.01  # assumed on top of the fitted rates, which may be zero
 _LUCK, _LUCK_PER_CLASS, _MIN_ENTROPY_EXPLAINED = 10.0, 3.0, 0.015  # of the log-likelihood
-_PROOF, _PROOF_PER_ROW = 6.0, 0.003  # the log-likelihood that noise must gain to be believed
-_MISFIT = 0.05  # of the disputed rows: as much noise as the model's own misfit can feign
+# Noise is believed where its gain in log-likelihood, times the share of rows that it spoils, passes
+# this. Luck can feign much noise with a small gain, and a misfit little noise with a large one.
+_PROOF = 0.75
 _BLATANT = 4.0  # log-odds
 _CLASS_Z, _UNJUDGED = 3.0, 0.05  # a class is recognised, or its marks are doubted no more than this
+_HIDDEN = 0.3  # the chance of errors on hard rows, where no noise is proved
 
 
 @dataclass(frozen=True)
@@ -56,44 +58,33 @@ def score(
     conclusive = bool(plain.gain > by_luck + _MIN_ENTROPY_EXPLAINED * stacker.entropy)
     logits, blatant = alone.held_out(fits), _blatant(expit(plain.held_out(fits)), marks, labelled)
 
-    def odds_of(logits: np.ndarray, stacks: list[Stack], unseen: float) -> np.ndarray:
-        missed = np.float32(np.mean([stack.missed for stack in stacks]) + unseen)
-        added = np.mean([stack.added for stack in stacks], axis=0)
-        added += unseen * np.minimum(1, 4 * stacker.shares)
+    def odds_of(logits: np.ndarray, stack: Stack, unseen: float) -> np.ndarray:
+        missed = np.float32(stack.missed + unseen)
+        added = stack.added + unseen * np.minimum(1, 4 * stacker.shares)
         surplus, missing = np.log(added / (1 - missed)), np.log(missed / (1 - added))
-        return np.where(
-            doubted[:, None], np.where(marks, surplus - logits, missing + logits), -np.inf
-        )
+        odds = np.where(marks, surplus - logits, missing + logits)
+        return np.where(doubted[:, None], odds, -np.inf)
 
-    believed = np.abs(marks - expit(odds_of(logits, [alone], 3 * _UNSEEN_NOISE)))
+    believed = np.abs(marks - expit(odds_of(logits, alone, 3 * _UNSEEN_NOISE)))
     fits = {"inputs": Scored(logits[None]), "others": context_views(believed, expit(logits), folds)}
     together = stacker.fit(fits, noisy=True)
     gain = (alone.gain - plain.gain + together.gain - stacker.fit(fits, noisy=False).gain) / 2
     blended = logits + _CONTEXT_WEIGHT * (together.held_out(fits) - logits)
 
+    odds, count = odds_of(blended, together, _UNSEEN_NOISE), max(int(doubted.sum()), 1)
     unjudged = marks & ~_recognised(blended[labelled], marks[labelled])
-    odds = odds_of(blended, [alone, together], _UNSEEN_NOISE)
     odds[unjudged] = np.minimum(odds[unjudged], logit(_UNJUDGED))
     disputed = doubted & (((blended > 0) != marks) & ~unjudged).any(axis=1)
-    count = max(int(doubted.sum()), 1)
-    seen = expit(row_odds(odds_of(blended, [alone, together], 1e-6))).sum() / count
-    hard = disputed.sum() / count
-    proof = min(
-        gain / (_PROOF + _PROOF_PER_ROW * len(stacker.rows)), seen / (_MISFIT * hard + 1e-6)
-    )
+    seen = expit(row_odds(odds_of(blended, together, 1e-6))).sum() / count
+    proof, hard = conclusive * gain * seen / _PROOF, disputed.sum() / count
     if (blatant := blatant & doubted[:, None]).any():
-        odds, rows = (
-            np.where(blatant, np.maximum(odds, _BLATANT), np.minimum(odds, -_BLATANT)),
-            blatant.any(axis=1),
-        )
-        seen, proof, disputed = rows.sum() / count, max(proof, _BLATANT), rows
-    model = ErrorModel.of(
-        row_odds(odds), _rate_weights(seen, conclusive * proof, hard), central=True
-    )
+        odds = np.where(blatant, np.maximum(odds, _BLATANT), np.minimum(odds, -_BLATANT))
+        disputed = blatant.any(axis=1)
+        seen, proof = disputed.sum() / count, conclusive * _BLATANT
+    model = ErrorModel.of(row_odds(odds), _rate_weights(seen, proof, hard), central=True)
     model = model if conclusive else model.widened()
     odds += np.interp(model.weights @ RATES, RATES, model.shifts)
-    disputed &= conclusive and proof > 1
-    return Scores(model, disputed, conclusive, odds.astype(np.float32), expit(logits))
+    return Scores(model, disputed & (proof > 1), conclusive, odds.astype(np.float32), expit(logits))
 
 
 def _blatant(scores: np.ndarray, marks: np.ndarray, labelled: np.ndarray) -> np.ndarray:
@@ -101,11 +92,7 @@ def _blatant(scores: np.ndarray, marks: np.ndarray, labelled: np.ndarray) -> np.
 
     There a flatter slope fits as well as noise does, so the likelihood proves nothing.
     """
-    known = (
-        labelled[:, None]
-        & _recognised(scores[labelled], marks[labelled])
-        & ~marks[labelled].all(axis=0)
-    )
+    known = labelled[:, None] & _recognised(scores[labelled], marks[labelled])
     low, high = (
         np.ma.median(np.ma.array(scores, mask=~(known & side)), axis=0).filled(0)
         for side in (~marks, marks)
@@ -120,7 +107,7 @@ def _recognised(logits: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """The classes whose own rows score above chance. The others are hard, not wrong."""
     counts, lifts = marks.sum(axis=0), ((logits - logits.mean(axis=0)) * marks).sum(axis=0)
     chance = logits.std(axis=0) * np.sqrt(counts * (1 - counts / len(marks)))
-    return (counts >= RARE) & (lifts > _CLASS_Z * chance)
+    return (counts >= RARE) & (counts < len(marks)) & (lifts > _CLASS_Z * chance)
 
 
 def _rate_weights(seen: float, proof: float, disputed: float) -> np.ndarray:
@@ -133,9 +120,7 @@ def _rate_weights(seen: float, proof: float, disputed: float) -> np.ndarray:
         weights = np.diff(ROOT_EDGES**2) * (low <= RATES) * expit((high - RATES) / 0.03)
         return weights / (weights.sum() + 1e-300)
 
-    unseen = between(0.3 * disputed, 1.3 * disputed)
-    more = between(seen, np.clip(disputed, seen, 2.5 * seen))
-    proved, hidden = expit(6 * (min(proof, 10) - 1)), min(0.45, 0.1 + 0.6 * disputed)
-    if_proved = 0.7 * near(0.9 * seen, 0.03) + 0.22 * more + 0.08 * unseen
-    if_not = (1 - hidden) * near(0, CLEAN**0.5 / 6) + hidden * unseen
+    unseen, proved = between(0.3 * disputed, 1.3 * disputed), expit(6 * (proof - 1))
+    if_proved = 0.8 * near(0.9 * seen, 0.03) + 0.2 * between(seen, max(disputed, seen))
+    if_not = (1 - _HIDDEN) * near(0, CLEAN**0.5 / 6) + _HIDDEN * unseen
     return proved * if_proved + (1 - proved) * if_not

@@ -67,11 +67,14 @@ class Stacker:
         )
         scales = np.r_[np.array([3, 100, 100]) * sizes.sum(), table] ** -0.5
 
+        # The values are the bend, the two noise rates, and for each view a weight common to all
+        # classes followed by each class's departure from it.
         def weights(values: np.ndarray) -> np.ndarray:
             table = values[3:].reshape(len(views), -1)
             return _COMMON * table[:, :1] + own * table[:, 1:]
 
         def cost(steps: np.ndarray) -> tuple[float, np.ndarray]:
+            """The negative log-posterior of the marks, and its gradient."""
             values = steps * scales
             bend, missed, added = values[:3].tolist()
             missed = missed * doubted + _LEAST_NOISE

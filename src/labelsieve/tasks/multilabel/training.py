@@ -13,7 +13,7 @@ from labelsieve.tasks.multilabel.stacking import Stacker, bent
 from labelsieve.tasks.multilabel.views import folds_for, make_ensemble
 
 _THRESHOLDS = np.linspace(0.5, 0.1, 9)
-_MARGIN = 0.002  # of micro-F1, for anything but the plainer choice
+_MARGIN = 0.002  # of micro-F1, for a threshold further from one half
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ def train(
         candidates[name] = fits, stack, threshold
     hits = np.cumsum(np.sort(truths.mean(axis=0))[::-1])  # of guessing the commonest classes
     f1["constant"] = float((2 * hits / (np.arange(len(hits)) + 1 + hits[-1])).max())
-    robust = (corrected != marks).any() and f1["robust"] > f1["plain"] + _MARGIN
+    # Corrected labels flatter the robust model, so it needs some correction to its name.
+    robust = (corrected != marks).any() and f1["robust"] > f1["plain"]
     chosen = "robust" if robust else "plain"
     fits, stack, threshold = candidates[chosen]
     scores = f1["plain"], f1["robust"], f1["constant"]

@@ -20,11 +20,8 @@ def make_ensemble(
     # Blank targets spread the landmarks evenly: two classes with like scores mark no boundary.
     ensemble = Ensemble(features, folds, np.zeros((len(folds), 2), np.float32), rng, effort)
     trees = ensemble.learners.pop("trees", None)
-    if (
-        isinstance(trees, Trees)
-        and marks.shape[1] > 1
-        and trees_are_worthwhile(features, *marks.shape)
-    ):
+    worthwhile = marks.shape[1] > 1 and trees_are_worthwhile(features, *marks.shape)
+    if isinstance(trees, Trees) and worthwhile:
         trees.exclusive, ensemble.learners["trees"] = False, trees
     return ensemble
 
