@@ -75,8 +75,8 @@ def load(name: str, data: Path = DATA) -> LabelledSet:
     if name not in ALL:
         raise InputError(f"There is no set {name!r}. Choose from: {', '.join(ALL)}.")
     if name in CIFAR10N:
-        return _cifar10n_features(name, _folder("cifar10n", data))
-    folder = _folder(name, data)
+        return _cifar10n_features(name, find_folder("cifar10n", data))
+    folder = find_folder(name, data)
     train = pd.read_parquet(folder / "train.parquet")
     test, annotations = (
         pd.read_parquet(file) if file.exists() else None
@@ -99,7 +99,7 @@ def cifar_images(name: str, split: str, data: Path = DATA) -> np.ndarray:
     from PIL import Image
 
     tiles = []
-    for file in sorted(_folder(name, data).glob(f"{split}-*.jpg")):
+    for file in sorted(find_folder(name, data).glob(f"{split}-*.jpg")):
         with Image.open(file) as image:
             sheet = np.asarray(image.convert("RGB"))
         grid = sheet.reshape(len(sheet) // _TILE, _TILE, -1, _TILE, 3)
@@ -129,7 +129,7 @@ def _cifar10n_features(name: str, folder: Path) -> LabelledSet:
     return LabelledSet(name, X, y, _labels(train, "gold"), X_test, _labels(test, "gold"))
 
 
-def _folder(name: str, data: Path) -> Path:
+def find_folder(name: str, data: Path) -> Path:
     folder = Path(data, name)
     if not (folder / "train.parquet").is_file():
         raise InputError(f"{folder} has no train.parquet. Name the sets' folder with --data.")
@@ -153,7 +153,9 @@ def main() -> None:
     if options.out.exists():
         parser.error(f"{options.out} exists. Name a new folder.")
     try:
-        table = pd.read_parquet(_folder(options.name, options.data) / f"{options.split}.parquet")
+        table = pd.read_parquet(
+            find_folder(options.name, options.data) / f"{options.split}.parquet"
+        )
         labels = _labels(table, options.labels)
         images = cifar_images(options.name, options.split, options.data)
         write_image_folder(images, labels, options.out)
