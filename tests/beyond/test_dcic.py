@@ -45,19 +45,21 @@ def test_the_loss_is_the_weighted_forward_loss_plus_the_distance(monkeypatch):
     losses = []
     monkeypatch.setattr(dcic, "descend", lambda _, loss: losses.append(loss.item()))
     monkeypatch.setattr(dcic, "distance", lambda *_: 0.5)
-    model = DCIC(T.numpy(), penalty=3, epochs=2).fit(SOURCE.numpy(), LABELS, target=TARGET.numpy())
+    model = DCIC(T.numpy(), penalty=3, epochs=4).fit(SOURCE.numpy(), LABELS, target=TARGET.numpy())
     noisy = (model.predict_proba(SOURCE.numpy()) @ T.numpy())[range(20), LABELS]
     weights = np.array([0.52 / 0.4, 0.48 / 0.6])[LABELS]
+    assert losses[0] == pytest.approx(-np.log(noisy).mean(), abs=1e-3)  # α is π, and D waits
     assert losses[1] == pytest.approx((-weights * np.log(noisy)).mean() + 1.5, abs=1e-3)
 
 
-def test_the_linear_version_leaves_out_the_direction_that_shifts():
+@pytest.mark.parametrize("seed", range(3))
+def test_the_linear_version_leaves_out_the_direction_that_shifts(seed):
     rng = np.random.default_rng(0)
     y, truth = np.arange(500) % 2, np.arange(500) % 5 == 0
-    X, target = (rng.normal(np.c_[4 * k - 2, np.full(500, s)]) for k, s in [(y, 0), (truth, 4)])
+    X, target = (rng.normal(np.c_[4 * k - 2, np.full(500, s)]) for k, s in [(y, 0), (truth, 3)])
     noisy = np.where(rng.random(500) < T.numpy()[y, 1], "b", "a")
     named = {"b": {"b": 0.8, "a": 0.2}, "a": {"a": 0.6, "b": 0.4}}
-    model = DCIC(named, components=1, epochs=30).fit(X, noisy, target=target)
+    model = DCIC(named, components=1, epochs=12, random_state=seed).fit(X, noisy, target=target)
     assert np.abs(model.components_[0]) == pytest.approx([1, 0], abs=0.3)
     assert np.linalg.norm(model.components_) == pytest.approx(1, abs=1e-5)
     assert model.score(target, np.where(truth, "b", "a")) > 0.85

@@ -84,17 +84,18 @@ class DCIC(FeatureClassifier):
         alpha, weighting = source_shares(transition, given)
 
         with seeded(self.random_state):
-            body, head = self._networks(source.shape[1])
+            body, head = self._networks(source, labels)
             rate = 0.02 if linear else 2e-3  # a rotation needs longer steps than a hidden layer
             groups = [{"params": body.parameters(), "lr": rate}, {"params": head.parameters()}]
             optimiser = torch.optim.Adam(groups, 2e-3, fused=True)
-            for _ in range(epochs):
+            for epoch in range(epochs):
+                weight = penalty if epoch >= epochs // 4 else 0
                 beta, gamma = weighting @ alpha, transition.T @ alpha / given
                 for rows in torch.randperm(len(source)).tensor_split(1 + len(source) // BATCH):
                     own, other = body(source[rows]), body(_rows(unlabelled))
                     logits, seen = head(own.detach() if linear else own), labels[rows]
                     loss = (gamma[seen] * forward_losses(logits, seen, transition)).mean()
-                    descend(optimiser, loss + penalty * distance(own, other, beta[seen]))
+                    descend(optimiser, loss + weight * distance(own, other, beta[seen]))
                 rows, others = (sample(len(x), KERNEL_ROWS) for x in (source, unlabelled))
                 own, other = outputs(body, source[rows]), outputs(body, unlabelled[others])
                 alpha = target_shares(own, other, weighting[labels[rows]], alpha)
@@ -120,13 +121,17 @@ class DCIC(FeatureClassifier):
             )
         return matrix
 
-    def _networks(self, inputs: int) -> tuple[Any, nn.Module]:
+    def _networks(self, source: Tensor, labels: Tensor) -> tuple[Any, nn.Module]:
         """The features that D compares, and the classifier that reads them."""
-        hidden, width = mlp((self.components or inputs,))
+        hidden, width = mlp((self.components or source.shape[1],))
         last = nn.Linear(width, len(self.classes_))
         if self.components is None:
             return hidden, last
-        return orthogonal(nn.Linear(inputs, self.components, False)), nn.Sequential(hidden, last)
+        means = torch.stack([source[labels == k].mean(dim=0) for k in range(len(self.classes_))])
+        projection = nn.Linear(source.shape[1], self.components, bias=False)
+        directions = torch.linalg.svd(means - means.mean(dim=0)).Vh[: self.components]
+        projection.weight = nn.Parameter(directions.contiguous())
+        return orthogonal(projection), nn.Sequential(hidden, last)
 
 
 def source_shares(transition: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
@@ -168,7 +173,7 @@ def _kernel(source: Tensor, target: Tensor) -> Tensor:
     width = apart[apart > 0].median().nan_to_num(1)  # so that copies cannot make it 0
     rows = rows / width
     halves = rows.square().sum(dim=1) / 2
-    return (torch.addmm(-halves, rows, rows.T) - halves[:, None]).exp()
+    return torch.addmm(-halves, rows, rows.T).sub_(halves[:, None]).exp_()
 
 
 def _rows(x: Tensor) -> Tensor:
@@ -187,7 +192,10 @@ RECORD = SystemRecord(
         ON_FEATURES,
         "The kernel's width is the median distance, and α is solved once an epoch on at most "
         "2,000 rows of each domain.",
-        "The linear version keeps W orthonormal by a parametrisation, and trains it with Adam.",
+        "D is left out for the first quarter of the epochs. Features that are aligned under the "
+        "source's shares would only confirm those shares.",
+        "The linear version trains W with Adam, from the directions in which the labels' means "
+        "differ most. From a random start it can match one class with another.",
         "A T that is not given comes from an audit of the source.",
     ),
     source="Recalled. The formulas agree with a reader's notes on the paper; no code was found.",

@@ -40,7 +40,7 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, **inputs: Any) -> list[Tensor]:
         """All on one scale, so that a difference between them is kept."""
-        vars(self).pop("network_", None)  # a fit that fails must not leave half a model
+        self.__dict__.pop("network_", None)  # a fit that fails must not leave half a model
         matrices = [self._matrix(values, name, name == "X") for name, values in inputs.items()]
         are_images = getattr(inputs["X"], "ndim", 2) > 2
         self.scaling_ = Scaling.fit(np.concatenate(matrices), per_dimension=not are_images)
