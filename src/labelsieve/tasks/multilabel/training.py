@@ -13,7 +13,6 @@ from labelsieve.tasks.multilabel.stacking import Stacker, bent
 from labelsieve.tasks.multilabel.views import folds_for, make_ensemble
 
 _THRESHOLDS = np.linspace(0.5, 0.1, 9)
-_MARGIN = 0.002  # of micro-F1, for a threshold further from one half
 
 
 @dataclass(frozen=True)
@@ -65,10 +64,11 @@ def train(
 def _best_rule(
     probabilities: np.ndarray, truths: np.ndarray, never_empty: bool
 ) -> tuple[float, float]:
-    """The threshold nearest to one half with about the best micro-F1, and that F1."""
+    """The highest threshold within a standard error of the best micro-F1, and its F1."""
     guesses = (_decided(probabilities, threshold, never_empty) for threshold in _THRESHOLDS)
     f1 = np.array([2 * (g & truths).sum() / max(g.sum() + truths.sum(), 1) for g in guesses])
-    best = np.argmax(f1 >= f1.max() - _MARGIN)
+    error = np.sqrt(f1.max() * (1 - f1.max()) / max(truths.sum(), 1))
+    best = np.argmax(f1 >= f1.max() - error)
     return float(_THRESHOLDS[best]), float(f1[best])
 
 
