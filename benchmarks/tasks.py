@@ -105,7 +105,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20, help="reviews of each real set")
     sets.add_data_option(parser)
-    options, real, runs = parser.parse_args(), {}, []
+    options, runs = parser.parse_args(), []
+    real: dict[str, dict[str, float]] = {}
     try:
         for name in PEER:
             print(f"Measuring {name}", file=sys.stderr)
