@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from labelsieve._utils.cluster import ray_cluster
     from labelsieve.api.applying import apply
     from labelsieve.api.auditing import audit
-    from labelsieve.api.estimators import RobustClassifier, RobustRegressor, load
+    from labelsieve.api.estimators import RobustClassifier, RobustRegressor
     from labelsieve.api.result import AuditResult, load_audit
+    from labelsieve.loading import load
     from labelsieve.results.answers import DROP, NewClass
 
 __all__ = [
@@ -38,7 +39,7 @@ _HOMES = {
     "load_audit": "api.result",
     "RobustClassifier": "api.estimators",
     "RobustRegressor": "api.estimators",
-    "load": "api.estimators",
+    "load": "loading",
     "ray_cluster": "_utils.cluster",
     "apply": "api.applying",
 }

@@ -9,7 +9,7 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import find_column, listing
-from labelsieve.data import Dataset, Kind
+from labelsieve.data import Dataset, Kind, LabelKind
 from labelsieve.data.building import build_dataset
 from labelsieve.data.checks import check_class_folders
 from labelsieve.data.columns import infer_reading
@@ -25,6 +25,7 @@ def dataset_from_table(
     table: Table,
     *,
     task: str = DEFAULT_TASK,
+    kind: LabelKind | None = None,  # in place of the task's own
     label: str | Sequence[str] | None = None,
     id: str | None = None,
     ignore: Iterable[str] = (),
@@ -40,7 +41,7 @@ def dataset_from_table(
 
     `inputs=False` uses no column as an input, for callers who bring their own probabilities.
     """
-    frame, kind = table.frame, find_task(task).taking(annotations=annotations).kind
+    frame, kind = table.frame, kind or find_task(task).taking(annotations=annotations).kind
     if table.format == "folder":
         if "label" not in frame and annotations is None:
             raise InputError(f"{table.path} has no labels. Put each class's images in a subfolder.")
@@ -107,6 +108,7 @@ def make_dataset(
     y: Any,
     *,
     task: str = DEFAULT_TASK,
+    kind: LabelKind | None = None,  # in place of the task's own
     groups: Any = None,
     trusted: Any = None,
     annotations: Any = None,
@@ -117,7 +119,7 @@ def make_dataset(
     """A dataset from Python objects. Rows are matched by position, never by index."""
     if y is None and (annotations is None or X is None):
         raise InputError("labelsieve requires y to be passed, but the target y is None.")
-    kind = find_task(task).taking(annotations=annotations).kind
+    kind = kind or find_task(task).taking(annotations=annotations).kind
     order, y = class_names(y), as_pandas(y)
     if X is None:
         cells = kind.cells(y, "y", exact=exact_labels)

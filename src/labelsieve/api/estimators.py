@@ -211,24 +211,7 @@ def estimator_for(task: str, **settings: Any) -> RobustEstimator:
     return estimator.set_params(**{k: v for k, v in {**settings, "task": task}.items() if k in own})
 
 
-def load(folder: StrPath, network: Callable[..., Any] | None = None) -> Any:
-    """Load a model that `save` or `labelsieve train` wrote. Nothing from the folder is run.
-
-    Args:
-        folder: The model's folder.
-        network: A network of your own must be given again, since code is never stored.
-
-    Returns:
-        A fitted `RobustClassifier` or `RobustRegressor`.
-
-    Examples:
-        >>> import labelsieve
-        >>> from sklearn.datasets import load_iris
-        >>> X, y = load_iris(return_X_y=True)
-        >>> labelsieve.RobustClassifier().fit(X, y).save("model")
-        >>> labelsieve.load("model").predict(X[:2]).tolist()
-        [0, 0]
-    """
+def load_robust(folder: StrPath, network: Callable[..., Any] | None = None) -> Any:
     settings, trained = load_model(folder)
     if network is not None:
         if trained.comparison or not trained.model.custom:

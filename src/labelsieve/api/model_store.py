@@ -17,6 +17,7 @@ from labelsieve.tasks import DEFAULT_TASK, find_task
 from labelsieve.tasks.base import Trained
 
 KIND = "model"
+WEAK_KIND = "weak model"  # which has a format of its own, in `weak.store`
 FORMAT_VERSION = 2
 
 
@@ -27,7 +28,7 @@ def save_model(folder: StrPath, settings: dict[str, Any], trained: Trained) -> N
     config = {
         "task": kind.task,
         "named": named,
-        "settings": _storable(settings),
+        "settings": storable(settings),
         "classes": labels_to_json(kind.classes),
         "labels": kind.form(),
         "schema": trained.schema.to_json(),
@@ -57,14 +58,14 @@ def load_model(folder: StrPath) -> tuple[dict[str, Any], Trained]:
         raise InputError(f"The model in {folder} is damaged ({error!r}). Train again.") from error
 
 
-def _storable(setting: Any) -> Any:
+def storable(setting: Any) -> Any:
     """A constructor argument for JSON. Generators and code are not kept."""
     if isinstance(setting, str | os.PathLike):
         return os.fspath(setting)
     if isinstance(setting, Mapping):
-        return {key: _storable(value) for key, value in setting.items()}
+        return {key: storable(value) for key, value in setting.items()}
     if isinstance(setting, Iterable):
-        return [_storable(item) for item in setting]
+        return [storable(item) for item in setting]
     if isinstance(setting, np.generic):
         return setting.item()
     return setting if isinstance(setting, int | float) else None

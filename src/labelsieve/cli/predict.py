@@ -34,7 +34,7 @@ def predict(
 
     output_format(out)  # refuses a suffix that cannot be written, before any work
 
-    from labelsieve.api.estimators import load
+    from labelsieve.loading import load
 
     model = load(model_dir)
     table = read_table(data, sheet)

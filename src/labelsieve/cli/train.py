@@ -13,6 +13,7 @@ from typer import Option
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import is_first_rank, torchrun_rank
 from labelsieve.cli import options
+from labelsieve.cli.positive import train_positive
 from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.settings import (
     Given,
@@ -53,12 +54,35 @@ def train(
         int | None,
         Option(metavar="N", help="The side, in pixels, at which a network reads images."),
     ] = None,
+    positive: Annotated[
+        str | None,
+        Option(
+            metavar="CLASS",
+            help="Only some rows of this class are marked. Every other row counts as unlabelled, "
+            "and those most likely to be of the class are listed.",
+        ),
+    ] = None,
     ray: options.Ray = None,
 ) -> Outcome | None:
     """Train a model that withstands wrong labels."""
     if audit and pred_probs:
         raise InputError("--pred-probs makes a new audit. Give it or --audit, not both.")
     method_options = options.parse_settings(settings)
+    if positive is not None:
+        return train_positive(
+            data,
+            out,
+            given,
+            method,
+            method_options,
+            {"audit": audit, "pred_probs": pred_probs, "confidence": confidence},
+            positive=positive,
+            network=network,
+            pretrained=pretrained,
+            frozen=frozen,
+            epochs=epochs,
+            image_size=image_size,
+        )
     check_output(out, "model", inputs=[*data, given.get("annotations"), pred_probs])
 
     from labelsieve.api.auditing import audit_record, audit_settings

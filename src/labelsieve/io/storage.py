@@ -59,6 +59,11 @@ def check_output(path: StrPath, kind: str, inputs: Iterable[StrPath | None] = ()
             raise InputError(f"Cannot write {path}: {home} is read-only. Choose another output.")
 
 
+def kind_of(folder: StrPath) -> str | None:
+    """None if it is not one of labelsieve's outputs."""
+    return (_read_manifest(_current(as_path(folder), MANIFEST)) or {}).get("kind")
+
+
 def own_files(folder: StrPath) -> list[Path]:
     """The files that labelsieve wrote in `folder`; none if it is not one of its outputs."""
     home = as_path(folder)

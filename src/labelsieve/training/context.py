@@ -87,10 +87,7 @@ class Context:
 
     def validation_accuracy(self, stage: Any) -> float:
         """Against the noisy labels; of the training rows if none are held out."""
-        rows = self.validation if len(self.validation) else self.rows
-        scores = stage.validation_scores
-        hits = self.evaluate(stage, lambda batch: scores(batch.plain).argmax(1) == batch.y, rows)
-        return hits.float().mean().item()
+        return stage.held_out_accuracy(self.validation if len(self.validation) else self.rows)
 
     def _reseed(self, moment: int) -> None:
         self.rng = np.random.default_rng([self.seed, self._stages, moment])

@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 from labelsieve.networks import Network
 from labelsieve.training.context import Context
 from labelsieve.training.recipe import Recipe
-from labelsieve.training.rows import Batch
+from labelsieve.training.rows import Batch, Rows
 from labelsieve.training.schedules import SCHEDULES, Clock
 
 
@@ -94,6 +94,12 @@ class Stage(nn.Module):
     def validation_scores(self, x: Tensor) -> Tensor:
         """Scores whose largest should be the *given* label, for choosing an epoch."""
         return self.logits(x)
+
+    def held_out_accuracy(self, rows: Rows) -> float:
+        """The epoch with the largest is chosen."""
+        scores = self.validation_scores
+        hits = self.run.evaluate(self, lambda batch: scores(batch.plain).argmax(1) == batch.y, rows)
+        return hits.float().mean().item()
 
     def selected(self) -> list[nn.Module]:
         """What is put back to the chosen epoch."""

@@ -62,8 +62,9 @@ def train_method(
     confidences: Any = None,
     noise_rate: float | None = None,
     checkpoints: Path | None = None,
+    features: Features | None = None,
 ) -> Training:
-    """Fits `featurizer`, unless the network reads pixels. A rate in the method wins."""
+    """Fits `featurizer`, unless given `features` or reading pixels. The method's rate wins."""
     plan, device = plan.for_classes(dataset.labels.classes), best_device()
     pixels = reads_pixels(plan, dataset.inputs)
     # Needs are checked on blank inputs, before anything is decoded or embedded.
@@ -72,14 +73,14 @@ def train_method(
     factory = plan.factory(rows.source.shape, device)
     check_needs(plan.method, rows, factory)
 
-    features = feed = None
+    feed = None
     if pixels:
         if isinstance(plan.network, str):
             trial = _try_building(replace(factory, shape=(3, 224, 224)), rows.classes)
         source = image_source(dataset.inputs.columns[0].values, plan.image_size, device)
         recipe = Recipe.for_images(len(rows), device)
     else:
-        features = featurizer.fit_transform(dataset.inputs)
+        features = features or featurizer.fit_transform(dataset.inputs)
         feed = FeatureFeed.fit(features, dataset.schema, plan, seed)
         source, recipe = feed.source(features, device), Recipe.for_features(len(rows))
     rows, factory = replace(rows, source=source), replace(factory, shape=source.shape)
