@@ -4,6 +4,7 @@ The labels are the true ones, and each figure is the mean accuracy on the test s
 """
 
 import argparse
+import sys
 import warnings
 from collections import defaultdict
 from typing import Any
@@ -75,6 +76,7 @@ def measure(data: sets.LabelledSet, seeds: int) -> dict[str, float]:
             "Estimated prior": ours.prior_,
             "True prior": truth.mean(),
         }
+        print(data.name, seed, np.round(list(measured.values()), 3), file=sys.stderr, flush=True)
         for name, value in measured.items():
             figures[name].append(value)
     return {name: float(np.mean(values)) for name, values in figures.items()}

@@ -20,6 +20,7 @@ from labelsieve.io.storage import atomic_file
 from labelsieve.results import record as result
 from labelsieve.results import review_log
 from labelsieve.results.decisions import Decisions
+from labelsieve.weak import store as weak_store
 
 FIXTURES = Path(__file__).resolve().parent / "fixtures"
 TEAMS = np.array(["billing", "delivery", "réparation"])
@@ -76,6 +77,21 @@ def make_models():
     for name in ("auto", "named"):
         run(f"predict {name} tickets.csv --id ticket --out {name}.csv")
     return {name: labelsieve.load(name).noise_rate_ for name in ("auto", "named")}
+
+
+def make_weak_models():
+    """One with a network, and one with the quick learners."""
+    tickets(12, seed=1)[0].to_csv("tickets.csv", index=False)
+    frame, truth = tickets(150, seed=3)
+    frame["team"] = np.where((truth == 0) & (frame.index < 120), "billing", "")
+    frame.to_csv("training.csv", index=False)
+    methods = {"nnpu": "--network linear --ignore message", "elkan-noto": "--set weighted=false"}
+    reading = f"{READING} --positive billing"
+    for name, options in methods.items():
+        run(f"train training.csv {reading} --method {name} {options} --out {name}")
+        run(f"predict {name} tickets.csv --id ticket --out {name}.csv")
+    Path("training.csv").unlink()
+    return {name: labelsieve.load(name).prior_ for name in methods}
 
 
 def make_audit():
@@ -142,4 +158,5 @@ def make(name, fill):
 
 if __name__ == "__main__":
     make(f"model-{store.FORMAT_VERSION}", make_models)
+    make(f"weak-model-{weak_store.FORMAT_VERSION}", make_weak_models)
     make(f"audit-{result.FORMAT_VERSION}-reviews-{review_log.FORMAT_VERSION}", make_audit)

@@ -16,6 +16,7 @@ from labelsieve.io import storage
 from labelsieve.results import record as result
 from labelsieve.results import review_log
 from labelsieve.review.session import Session
+from labelsieve.weak import store as weak_store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -45,7 +46,7 @@ def reviews():
 
 def test_the_present_versions_have_fixtures():
     audit = f"audit-{result.FORMAT_VERSION}-reviews-{review_log.FORMAT_VERSION}"
-    for name in (audit, f"model-{store.FORMAT_VERSION}"):
+    for name in (audit, f"model-{store.FORMAT_VERSION}", f"weak-model-{weak_store.FORMAT_VERSION}"):
         assert (FIXTURES / name).is_dir(), "Run tests/formats/make_fixtures.py."
 
 
@@ -60,9 +61,19 @@ def test_fixtures_are_unaltered_and_name_no_machine():
 @every("model")
 @pytest.mark.parametrize("name", ["auto", "named"])
 def test_a_model_predicts_what_it_did(expected, name):
-    model = labelsieve.load(name)
-    assert model.noise_rate_ == expected[name]
-    model.save("again")
+    assert labelsieve.load(name).noise_rate_ == expected[name]
+    check_predictions(name)
+
+
+@every("weak-model")
+@pytest.mark.parametrize("name", ["nnpu", "elkan-noto"])
+def test_a_weak_model_predicts_what_it_did(expected, name):
+    assert labelsieve.load(name).prior_ == expected[name]
+    check_predictions(name)
+
+
+def check_predictions(name):
+    labelsieve.load(name).save("again")
     for folder in (name, "again"):
         run(f"predict {folder} tickets.csv --id ticket --out now.csv")
         now, then = pd.read_csv("now.csv"), pd.read_csv(f"{name}.csv")

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _READING = ("label", "id", "ignore", "keep", "group", "missing", "exact_labels")
 _MODELLING = ("text_encoder", "image_encoder")
 _ROWS_SHOWN, _LABELS_SHOWN = 5, 3
+_ENOUGH_MARKS = 100
 
 
 def train_positive(
@@ -68,6 +69,8 @@ def train_positive(
     counts = _say_counts(dataset.labels)
     among = "the unlabelled rows" if getattr(model, "separate", False) else "all rows"
     say(f"{'Estimated' if estimated else 'Given'} prior: {prior:.1%} of {among} are positive.")
+    if estimated and counts["marked"] < _ENOUGH_MARKS:
+        say("With so few marked rows, that estimate is rough.")
     say(f"Method: {model.name}. It takes the marked rows as typical of the positives.")
     say("\nThe unlabelled rows most likely to be positive:")
     likeliest = model.unlabelled_.to_dict("records")

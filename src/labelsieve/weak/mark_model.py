@@ -15,7 +15,7 @@ from labelsieve.learners.ensemble import Stacker
 from labelsieve.learners.terms import Predictor
 from labelsieve.weak.marks import POSITIVE, UNLABELLED
 
-_SLOPE_DECAY = 0.03  # on standardised scores; without it, separate classes give an infinite slope
+_SLOPE_DECAY = 0.003  # on standardised scores; or separate classes would give an infinite slope
 _LEAST_GAIN = 5.0  # in log-likelihood over a constant h; scores of pure noise seldom reach it
 
 
@@ -69,6 +69,17 @@ class MarkScores:
     def h(self) -> np.ndarray:
         return self.model.ceiling * expit(self.log_odds)
 
+    @property
+    def top(self) -> float:
+        """h near the highest scores. The ceiling itself may lie far beyond any row."""
+        return float(np.quantile(self.h[self.marked], 0.95))
+
+    def unlabelled_log_odds(self, hidden: float) -> np.ndarray:
+        """Of each unlabelled row being positive, if `hidden` of them are."""
+        used, c = self.marked | self.unlabelled, self.marked.sum() / (self.marked.sum() + hidden)
+        slope, intercept, *_ = fit_curve(self.log_odds[used], self.marked[used], c)
+        return slope * self.log_odds[self.unlabelled] + intercept + np.log1p(-c)
+
     def check_informative(self) -> None:
         if self.gain < _LEAST_GAIN:
             raise InputError(
@@ -78,8 +89,10 @@ class MarkScores:
             )
 
 
-def fit_curve(scores: np.ndarray, marked: np.ndarray) -> tuple[float, float, float, float]:
-    """The likeliest slope, intercept and ceiling, and their gain in log-likelihood."""
+def fit_curve(
+    scores: np.ndarray, marked: np.ndarray, known: float | None = None
+) -> tuple[float, float, float, float]:
+    """The likeliest slope, intercept and ceiling (unless `known`), and the log-likelihood's gain."""
     centre, spread, share = scores.mean(), scores.std() or 1.0, marked.mean()
     standard = (scores - centre) / spread
 
@@ -89,8 +102,8 @@ def fit_curve(scores: np.ndarray, marked: np.ndarray) -> tuple[float, float, flo
         likelihood = log_h[marked].sum() + np.log1p(-np.exp(log_h[~marked])).sum()
         return (_SLOPE_DECAY * slope**2 - likelihood) / len(scores)
 
-    bounds = [(0, None), (None, None), (share, 1 - 1e-6)]
-    start = [2, 0, min(2 * share, (1 + share) / 2)]
+    bounds = [(0, None), (None, None), (known or share, known or 1 - 1e-6)]
+    start = [2, 0, known or min(2 * share, (1 + share) / 2)]
     found = optimize.minimize(cost, start, bounds=bounds, method="L-BFGS-B", tol=1e-12)
     slope, intercept, ceiling = found.x.tolist()
     gain = -len(scores) * (found.fun + xlogy(share, share) + xlogy(1 - share, 1 - share))

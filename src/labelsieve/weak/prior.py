@@ -66,6 +66,6 @@ def prior_from(scores: MarkScores, method: str, separate: bool) -> float:
             scores.log_odds[scores.marked], scores.log_odds[scores.unlabelled]
         )
     else:
-        share = marked * (1 / scores.model.ceiling - 1) / unlabelled
+        share = marked * (1 / scores.top - 1) / unlabelled
     share = min(_MOST, max(0.5 / unlabelled, share))
     return share if separate else (marked + share * unlabelled) / (marked + unlabelled)

@@ -73,7 +73,7 @@ class UnbiasedPU(PopulationClassifier):
         # Seeing no mark multiplies a row's odds by the share of positives that have none.
         unmarked = hidden / (prior * population.sum())
         unlabelled, chances = scores.unlabelled, np.full(len(marked), np.nan)
-        expected = scores.log_odds[unlabelled] + np.log1p(-scores.model.ceiling)
+        expected = scores.unlabelled_log_odds(hidden)
 
         def stages(run: Run) -> Stage:
             stage = objective.train(run)
