@@ -77,7 +77,8 @@ def bbe(seed: int) -> tuple[float, float]:
         truth = data.digits < count
         marks = truth * (data.rng.random(len(truth)) < 0.3)
         estimate = weak.estimate_prior(data.X, marks, method="bbe", random_state=seed)
-        other = weak.ElkanNoto(weighted=False, random_state=seed).fit(data.X, marks).prior_
+        model = weak.ElkanNoto(weighted=False, estimate="mean", random_state=seed)
+        other = model.fit(data.X, marks).prior_
         errors.append(np.abs(np.array([estimate, other]) - truth.mean()))
     return tuple(np.mean(errors, axis=0))
 
@@ -172,7 +173,7 @@ EXPERIMENTS = {
     "bbe": Experiment(
         "1,300 small images of digits. The first 3, 5 or 7 classes are positive, and 30% marked.",
         "mean error of the prior",
-        "Elkan and Noto's estimate, from the same scores",
+        "Elkan and Noto's mean estimate, from the same scores",
         bbe,
         higher_is_better=False,
     ),

@@ -19,7 +19,7 @@ def test_a_row_counts_as_both_classes(normal):
     assert soft_label_loss(Sample(logits, w)) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("settings", [{"epochs": 5}, {"weighted": False}])
+@pytest.mark.parametrize("settings", [{"epochs": 5}, {"weighted": False, "estimate": "mean"}])
 def test_it_finds_c_and_the_unmarked_positives(marked, settings):
     X, marks, truth = marked
     model = ElkanNoto(**settings).fit(X, marks)

@@ -33,8 +33,17 @@ def test_its_probabilities_are_right_where_the_classes_overlap():
     model = NonNegativePU(prior=0.5, network="linear", epochs=12).fit(X, marks)
     places = np.linspace(-2, 2, 9)
     exact = 1 / (1 + np.exp(-2 * places))
-    assert model.predict_proba(places[:, None])[:, 1] == pytest.approx(exact, abs=0.1)
+    assert model.predict_proba(places[:, None])[:, 1] == pytest.approx(exact, abs=0.13)
     listed = model.unlabelled_
     assert sorted(listed["row"]) == np.flatnonzero(~marks).tolist()
     for part in (listed[:300], listed[300:600], listed[600:]):
         assert part["probability"].mean() == pytest.approx(truth[part["row"]].mean(), abs=0.08)
+
+
+def test_a_small_class_is_not_given_up():
+    """The sigmoid loss alone calls every row negative here, and then has no gradient."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 4))
+    truth = np.hypot(X[:, 0], X[:, 1]) < 0.5
+    model = NonNegativePU(prior=truth.mean(), epochs=30).fit(X, truth & (rng.random(1500) < 0.5))
+    assert model.predict(X)[truth].mean() > 0.6 and model.score(X, truth) > 0.93

@@ -90,8 +90,8 @@ def _draws(like: Tensor, draw: Callable[..., Tensor]) -> Tensor:
     return windows.index_select(0, starts).view(like.shape)
 
 
-def _jitter(raw: Tensor) -> Tensor:
-    return torch.add(plain(raw), _draws(raw, torch.randn), alpha=0.2)
+def _jitter(raw: Tensor, spread: float = 0.2) -> Tensor:
+    return torch.add(plain(raw), _draws(raw, torch.randn), alpha=spread)
 
 
 def _swap(raw: Tensor) -> Tensor:
@@ -103,6 +103,7 @@ def _swap(raw: Tensor) -> Tensor:
 AUGMENTATIONS = {
     "none": Augmentation(plain, plain),
     "jitter": Augmentation(_jitter, _swap),
+    "heavy-jitter": Augmentation(lambda raw: _jitter(raw, 1.0), _swap),
     "light-crop": _for_images(1 / 32),
     "light-crop-flip": _for_images(1 / 32, flips=True),
     "crop": _for_images(1 / 8),

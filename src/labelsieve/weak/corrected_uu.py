@@ -20,6 +20,7 @@ class CorrectedUU(UnbiasedUU):
         shares: As in `UnbiasedUU`.
         prior: As in `UnbiasedUU`.
         loss: "logistic" or "sigmoid".
+        warm_up: As in `NonNegativePU`.
         slope: λ, the factor on a class's risk where that is negative: 0 leaves it out, and −1
             takes its absolute value.
 

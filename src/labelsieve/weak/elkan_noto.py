@@ -1,6 +1,6 @@
 """Elkan and Noto: the chance of a mark is the chance of being positive, times a constant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
@@ -11,7 +11,7 @@ from labelsieve.methods.base import SystemRecord
 from labelsieve.methods.plan import Plan
 from labelsieve.weak.base import FAMILY, WeakClassifier
 from labelsieve.weak.job import Fit, Job
-from labelsieve.weak.objective import BINARY_LOSSES, Objective, Sample
+from labelsieve.weak.objective import LOGISTIC, Objective, Sample
 from labelsieve.weak.positive_unlabelled import PUClassifier, mark_scores
 
 
@@ -25,9 +25,11 @@ class ElkanNoto(PUClassifier):
         positive: As in `NonNegativePU`.
         weighted: Train a network with each unlabelled row's chance of being positive as its soft
             label. Otherwise predict the chance of a mark divided by c, with no network.
+        estimate: How c is read from the marked rows' held-out chances of a mark: near their "top",
+            or as their "mean", which is too low where the classes overlap.
 
     Attributes:
-        label_frequency_ (float): The estimate of c. It is too low where the classes overlap.
+        label_frequency_ (float): The estimate of c.
         prior_ (float): The share of positives that follows from it.
         unlabelled_ (DataFrame): As in `NonNegativePU`.
 
@@ -42,8 +44,10 @@ class ElkanNoto(PUClassifier):
 
     name = "elkan-noto"
     weighted: bool = True
+    estimate: str = "top"
 
     def plan(self) -> Plan:
+        checked("estimate", self.estimate, str, ("top", "mean"))
         plan = super().plan()
         if not checked("weighted", self.weighted, bool) and plan != WeakClassifier().plan():
             raise InputError("Unless weighted, ElkanNoto trains no network. Remove its settings.")
@@ -52,12 +56,13 @@ class ElkanNoto(PUClassifier):
     def _train(self, job: Job) -> Fit:
         scores = mark_scores(job)
         scores.check_informative()
-        c, used = scores.model.c, job.codes >= 0
+        c = scores.top if self.estimate == "top" else float(scores.h[scores.marked].mean())
+        used = job.codes >= 0
         weights = unlabelled_weights(scores.h, c)
         learned = {"label_frequency": c, "prior": min(1.0, float(scores.marked[used].mean()) / c)}
         chances = np.where(scores.unlabelled, weights, np.nan)
         if not self.weighted:
-            return Fit(scores.model, job.dataset.labels.classes, learned, chances)
+            return Fit(replace(scores.model, c=c), job.dataset.labels.classes, learned, chances)
         targets = np.where(scores.marked, 1, weights)
         objective = Objective([used], soft_label_loss, soft_label_loss, targets)
         return Fit(job.train(objective.train, 2), job.dataset.labels.classes, learned, chances)
@@ -68,8 +73,7 @@ def unlabelled_weights(h: np.ndarray, c: float) -> np.ndarray:
 
 
 def soft_label_loss(rows: Sample) -> Tensor:
-    loss = BINARY_LOSSES["logistic"]
-    return (rows.targets * loss(rows.g) + (1 - rows.targets) * loss(-rows.g)).mean()
+    return (rows.targets * LOGISTIC(rows.g) + (1 - rows.targets) * LOGISTIC(-rows.g)).mean()
 
 
 RECORD = SystemRecord(
@@ -83,8 +87,11 @@ RECORD = SystemRecord(
         "The model of the marks is labelsieve's stack of quick learners, not an SVM, and c and the "
         "weights come from its out-of-fold values, not from one held-out split.",
         "Its Platt scaling has a fitted upper limit, since no row's chance of a mark exceeds c.",
+        "By default c is the paper's third estimate, the largest h, taken as the marked rows' 95th "
+        'percentile. The paper prefers its first, which is `estimate="mean"`.',
         "The weighted version trains a network on soft labels, and its weights are clipped at 1.",
     ),
-    source="The estimate of c is as in pulearn, a reimplementation; the retraining is recalled.",
+    source="The mean estimate of c was checked against pulearn, a reimplementation. The other "
+    "estimate and the retraining are recalled.",
     needs=("positives", "unlabelled rows"),
 )

@@ -18,7 +18,9 @@ from labelsieve.tasks.classification.by_method import encoder_at_hand, train_met
 from labelsieve.tasks.classification.kind import Classes
 from labelsieve.tasks.classification.network_model import NetworkModel
 from labelsieve.training import Recipe, Run, Stage
+from labelsieve.training.context import augmentation_for
 
+_WIDE = 384  # as the narrowest embeddings are
 _ROWS_TO_SPARE = 500  # of each kind; a tenth of fewer would choose an epoch by chance
 
 
@@ -64,14 +66,16 @@ class Job:
         codes = np.minimum(self.codes, outputs - 1 if are_classes else 0)
         labels = replace(self.dataset.labels, codes=codes, kind=Classes(tuple(range(outputs))))
         spares = ((codes >= 0).sum() if scarcest is None else scarcest) >= _ROWS_TO_SPARE
-        method = _Stages(stages, bool(spares), self.plan.recipe_changes)
+        features = None if self.reads_pixels else self.features
+        has_table = features is not None and "table" in features.dense
+        method = _Stages(stages, bool(spares), has_table, self.plan.recipe_changes)
         training = train_method(
             replace(self.plan, method=method),
             replace(self.dataset, labels=labels),
             self.featurizer,
             self.seed,
             noise_rate=0.0,
-            features=None if self.reads_pixels else self.features,
+            features=features,
         )
         training = replace(training, plan=self.plan)  # whose options hold no code
         model = NetworkModel.of(training, outputs)
@@ -83,6 +87,7 @@ class Job:
 class _Stages(Method):
     stages: Callable[[Run], Stage]
     holds_out: bool
+    has_table: bool
     changes: dict[str, Any]  # the user's
 
     def recipe(self, usual: Recipe, rows: int, device: torch.device) -> Recipe:
@@ -90,20 +95,23 @@ class _Stages(Method):
 
     def fit(self, run: Run) -> Stage:
         if not run.rows.are_images:
-            run.recipe = run.recipe.updated(_for_features(run) | self.changes)
+            run.recipe = run.recipe.updated(_for_features(run, self.has_table) | self.changes)
+            run.augmentation = augmentation_for(run.recipe, run.rows)
         return self.stages(run)
 
 
-def _for_features(run: Run) -> dict[str, Any]:
+def _for_features(run: Run, has_table: bool) -> dict[str, Any]:
     """These risks are differences of means, which need large batches and overfit quickly.
 
-    The wider the features, the sooner they do, so the fewer and smaller the steps.
+    The wider the features, the sooner they do, so the fewer and smaller the steps. Embeddings
+    also bear much noise, which would drown a table's categories.
     """
     (width,), rows = run.rows.source.shape, len(run.rows)
     batch_size = min(256, max(64, rows // 4))
-    steps = min(600, max(200, 150_000 / width))
+    steps = min(600, max(100 if run.classes == 2 else 200, 75_000 / width))
     rate = min(3e-3, max(3e-4, 0.25 / width))
     return {
+        "augmentation": "heavy-jitter" if width >= _WIDE and not has_table else "jitter",
         "batch_size": batch_size,
         "epochs": min(150, max(5, round(steps / math.ceil(rows / batch_size)))),
         "learning_rate": rate * (10 if run.factory.architecture == "linear" else 1),

@@ -27,7 +27,7 @@ class MarkModel:
     slope: float
     intercept: float
     ceiling: float  # the chance that a certain positive is marked
-    c: float  # the mean of h over held-out marked rows
+    c: float = 1.0  # the estimate of that chance which predictions use
 
     def probabilities(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
         scores = np.diff(self.predictor.logits(featurizer.transform(inputs)))[:, 0]
@@ -61,8 +61,7 @@ class MarkScores:
         scores = np.diff(stacked.held_out())[:, 0].astype(float)
         slope, intercept, ceiling, gain = fit_curve(scores[used], marked[used])
         log_odds = slope * scores + intercept
-        c = float(ceiling * expit(log_odds[marked]).mean())
-        model = MarkModel(stacked.predictor(), slope, intercept, ceiling, c)
+        model = MarkModel(stacked.predictor(), slope, intercept, ceiling)
         return cls(model, log_odds, marked, unlabelled, gain)
 
     @property
@@ -92,7 +91,7 @@ class MarkScores:
 def fit_curve(
     scores: np.ndarray, marked: np.ndarray, known: float | None = None
 ) -> tuple[float, float, float, float]:
-    """The likeliest slope, intercept and ceiling (unless `known`), and the log-likelihood's gain."""
+    """The likeliest slope, intercept and ceiling (unless `known`), and their gain."""
     centre, spread, share = scores.mean(), scores.std() or 1.0, marked.mean()
     standard = (scores - centre) / spread
 

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from labelsieve._utils.options import checked
 from labelsieve.methods.base import SystemRecord
 from labelsieve.methods.plan import Plan
 from labelsieve.weak.base import FAMILY
-from labelsieve.weak.objective import descending_on
+from labelsieve.weak.objective import non_negative
 from labelsieve.weak.upu import DEPARTURES, UnbiasedPU
 
 
@@ -27,6 +26,7 @@ class NonNegativePU(UnbiasedPU):
             of the population. By default all rows together are.
         prior: The share of positives in the population, or a `method` of `estimate_prior`.
         loss: "sigmoid" or "logistic".
+        warm_up: The share of training that uses the logistic loss before the sigmoid one.
         beta: β, how far below zero the negatives' risk may go.
         gamma: γ, the size of the step back.
 
@@ -59,12 +59,6 @@ class NonNegativePU(UnbiasedPU):
 
     def _step(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
         return non_negative(positive_risk, negative_risk, self.beta, self.gamma)
-
-
-def non_negative(positive: Tensor, negative: Tensor, beta: float = 0, gamma: float = 1) -> Tensor:
-    """From a batch's R₊ and R₋."""
-    objective = torch.where(negative >= -beta, positive + negative, -gamma * negative)
-    return descending_on(objective, positive + negative.clamp(min=-beta))
 
 
 RECORD = SystemRecord(

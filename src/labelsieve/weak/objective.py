@@ -16,6 +16,11 @@ BINARY_LOSSES: dict[str, BinaryLoss] = {
     "sigmoid": lambda g: torch.sigmoid(-g),
     "logistic": lambda g: softplus(-g),
 }
+LOGISTIC = BINARY_LOSSES["logistic"]
+WARM_UP = (
+    "Under the sigmoid loss, the first 15% of training uses the logistic loss with a correction "
+    "against negative risk. Without that, a network often ends up naming only the larger class."
+)
 
 
 def zero_one(g: Tensor) -> Tensor:
@@ -25,6 +30,12 @@ def zero_one(g: Tensor) -> Tensor:
 def descending_on(objective: Tensor, reported: Tensor) -> Tensor:
     """The value of `reported`, with the gradient of `objective`."""
     return reported.detach() + (objective - objective.detach())
+
+
+def non_negative(positive: Tensor, negative: Tensor, beta: float = 0, gamma: float = 1) -> Tensor:
+    """nnPU's step, from a batch's R₊ and R₋."""
+    objective = torch.where(negative >= -beta, positive + negative, -gamma * negative)
+    return descending_on(objective, positive + negative.clamp(min=-beta))
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Objective:
     error: Callable[..., Tensor]  # what the chosen epoch minimises on held-out rows
     targets: np.ndarray | None = None
     outputs: int = 2
+    warm_up: float = 0.0  # the share of training that goes by `first_loss`
+    first_loss: Callable[..., Tensor] | None = None
 
     def train(self, run: Run) -> "RiskStage":
         return run.train(RiskStage(run, self))
@@ -74,7 +87,8 @@ class RiskStage(Stage):
         batches = [batch if m is self.largest else self._draw(m, len(batch)) for m in self.members]
         logits = self.net(torch.cat([one.x for one in batches])).split(list(map(len, batches)))
         targets = (self.targets[self.run.rows.positions[one.index]] for one in batches)
-        return self.objective.loss(*map(Sample, logits, targets))
+        first = self.objective.first_loss if self.clock.progress < self.objective.warm_up else None
+        return (first or self.objective.loss)(*map(Sample, logits, targets))
 
     def held_out_accuracy(self, rows: Rows) -> float:
         """NaN, and so never the best, if a kind that it needs is absent."""

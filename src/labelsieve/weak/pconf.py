@@ -15,7 +15,7 @@ from labelsieve.methods.supplied import read_confidences
 from labelsieve.tasks.classification.kind import Classes
 from labelsieve.weak.base import FAMILY, OUR_RECIPE, WeakClassifier
 from labelsieve.weak.job import Fit, Job
-from labelsieve.weak.objective import BINARY_LOSSES, BinaryLoss, Objective, Sample, zero_one
+from labelsieve.weak.objective import LOGISTIC, BinaryLoss, Objective, Sample, zero_one
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -50,7 +50,7 @@ class Pconf(WeakClassifier):
     def _train(self, job: Job) -> Fit:
         objective = Objective(
             [job.codes >= 0],
-            lambda rows: pconf_risk(rows, BINARY_LOSSES["logistic"]),
+            lambda rows: pconf_risk(rows, LOGISTIC),
             lambda rows: pconf_risk(rows, zero_one),
             np.maximum(job.dataset.labels.given.astype(float), self.floor),
         )

@@ -17,11 +17,15 @@ from labelsieve.training import Run, Stage
 from labelsieve.weak.base import FAMILY, OUR_RECIPE
 from labelsieve.weak.job import Fit, Job
 from labelsieve.weak.marks import NEGATIVE, POSITIVE, Marks
-from labelsieve.weak.nnpu import non_negative
-from labelsieve.weak.objective import BINARY_LOSSES, BinaryLoss, Objective, Sample, zero_one
+from labelsieve.weak.objective import (
+    LOGISTIC,
+    BinaryLoss,
+    Objective,
+    Sample,
+    non_negative,
+    zero_one,
+)
 from labelsieve.weak.positive_unlabelled import PopulationClassifier
-
-_LOGISTIC = BINARY_LOSSES["logistic"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -85,14 +89,14 @@ class PUbN(PopulationClassifier):
         def stages(run: Run) -> Stage:
             first = Objective(
                 kinds,
-                lambda *rows: non_negative(*labelling_risks(*rows, prior, rho, _LOGISTIC)),
+                lambda *rows: non_negative(*labelling_risks(*rows, prior, rho, LOGISTIC)),
                 lambda *rows: torch.add(*labelling_risks(*rows, prior, rho, zero_one)),
             ).train(run)
             h = expit(np.diff(first.logits_by_row())[:, 0])
             eta = float(np.quantile(h[population], self.tau * (1 - prior - rho)))
             return Objective(
                 kinds,
-                lambda *rows: pubn_risk(*rows, prior, rho, eta, _LOGISTIC),
+                lambda *rows: pubn_risk(*rows, prior, rho, eta, LOGISTIC),
                 lambda *rows: pubn_risk(*rows, prior, rho, eta, zero_one),
                 h,
             ).train(run)

@@ -17,7 +17,15 @@ from labelsieve.training import Run, Stage
 from labelsieve.weak.base import FAMILY, OUR_RECIPE
 from labelsieve.weak.job import Fit, Job
 from labelsieve.weak.marks import POSITIVE
-from labelsieve.weak.objective import BINARY_LOSSES, BinaryLoss, Objective, zero_one
+from labelsieve.weak.objective import (
+    BINARY_LOSSES,
+    LOGISTIC,
+    WARM_UP,
+    BinaryLoss,
+    Objective,
+    non_negative,
+    zero_one,
+)
 from labelsieve.weak.positive_unlabelled import PopulationClassifier, mark_scores
 from labelsieve.weak.prior import ESTIMATORS, prior_from
 
@@ -33,6 +41,7 @@ class UnbiasedPU(PopulationClassifier):
         separate: As in `NonNegativePU`.
         prior: As in `NonNegativePU`.
         loss: "sigmoid", or "logistic", with which a linear network's risk is convex.
+        warm_up: As in `NonNegativePU`.
 
     Examples:
         >>> import numpy as np
@@ -48,9 +57,11 @@ class UnbiasedPU(PopulationClassifier):
     _overfits: ClassVar[bool] = True  # and so is worth the positives that choosing an epoch costs
     prior: float | str = "likelihood"
     loss: str = "sigmoid"
+    warm_up: float = 0.15
 
     def plan(self) -> Plan:
         checked("loss", self.loss, str, tuple(BINARY_LOSSES))
+        checked("warm_up", self.warm_up, ge=0, lt=1)
         if self.prior not in ESTIMATORS:
             checked(f"prior, unless {' or '.join(ESTIMATORS)},", self.prior, gt=0, lt=1)
         return super().plan()
@@ -68,6 +79,8 @@ class UnbiasedPU(PopulationClassifier):
             [marked, population],
             lambda p, u: self._step(*pu_risks(p.g, u.g, prior, loss)),
             lambda p, u: torch.add(*pu_risks(p.g, u.g, prior, zero_one)),
+            warm_up=self.warm_up * (self.loss == "sigmoid"),
+            first_loss=lambda p, u: non_negative(*pu_risks(p.g, u.g, prior, LOGISTIC)),
         )
         hidden = max(0.5, prior * population.sum() - (marked & population).sum())
         # Seeing no mark multiplies a row's odds by the share of positives that have none.
@@ -109,6 +122,7 @@ def _scale(g: np.ndarray, shift: float, targets: np.ndarray) -> float:
 DEPARTURES = (
     "Unless it is given, the prior is estimated, by the likelihood of the marks or by `bbe`.",
     "After training, g is scaled so that σ(g) is a probability; no prediction changes.",
+    WARM_UP,
     OUR_RECIPE,
 )
 RECORD = SystemRecord(

@@ -16,7 +16,14 @@ from labelsieve.methods.plan import Plan
 from labelsieve.tasks.classification.kind import Classes
 from labelsieve.weak.base import FAMILY, OUR_RECIPE, WeakClassifier
 from labelsieve.weak.job import Fit, Job
-from labelsieve.weak.objective import BINARY_LOSSES, BinaryLoss, Objective, zero_one
+from labelsieve.weak.objective import (
+    BINARY_LOSSES,
+    LOGISTIC,
+    WARM_UP,
+    BinaryLoss,
+    Objective,
+    zero_one,
+)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -29,6 +36,7 @@ class UnbiasedUU(WeakClassifier):
         shares: Each set's share of positives, by its name in `y`. It must be given.
         prior: The share of positives where the model is used. By default that in both sets.
         loss: "sigmoid" or "logistic".
+        warm_up: As in `NonNegativePU`.
 
     Attributes:
         prior_ (float): As given or implied.
@@ -47,10 +55,12 @@ class UnbiasedUU(WeakClassifier):
     shares: Mapping[Any, float] | None = None
     prior: float | None = None
     loss: str = "sigmoid"
+    warm_up: float = 0.15
 
     def plan(self) -> Plan:
         self._shares()
         checked("loss", self.loss, str, tuple(BINARY_LOSSES))
+        checked("warm_up", self.warm_up, ge=0, lt=1)
         if self.prior is not None:
             checked("prior", self.prior, gt=0, lt=1)
         return super().plan()
@@ -81,6 +91,10 @@ class UnbiasedUU(WeakClassifier):
             sets,
             lambda a, b: self._step(*uu_risks(a.g, b.g, thetas, prior, BINARY_LOSSES[self.loss])),
             lambda a, b: torch.add(*uu_risks(a.g, b.g, thetas, prior, zero_one)),
+            warm_up=self.warm_up * (self.loss == "sigmoid"),
+            first_loss=lambda a, b: torch.add(
+                *map(torch.abs, uu_risks(a.g, b.g, thetas, prior, LOGISTIC))
+            ),
         )
         return Fit(job.train(objective.train, 2, min(sizes)), (0, 1), {"prior": prior})
 
@@ -103,7 +117,7 @@ RECORD = SystemRecord(
     "Classifier from Only Unlabeled Data, ICLR 2019",
     idea="Two sets that mix the classes in different known shares can be unmixed, which gives each "
     "class's risk without bias.",
-    departures=(OUR_RECIPE,),
+    departures=(WARM_UP, OUR_RECIPE),
     source="Checked against a description of the authors' code, lunanbit/UUlearning.",
     needs=("two unlabelled sets", "their shares of positives"),
 )
