@@ -106,8 +106,8 @@ class WeakClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row of `X`, a share of 1 for each class, in the order of `classes_`.
 
-        Those of `ElkanNoto`, `UnbiasedPU` and `NonNegativePU` are calibrated. The others are the
-        softmax of the network's outputs, which under a sigmoid loss only ranks the rows.
+        Those of `ElkanNoto`, `UnbiasedPU` and `NonNegativePU` are scaled to be probabilities. The
+        others are the softmax of the network's outputs, which under a sigmoid loss only ranks.
         """
         inputs = self._inputs(X)
         return find_task(self.task).outputs(self.trained_, inputs)

@@ -18,8 +18,8 @@ BINARY_LOSSES: dict[str, BinaryLoss] = {
 }
 LOGISTIC = BINARY_LOSSES["logistic"]
 WARM_UP = (
-    "Under the sigmoid loss, the first 15% of training uses the logistic loss with a correction "
-    "against negative risk. Without that, a network often ends up naming only the larger class."
+    "The sigmoid loss often leaves a network naming only the larger class. So unless `warm_up` is "
+    "0, the first 15% of training uses the logistic loss, corrected against negative risk."
 )
 
 

@@ -23,11 +23,14 @@ from labelsieve.weak.objective import (
     WARM_UP,
     BinaryLoss,
     Objective,
+    Sample,
     non_negative,
     zero_one,
 )
 from labelsieve.weak.positive_unlabelled import PopulationClassifier, mark_scores
 from labelsieve.weak.prior import ESTIMATORS, prior_from
+
+_LEAST_RECALL = 0.2  # of a batch's positives; with less, the sigmoid loss may give up on them
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -75,12 +78,22 @@ class UnbiasedPU(PopulationClassifier):
             self._check_share("prior", self.prior, marked, job)
         scores, prior, loss = mark_scores(job), self.prior, BINARY_LOSSES[self.loss]
         prior = prior_from(scores, prior, self.separate) if isinstance(prior, str) else float(prior)
+        warm_up = self.warm_up * (self.loss == "sigmoid")
+
+        def first_loss(p: Sample, u: Sample) -> Tensor:
+            return non_negative(*pu_risks(p.g, u.g, prior, LOGISTIC))
+
+        def step(p: Sample, u: Sample) -> Tensor:
+            if warm_up and (p.g > 0).float().mean() < _LEAST_RECALL:
+                return first_loss(p, u)
+            return self._step(*pu_risks(p.g, u.g, prior, loss))
+
         objective = Objective(
             [marked, population],
-            lambda p, u: self._step(*pu_risks(p.g, u.g, prior, loss)),
+            step,
             lambda p, u: torch.add(*pu_risks(p.g, u.g, prior, zero_one)),
-            warm_up=self.warm_up * (self.loss == "sigmoid"),
-            first_loss=lambda p, u: non_negative(*pu_risks(p.g, u.g, prior, LOGISTIC)),
+            warm_up=warm_up,
+            first_loss=first_loss,
         )
         hidden = max(0.5, prior * population.sum() - (marked & population).sum())
         # Seeing no mark multiplies a row's odds by the share of positives that have none.
@@ -122,7 +135,7 @@ def _scale(g: np.ndarray, shift: float, targets: np.ndarray) -> float:
 DEPARTURES = (
     "Unless it is given, the prior is estimated, by the likelihood of the marks or by `bbe`.",
     "After training, g is scaled so that σ(g) is a probability; no prediction changes.",
-    WARM_UP,
+    f"{WARM_UP} So does any batch of whose positives it finds under a fifth.",
     OUR_RECIPE,
 )
 RECORD = SystemRecord(
