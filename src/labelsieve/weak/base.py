@@ -159,10 +159,10 @@ class WeakClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = as_array(as_typed(classes) if self.schema_.text_labels else classes)
         self.history_ = pd.DataFrame(getattr(trained.model, "history", None))
         self.n_features_in_ = len(self.schema_.names) or self.schema_.readings[0].width
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if self.schema_.named:
             self.feature_names_in_ = np.array(self.schema_.names, dtype=object)
-        vars(self).update({f"{name}_": value for name, value in learned.items()})
+        self.__dict__.update({f"{name}_": value for name, value in learned.items()})
         return self
 
     def _train(self, job: Job) -> Fit:

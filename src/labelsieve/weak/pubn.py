@@ -89,15 +89,15 @@ class PUbN(PopulationClassifier):
         def stages(run: Run) -> Stage:
             first = Objective(
                 kinds,
-                lambda *rows: non_negative(*labelling_risks(*rows, prior, rho, LOGISTIC)),
-                lambda *rows: torch.add(*labelling_risks(*rows, prior, rho, zero_one)),
+                lambda p, n, u: non_negative(*labelling_risks(p, n, u, prior, rho, LOGISTIC)),
+                lambda p, n, u: torch.add(*labelling_risks(p, n, u, prior, rho, zero_one)),
             ).train(run)
             h = expit(np.diff(first.logits_by_row())[:, 0])
             eta = float(np.quantile(h[population], self.tau * (1 - prior - rho)))
             return Objective(
                 kinds,
-                lambda *rows: pubn_risk(*rows, prior, rho, eta, LOGISTIC),
-                lambda *rows: pubn_risk(*rows, prior, rho, eta, zero_one),
+                lambda p, n, u: pubn_risk(p, n, u, prior, rho, eta, LOGISTIC),
+                lambda p, n, u: pubn_risk(p, n, u, prior, rho, eta, zero_one),
                 h,
             ).train(run)
 
