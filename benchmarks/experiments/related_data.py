@@ -206,9 +206,10 @@ EXPERIMENTS = {
         ACCURACY,
         "ce",
         combinatorial_inference,
-        remark="Two groups are too coarse for these classes: on the first seed it also trails `ce` "
-        "on clean labels, and on noisy ones it rises to 54% with 10 groups and 63% with 25. Likely "
-        "too few partitions split the classes of one superclass.",
+        remark="Clustering hides most of the noise from the heads, 5% of whose labels are wrong, "
+        "but only 13 partitions in 100 split two classes of a superclass, and so those are learnt "
+        "slowly. On the first seed it rises to 60% with four times the epochs, to 63% with 25 "
+        "groups, and to 65% with random partitions.",
     ),
     "robust-gan": Experiment(
         "rcGAN on four clusters in the plane, with 30% pair noise and T known.",

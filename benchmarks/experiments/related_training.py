@@ -209,9 +209,9 @@ EXPERIMENTS = {
         "AUC for the wrong labels in the other 20 classes",
         "the cosine to the class's mean features",
         detection_in_unverified_classes,
-        remark="In the verified classes its AUC is about 0.95, and neither longer training nor the "
-        "paper's widths carry more of that over. Likely 20 classes are too few to transfer from, "
-        "while a Gaussian class is described well by its mean.",
+        remark="In the verified classes its AUC is about 0.95. Neither longer training, the "
+        "paper's widths nor five times the classes carry much more of that over. Likely the two "
+        "encoders learn the verified classes by heart, while a mean suits a Gaussian class.",
     ),
     "curriculumnet": Experiment(
         SYMMETRIC,

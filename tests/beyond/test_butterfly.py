@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from labelsieve import InputError
-from labelsieve.beyond import Butterfly
+from labelsieve.beyond import Butterfly, butterfly
 from labelsieve.beyond.butterfly import Wings, pseudo_labels
 
 
@@ -54,6 +54,20 @@ def test_the_rounds(blobs, monkeypatch):
     assert calls[30:32] == [(False, {False, True}, 0.06), (True, {True}, 0.01)]
     assert calls[-2:] == [(False, {False, True}, 0.3), (True, {True}, 0.05)]
     assert model.score(target, truth) > 0.8  # of the source's labels, 0.7 are right
+
+
+def test_only_the_labellers_pay_the_penalty_and_a_learner_predicts(monkeypatch):
+    losses, trained = [], []
+    monkeypatch.setattr(Wings, "exchange", lambda _, heads, *rest: trained.append(heads) or 1)
+    monkeypatch.setattr(Wings, "overlap", lambda _: 2)
+    monkeypatch.setattr(butterfly, "descend", lambda _, loss: losses.append(loss))
+    model = Butterfly(0.1, rounds=1, steps=1, penalty=3).fit([[0], [1]], [0, 1], target=[[2]])
+    assert losses == [7, 1] and model.network_[1] is trained[1][0]
+
+
+def test_a_fit_that_diverges_is_refused():
+    with pytest.raises(InputError, match="Lower penalty"):
+        Butterfly(0.1, rounds=1, steps=5, penalty=1e30).fit([[0], [1]], [0, 1], target=[[2]])
 
 
 def test_a_rate_that_is_not_given_is_estimated(blobs):

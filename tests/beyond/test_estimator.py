@@ -34,12 +34,12 @@ def test_a_fit_follows_its_own_seed_whatever_the_units_and_can_be_pickled(model)
     "changes, message",
     [
         ({"X": X.where(X > -1)}, "X must be rows of finite numbers.*NaN"),
-        ({"target": X[["v", "u"]]}, "target must be.*columns of X"),
+        ({"target": X[["v", "u"]]}, "target must have.*columns in order"),
         ({"target": X[:0]}, "target must be.*0 sample"),
-        ({"y": Y[1:]}, "each of 40 rows"),
-        ({"y": ["a"] * 40}, "at least two classes"),
-        ({"y": X.u}, "y must have a class"),
-        ({"y": [None, *Y[1:]]}, "y must have a class"),
+        ({"y": Y[1:]}, "39 values for 40 rows"),
+        ({"y": ["a"] * 40}, "at least two"),
+        ({"y": X.u}, "y must hold classes"),
+        ({"y": [np.nan, *Y[1:]]}, "row 0 has none"),
     ],
 )
 def test_refusals(model, changes, message):

@@ -118,8 +118,9 @@ def test_a_file_that_starts_with_the_contrary_annotators(method):
     assert backwards.scores.equals(found.scores)
 
 
-def test_a_padded_table_and_a_prior_for_each_annotator():
-    table = pd.DataFrame([["a", "b", "c"], ["d", "e", None]])
+@pytest.mark.parametrize("padding", [None, ""])
+def test_a_padded_table_and_a_prior_for_each_annotator(padding):
+    table = pd.DataFrame([["a", "b", "c"], ["d", "e", padding]])
     prior = pd.DataFrame([[1, 10], [10, 1]], ["bo", "ann"])
     scores = aggregate_rankings(table, ["ann", "bo"], prior=prior).scores
     assert scores["a"] > scores["c"] and scores["e"] > scores["d"] and len(scores) == 5
@@ -133,6 +134,8 @@ def test_a_padded_table_and_a_prior_for_each_annotator():
         ([[1, 2]], None, {}, "annotators must be a list"),
         ([[1, 2]], [None], {}, "annotators has a missing"),
         ([[1, np.nan, 2]], [0], {}, "rankings has a missing"),
+        ([["a", "", "b"]], [0], {}, "rankings has a missing"),
+        ([[1, 2]], [0], {"prior": pd.DataFrame([[9, 1]] * 2, [0, 0])}, "one such row"),
         (["a>b"], [0], {}, "Ranking 0 must be a list"),
         ([{1, 2}], [0], {}, "Ranking 0 must be a list"),
         ([[1, 2], [3]], [0, 0], {}, "Ranking 1 must be a list of two"),

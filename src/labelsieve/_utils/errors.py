@@ -1,6 +1,8 @@
 """The error that users can mend."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -16,6 +18,15 @@ class InputError(ValueError):
     """
 
     __module__ = "labelsieve"  # the name that a traceback shows
+
+
+@contextmanager
+def refusing(rule: str) -> Iterator[None]:
+    """Turns a library's complaint into ours."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{rule}: {str(error).splitlines()[0]}") from error
 
 
 def is_full_disk(error: BaseException | None) -> bool:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import checked
 from labelsieve._utils.records import SystemRecord
 from labelsieve._utils.seeds import RandomState
@@ -97,6 +98,8 @@ class Butterfly(FeatureClassifier):
                 if kept.any():
                     pseudo = candidates[kept], guesses[kept]
                     mixed = torch.cat([source, pseudo[0]]), torch.cat([labels, pseudo[1]])
+        if not all(weights.isfinite().all() for weights in net.parameters()):
+            raise InputError(f"Training diverged. Lower penalty from {penalty:g}.")
         self.network_ = nn.Sequential(net.body, net.learners[0])
         return self
 

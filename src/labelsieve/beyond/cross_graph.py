@@ -11,11 +11,11 @@ from sklearn.utils import check_array
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, refusing
 from labelsieve._utils.options import checked
 from labelsieve._utils.records import SystemRecord
 from labelsieve._utils.seeds import RandomState
-from labelsieve.beyond.estimator import descend, read_pairs, refusing, seeded
+from labelsieve.beyond.estimator import descend, read_pairs, seeded
 
 _CELLS_AT_ONCE = 1 << 20
 

@@ -8,7 +8,6 @@ from scipy.optimize import minimize
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import orthogonal
 
-from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import checked
 from labelsieve._utils.records import SystemRecord
 from labelsieve._utils.seeds import RandomState
@@ -17,12 +16,13 @@ from labelsieve.beyond.estimator import (
     ON_FEATURES,
     FeatureClassifier,
     descend,
+    invertible,
     outputs,
     read_labels,
     sample,
     seeded,
 )
-from labelsieve.losses.correction import MIN_SINGULAR_VALUE, forward_losses
+from labelsieve.losses.correction import forward_losses
 from labelsieve.methods.supplied import read_matrix
 from labelsieve.networks.bodies import mlp
 from labelsieve.noise import as_transition
@@ -109,17 +109,10 @@ class DCIC(FeatureClassifier):
     def _transition(self, source: Tensor, labels: Tensor) -> np.ndarray:
         if self.transition is None:
             found = audit(source.numpy(), labels.numpy(), random_state=self.random_state)
-            matrix = as_transition(found.transition)
+            matrix = found.transition
         else:
-            matrix = as_transition(
-                read_matrix("transition", self.transition, self.classes_.tolist())
-            )
-        if np.linalg.matrix_rank(matrix, tol=MIN_SINGULAR_VALUE) < len(matrix):
-            raise InputError(
-                "The transition matrix is singular, so the labels cannot tell some classes apart. "
-                "Give one that has an inverse."
-            )
-        return matrix
+            matrix = read_matrix("transition", self.transition, self.classes_.tolist())
+        return invertible(as_transition(matrix))
 
     def _networks(self, source: Tensor, labels: Tensor) -> tuple[Any, nn.Module]:
         """The features that D compares, and the classifier that reads them."""

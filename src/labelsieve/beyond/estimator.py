@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, refusing
 from labelsieve._utils.seeds import RandomState, as_seed
 from labelsieve.features.scaling import Scaling
+from labelsieve.losses.correction import MIN_SINGULAR_VALUE
+from labelsieve.methods.parts.standalone import Columns, coded
 from labelsieve.networks.network import evaluating
 
 ON_FEATURES = "It trains a small dense network on rows of numbers, on the CPU."
@@ -30,7 +30,7 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability of each of `classes_`."""
         check_is_fitted(self, "network_")
-        x = torch.from_numpy(self.scaling_.apply(self._matrix(X, "X")))
+        x = torch.from_numpy(self.scaling_.apply(self.columns_.read(X)))
         return outputs(self.network_, x).double().softmax(dim=1).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
@@ -41,27 +41,11 @@ class FeatureClassifier(ClassifierMixin, BaseEstimator):
     def _read(self, **inputs: Any) -> list[Tensor]:
         """All on one scale, so that a difference between them is kept."""
         self.__dict__.pop("network_", None)  # a fit that fails must not leave half a model
-        matrices = [self._matrix(values, name, name == "X") for name, values in inputs.items()]
-        are_images = getattr(inputs["X"], "ndim", 2) > 2
+        self.columns_ = Columns(inputs["X"])
+        matrices = [self.columns_.read(values, name) for name, values in inputs.items()]
+        are_images = len(self.columns_.shape) > 1
         self.scaling_ = Scaling.fit(np.concatenate(matrices), per_dimension=not are_images)
         return [torch.from_numpy(self.scaling_.apply(matrix)) for matrix in matrices]
-
-    def _matrix(self, values: Any, name: str, reset: bool = False) -> np.ndarray:
-        if getattr(values, "ndim", 2) > 2 and len(values):
-            values = values.reshape(len(values), -1)
-        with refusing(f"{name} must be rows of finite numbers, with the columns of X"):
-            return validate_data(
-                self, values.toarray() if issparse(values) else values, reset=reset
-            )
-
-
-@contextmanager
-def refusing(rule: str) -> Iterator[None]:
-    """Turns a library's complaint into ours."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{rule}: {str(error).splitlines()[0]}") from error
 
 
 @contextmanager
@@ -74,15 +58,17 @@ def seeded(random_state: RandomState) -> Iterator[None]:
 
 def read_labels(y: Any, rows: int) -> tuple[np.ndarray, Tensor]:
     """The classes in sorted order, and each row's place among them."""
-    with refusing("y must have a class for every row"):
-        check_classification_targets(y)
-        classes, codes = np.unique(column_or_1d(y), return_inverse=True)
-    if len(codes) != rows or len(classes) < 2:
-        raise InputError(
-            f"y must have a label for each of {rows:,} rows, and at least two classes; got "
-            f"{len(codes):,} labels in {len(classes)}."
-        )
+    codes, classes = coded(y, "y", rows)
     return classes, torch.from_numpy(codes)
+
+
+def invertible(transition: np.ndarray) -> np.ndarray:
+    if np.linalg.matrix_rank(transition, tol=MIN_SINGULAR_VALUE) < len(transition):
+        raise InputError(
+            "The transition matrix is singular, so the labels cannot tell some classes apart. "
+            "Give one that has an inverse."
+        )
+    return transition
 
 
 def read_pairs(pairs: Any, name: str, rows: int) -> np.ndarray:

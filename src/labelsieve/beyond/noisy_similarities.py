@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, refusing
 from labelsieve._utils.options import checked
 from labelsieve._utils.records import SystemRecord
 from labelsieve._utils.seeds import RandomState
@@ -17,10 +17,10 @@ from labelsieve.beyond.estimator import (
     ON_FEATURES,
     FeatureClassifier,
     descend,
+    invertible,
     outputs,
     read_labels,
     read_pairs,
-    refusing,
     seeded,
 )
 from labelsieve.networks.network import evaluating
@@ -92,11 +92,15 @@ class NoisySimilarities(FeatureClassifier):
         ends = torch.from_numpy(read_pairs(pairs, "pairs", len(x)))
         marked = _read_same(same, len(ends))
         telling = ends[:, 0] != ends[:, 1]  # a row's hidden class agrees with itself, whatever T is
-        if not telling.any():
-            raise InputError("Every pair is one row twice. Give pairs of different rows.")
+        if len(marked[telling].unique()) < 2:
+            raise InputError(
+                "same must be true for some pairs and false for others, not counting those that "
+                "are one row twice."
+            )
         if chances is not None and transition is not None:
             raise InputError("transition and chances are two models of the noise. Give only one.")
-        matrix = np.eye(classes) if transition is None else as_transition(transition, classes)
+        matrix = np.eye(classes) if transition is None else transition
+        matrix = invertible(as_transition(matrix, classes))
         with seeded(self.random_state):
             marks = _Marks(x, ends[telling], marked[telling], _read_chances(chances))
             starts = [_network(x.shape[1], classes) for _ in range(restarts)]
@@ -168,10 +172,10 @@ def _network(inputs: int, classes: int) -> nn.Module:
 
 
 def _read_same(same: Any, count: int) -> Tensor:
-    rule = f"same must be true or false for each of {count:,} pairs, with some of both"
+    rule = f"same must be true or false for each of {count:,} pairs"
     with refusing(rule):
         marks = np.asarray(same, dtype=np.float32)
-    if marks.shape != (count,) or set(np.unique(marks)) != {0, 1}:
+    if marks.shape != (count,) or not np.isin(marks, (0, 1)).all():
         raise InputError(f"{rule}; got the values {np.unique(marks)[:5]} in shape {marks.shape}.")
     return torch.tensor(marks)
 

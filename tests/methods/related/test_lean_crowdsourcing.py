@@ -82,3 +82,9 @@ def test_refusals(settings, change, message):
     table = {"row": [0, 1], "annotator": ["a", "b"], "label": [0, 1]} | change
     with pytest.raises(InputError, match=message):
         LeanCrowdsourcing(**settings).fit([[0], [1]], table)
+
+
+@pytest.mark.parametrize("answer", [0, "ab", (None, "a"), ("ann", ["a"]), ("ann", "a", 1)])
+def test_an_answer_must_name_an_annotator_and_a_label(answer):
+    with pytest.raises(InputError, match="ask must return an annotator and their label"):
+        LeanCrowdsourcing().collect(np.eye(2), lambda _: answer, ["a", "b"])

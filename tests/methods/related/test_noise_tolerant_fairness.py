@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from labelsieve import InputError
@@ -64,6 +65,8 @@ def test_rows_asked_about_one_at_a_time_get_their_own_draws():
         ({"flip_rates": 0.2}, {}, "two chances; got 0.2"),
         ({"flip_rates": (0.5, 0.5)}, {}, "cannot leave 50.0%"),
         ({"estimator": KNeighborsClassifier()}, {}, "sample_weight"),
+        ({"estimator": LinearRegression()}, {}, "must be a classifier"),
+        ({"estimator": LogisticRegression}, {}, "must be a classifier"),
         ({}, {}, "too little of the groups"),
         ({}, {"sensitive": [0, 1, 2] * 4}, "sensitive must hold two"),
         ({"constraint": "equal-opportunity"}, {"sensitive": [0, 1] * 6}, "both groups"),

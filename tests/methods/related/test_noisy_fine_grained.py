@@ -37,7 +37,16 @@ def test_each_class_is_asked_about_its_likeliest_rows_and_never_twice():
 
 
 @pytest.mark.parametrize(
-    "given", [{"budget": 0}, {"prior": [0.5, 0.6]}, {"prior": [1]}, {"asked": [(5, 0)]}]
+    "given",
+    [
+        {"budget": 0},
+        {"prior": [0.5, 0.6]},
+        {"prior": [1]},
+        {"prior": "even"},
+        {"asked": [(5, 0)]},
+        {"asked": [0]},
+        {"asked": [(0.5, 0)]},
+    ],
 )
 def test_questions_refuses_by_name(given):
     with pytest.raises(InputError, match=f"{next(iter(given))} must"):

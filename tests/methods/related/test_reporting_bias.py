@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_matrix
 
 from labelsieve import InputError
 from labelsieve.methods import ReportingBias
@@ -43,13 +44,19 @@ def test_a_thing_mentioned_half_the_time_is_always_there(make_run, make_rows, wa
 def test_a_matrix_of_tags_is_learnt(blobs):
     X = blobs(rows=200)[0]
     tags = X[:, :2] > 1
-    tagger = ReportingBias().fit_tags(X, tags, epochs=10)
+    tagger = ReportingBias().fit_tags(X, csr_matrix(tags), epochs=10)
     for chances in (tagger.presence(X), tagger.mention(X)):
         assert ((chances > 0.5) == tags).mean() > 0.93
 
 
 @pytest.mark.parametrize(
-    ("tags", "message"), [([0, 1], r"2 rows; got the shape \(2,\)"), ([[0], [2]], "0 and 1; got 2")]
+    ("tags", "message"),
+    [
+        ([[0]], r"2 rows; got the shape \(1, 1\)"),
+        ([[0], [2]], "0 and 1; got 2"),
+        ([0, 1], "tags must be rows"),
+        ([[0, 1], [1]], "tags must be rows"),
+    ],
 )
 def test_other_tags_are_refused(tags, message):
     with pytest.raises(InputError, match=message):

@@ -61,7 +61,9 @@ def test_samples_and_predictions_are_of_the_true_class(kind):
     assert (a[:, 0] < 13).mean() > 0.85 < (b[:, 0] > 13).mean() and (a[:, 1] == 7).all()
     with pytest.raises(InputError, match="one of 'a', 'b'; got 'c'"):
         gan.sample("c")
-    with pytest.raises(InputError, match="2 columns, as in training; got 1"):
+    with pytest.raises(InputError, match="label must be one of"):
+        gan.sample(gan.classes_)
+    with pytest.raises(InputError, match="2 columns; got 1"):
         gan.predict(X[:, :1])
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, refusing
 from labelsieve._utils.seeds import RandomState, as_seed
 
 SHUFFLED = (
@@ -111,23 +111,26 @@ class Crowd:
         counts[:] = means * (means - squares).sum() / (squares - means**2).sum()
 
     def _prior(self, prior: Any, entries: int) -> np.ndarray:
-        if isinstance(prior, pd.DataFrame):
-            prior = prior.reindex(self.annotators)
-        try:
+        rule = (
+            f"prior must be {entries} positive numbers for these rankings, or a frame with one "
+            "such row for each annotator"
+        )
+        with refusing(rule):
+            if isinstance(prior, pd.DataFrame):
+                prior = prior.reindex(self.annotators)
             counts = np.array(prior, dtype=float)
-        except (TypeError, ValueError):
-            counts = np.empty(0)
         shape = len(self.annotators), entries
         if counts.shape not in (shape, shape[1:]) or not ((counts > 0) & (counts < np.inf)).all():
-            raise InputError(
-                f"prior must be {entries} positive numbers for these rankings, or a frame with "
-                f"such a row for each annotator; got {prior!r}."
-            )
+            raise InputError(f"{rule}; got {prior!r}.")
         return np.broadcast_to(counts, shape).copy()
 
 
 def _is_ordered(values: Any) -> bool:
     return np.iterable(values) and not isinstance(values, str | bytes | Set | Mapping)
+
+
+def _is_missing(value: Any) -> bool:
+    return not value if isinstance(value, str) else pd.isna(value) is True
 
 
 def _rows(values: Any, name: str) -> list[Any]:
@@ -138,7 +141,7 @@ def _rows(values: Any, name: str) -> list[Any]:
 
 def _items(ranking: Any, row: int) -> list[Any]:
     items = list(ranking) if _is_ordered(ranking) else []
-    while items and pd.isna(items[-1]) is True:  # a table pads its shorter rankings
+    while items and _is_missing(items[-1]):  # a table pads its shorter rankings
         items.pop()
     if len(items) < 2:
         raise InputError(
@@ -151,10 +154,8 @@ def _codes(values: Iterable[Any], name: str) -> tuple[np.ndarray, pd.Index]:
     plain = (
         value.item() if hasattr(value, "item") and not value.ndim else value for value in values
     )
-    try:
+    with refusing(f"{name} must hold names or numbers"):
         codes, distinct = pd.factorize(np.fromiter(plain, dtype=object), sort=True)
-    except TypeError as error:
-        raise InputError(f"{name} must hold names or numbers ({error}).") from error
-    if (codes < 0).any():
+    if (codes < 0).any() or any(map(_is_missing, distinct)):
         raise InputError(f"{name} has a missing value. Fill it in, or leave its ranking out.")
     return codes, pd.Index(distinct.tolist(), tupleize_cols=False)

@@ -21,7 +21,7 @@ from labelsieve._utils.seeds import RandomState, as_seed, stream
 from labelsieve.data.annotations import COLUMNS, read_ballots
 from labelsieve.data.dataset import Votes
 from labelsieve.methods.base import SystemRecord
-from labelsieve.methods.parts.standalone import coded, numbers
+from labelsieve.methods.parts.standalone import Columns, coded
 
 ANNOTATOR_STRENGTH, CROWD_STRENGTH = 10, 15  # of the priors on skill, in votes
 ALTERNATIONS, FOLDS = 10, 4
@@ -62,12 +62,13 @@ class LeanCrowdsourcing(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, annotations: Any) -> Self:
         """Judge the votes so far: a table or file with the columns row, annotator and label."""
         self._check()
-        X = numbers(X)
+        columns = Columns(X)
+        X = columns.read(X).astype(float)
         ballots = read_ballots(annotations, np.full(len(X), None), np.zeros(len(X), bool), [])
-        places, classes = coded(ballots.spellings, "The votes", len(ballots.spellings))
+        places, classes = coded(ballots.spellings, "The votes")
         votes = replace(ballots.votes, codes=places[ballots.votes.codes])
         self._update(X, votes, classes, None)
-        return self._train(X)
+        return self._train(X, columns)
 
     def collect(
         self, X: Any, ask: Callable[[int], tuple[Hashable, Hashable]], classes: Sequence[Hashable]
@@ -77,29 +78,32 @@ class LeanCrowdsourcing(ClassifierMixin, BaseEstimator):
         `annotations_` holds the answers, even if a later call of `ask` fails.
         """
         self._check()
-        X, names = numbers(X), coded(classes, "classes", len(classes))[1]
+        if not callable(ask):
+            raise InputError(f"ask must be a function of a row's number; got {ask!r}.")
+        columns = Columns(X)
+        X, names = columns.read(X).astype(float), coded(classes, "classes")[1]
         code_of = {name: code for code, name in enumerate(names.tolist())}
         lines, wanted, prior = [], np.arange(len(X)), None
         while len(wanted):
             try:
                 for row in wanted.tolist():
-                    annotator, label = ask(row)
+                    annotator, label = _vote(ask(row))
                     lines.append((row, annotator, label))
                     if label not in code_of:
                         raise InputError(f"A vote must be one of {listing(names)}; got {label!r}.")
             finally:
                 self.annotations_ = table = pd.DataFrame(lines, columns=list(COLUMNS))
-            annotators, people = pd.factorize(table["annotator"], use_na_sentinel=False)
+            annotators, people = pd.factorize(table["annotator"])
             codes = np.array([code_of[label] for *_, label in lines])
             votes = Votes(table["row"].to_numpy(), annotators, codes, tuple(people))
             prior = self._update(X, votes, names, prior)
             wanted = self.wanted_
-        return self._train(X)
+        return self._train(X, columns)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Of a linear classifier that was trained on the posteriors."""
         check_is_fitted(self, "classifier_")
-        return self.classifier_.predict_proba(numbers(X, self.classifier_.n_features_in_))
+        return self.classifier_.predict_proba(self.columns_.read(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of new rows."""
@@ -129,12 +133,20 @@ class LeanCrowdsourcing(ClassifierMixin, BaseEstimator):
         self.skills_ = pd.DataFrame(skills, index, classes if len(classes) == 2 else ["skill"])
         return prior
 
-    def _train(self, X: np.ndarray) -> Self:
+    def _train(self, X: np.ndarray, columns: Columns) -> Self:
         # Each class's best row stays, so that every class has a column of probabilities.
         rows, codes = np.nonzero(self.posteriors_ >= self.posteriors_.max(axis=0).clip(max=0.01))
         weights = self.posteriors_[rows, codes]
         self.classifier_ = _linear().fit(X[rows], codes, logisticregression__sample_weight=weights)
+        self.columns_ = columns
         return self
+
+
+def _vote(answer: Any) -> tuple[Hashable, Hashable]:
+    is_pair = isinstance(answer, tuple | list | np.ndarray) and len(answer) == 2
+    if not (is_pair and all(isinstance(v, Hashable) and not pd.isna(v) for v in answer)):
+        raise InputError(f"ask must return an annotator and their label; got {answer!r}.")
+    return answer[0], answer[1]
 
 
 def _linear() -> Any:

@@ -5,21 +5,20 @@ from typing import Any, Self
 import numpy as np
 import torch
 from scipy.optimize import linprog
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, refusing
 from labelsieve._utils.names import listing
 from labelsieve._utils.options import checked
 from labelsieve._utils.seeds import RandomState, as_seed, stream
 from labelsieve.methods.base import SystemRecord
 from labelsieve.methods.optimisation.rank_pruning import flip_rates
-from labelsieve.methods.parts.standalone import coded, numbers
+from labelsieve.methods.parts.standalone import Standardised, coded
 
 CONSTRAINTS = ("demographic-parity", "equal-opportunity")
 BISECTIONS, FOLDS = 12, 3
@@ -67,10 +66,14 @@ class NoiseTolerantFairness(ClassifierMixin, BaseEstimator):
         tolerance = checked("tolerance", self.tolerance, ge=0, le=1)
         parity = checked("constraint", self.constraint, str, CONSTRAINTS) == CONSTRAINTS[0]
         learner = LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
-        if not (hasattr(learner, "fit") and has_fit_parameter(learner, "sample_weight")):
-            raise InputError(f"estimator must take sample_weight in fit; got {learner!r}.")
-        scaler = StandardScaler()
-        X = scaler.fit_transform(numbers(X))
+        can_fit = hasattr(learner, "fit") and not isinstance(learner, type | RegressorMixin)
+        if not (can_fit and has_fit_parameter(learner, "sample_weight")):
+            raise InputError(
+                "estimator must be a classifier whose fit takes sample_weight, such as "
+                f"LogisticRegression(); got {learner!r}."
+            )
+        columns = Standardised(X)
+        X = columns.read(X)
         (y, classes), (group, _) = _binary(y, "y", len(X)), _binary(sensitive, "sensitive", len(X))
         compared = parity | (y == 1)
         if not 0 < (share := float(group[compared].mean())) < 1:
@@ -79,7 +82,7 @@ class NoiseTolerantFairness(ClassifierMixin, BaseEstimator):
         scaled = tolerance * shrinkage(share, *rates)
         contrast = compared * (group / share - (1 - group) / (1 - share)) / compared.sum()
         self.estimators_, self.weights_ = fair_mixture(learner, X, y, contrast, scaled)
-        self.classes_, self.scaler_ = classes, scaler
+        self.classes_, self.columns_ = classes, columns
         self.flip_rates_, self.scaled_tolerance_ = rates, scaled
         # Kept, or rows that are asked about one at a time would all get the same draw.
         self.rng_ = stream(as_seed(self.random_state), "predictions")
@@ -88,7 +91,7 @@ class NoiseTolerantFairness(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The chances with which `predict` names each class. Their argmax is *not* fair."""
         check_is_fitted(self)
-        X = self.scaler_.transform(numbers(X, self.scaler_.n_features_in_))
+        X = self.columns_.read(X)
         positive = (self.weights_ @ [one.predict(X) for one in self.estimators_]).clip(0, 1)
         return np.column_stack([1 - positive, positive])
 
@@ -99,10 +102,9 @@ class NoiseTolerantFairness(ClassifierMixin, BaseEstimator):
 
     def _rates(self, X: np.ndarray, group: np.ndarray) -> tuple[float, float]:
         if self.flip_rates is not None:
-            if np.shape(self.flip_rates) != (2,):
-                raise InputError(f"flip_rates must be two chances; got {self.flip_rates!r}.")
-            first, second = (checked("flip_rates", r, ge=0, lt=1) for r in self.flip_rates)
-            return first, second
+            with refusing(f"flip_rates must be two chances; got {self.flip_rates!r}"):
+                up, down = self.flip_rates
+            return checked("flip_rates", up, ge=0, lt=1), checked("flip_rates", down, ge=0, lt=1)
         if np.bincount(group).min() >= FOLDS:
             folds = StratifiedKFold(FOLDS, shuffle=True, random_state=as_seed(self.random_state))
             model = LogisticRegression(max_iter=1000)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import index
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, refusing
 from labelsieve._utils.options import checked
 from labelsieve.data.near_points import components, links, projection, tight_sets
 from labelsieve.methods.base import Family, Method, MethodRecord
@@ -19,6 +20,7 @@ from labelsieve.methods.parts.filtering import (
     train_on_kept,
 )
 from labelsieve.methods.parts.selection import row_losses
+from labelsieve.methods.parts.standalone import numbers
 from labelsieve.noise.arrays import as_probabilities
 from labelsieve.training import Run, Stage, Verdict
 
@@ -77,12 +79,15 @@ def questions(
         >>> questions([[0.9, 0.1], [0.6, 0.4], [0.2, 0.8]], budget=2, asked=[(0, 0)])
         [(1, 0), (2, 1)]
     """
-    scores, budget = as_probabilities(probabilities), checked("budget", budget, int, ge=1)
-    rows, classes = scores.shape
-    shares = np.full(classes, 1 / classes) if prior is None else np.asarray(prior, float)
+    scores = as_probabilities(numbers(probabilities, "probabilities"))
+    budget, (rows, classes) = checked("budget", budget, int, ge=1), scores.shape
+    with refusing("prior must be a share for each class"):
+        shares = np.full(classes, 1 / classes) if prior is None else np.asarray(prior, float)
     if shares.shape != (classes,) or not (shares.min() >= 0 and abs(shares.sum() - 1) < 0.011):
         raise InputError(f"prior must be {classes} shares that sum to 1; got {prior!r}.")
-    for row, k in asked:
+    with refusing("asked must be (row, class) pairs of whole numbers"):
+        pairs = [(index(row), index(k)) for row, k in asked]
+    for row, k in pairs:
         if not (0 <= row < rows and 0 <= k < classes):
             raise InputError(f"asked must lie in {rows} rows and {classes} classes; got {row, k}.")
         scores[row, k] = -1

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 from torch.optim import Optimizer
@@ -15,7 +14,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
 from labelsieve._utils.seeds import RandomState
 from labelsieve.methods.base import Family, Method, MethodRecord
-from labelsieve.methods.parts.standalone import numbers, run_on
+from labelsieve.methods.parts.standalone import Standardised, numbers, run_on
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 AGREEMENT = 3.29  # the logit of 0.964: at first, mention all but equals presence
@@ -50,19 +49,19 @@ class ReportingBias(Method):
             array([[1., 0.],
                    [1., 1.]])
         """
-        X, tags = numbers(X), np.asarray(tags)
-        if tags.ndim != 2 or len(tags) != len(X) or not tags.size:
+        columns = Standardised(X)
+        X, tags = columns.read(X), numbers(tags, "tags")
+        if tags.ndim != 2 or len(tags) != len(X):
             raise InputError(f"tags must be a matrix of {len(X)} rows; got the shape {tags.shape}.")
         if not (binary := np.isin(tags, (0, 1))).all():
             raise InputError(f"tags must hold only 0 and 1; got {tags[~binary][0]}.")
-        scaler, marks = StandardScaler().fit(X), torch.tensor(tags.astype(np.float32))
-        unused = np.zeros(len(X), np.int64)
-        run = run_on(scaler.transform(X), unused, tags.shape[1], random_state, **recipe)
+        marks, unused = torch.tensor(tags.astype(np.float32)), np.zeros(len(X), np.int64)
+        run = run_on(X, unused, tags.shape[1], random_state, **recipe)
         if len(run.validation):
             raise InputError("With tags, no rows are held out. Remove validation.")
         with run.seeded():
             stage = run.train(ReportingStage(run, self, marks))
-        return Tagger(scaler, stage.net.body, stage.net.head, stage.relevance)
+        return Tagger(columns, stage.net.body, stage.net.head, stage.relevance)
 
 
 def log_presence(logits: Tensor) -> Tensor:
@@ -113,7 +112,7 @@ class ReportingStage(Stage):
 
 @dataclass(frozen=True)
 class Tagger:
-    scaler: StandardScaler
+    columns: Standardised
     body: nn.Module
     head: nn.Module
     relevance: nn.Module
@@ -131,8 +130,7 @@ class Tagger:
         return logs[..., 1].double().exp().numpy()
 
     def _features(self, X: Any) -> Tensor:
-        scaled = self.scaler.transform(numbers(X, self.scaler.n_features_in_))
-        return self.body(torch.tensor(scaled, dtype=torch.float32))
+        return self.body(torch.tensor(self.columns.read(X), dtype=torch.float32))
 
 
 RECORD = MethodRecord(

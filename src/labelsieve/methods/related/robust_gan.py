@@ -1,11 +1,11 @@
 """Label-noise robust GANs: generators that are conditioned on the true class."""
 
+from collections.abc import Hashable
 from typing import Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot, relu
@@ -17,7 +17,7 @@ from labelsieve._utils.options import checked
 from labelsieve._utils.seeds import RandomState, as_seed
 from labelsieve.losses.correction import forward_losses
 from labelsieve.methods.base import SystemRecord
-from labelsieve.methods.parts.standalone import coded, numbers, run_on
+from labelsieve.methods.parts.standalone import Standardised, coded, run_on
 from labelsieve.methods.parts.transition import TransitionMethod
 from labelsieve.methods.parts.true_prior import true_prior
 from labelsieve.methods.supplied import read_matrix
@@ -70,14 +70,14 @@ class RobustGAN(ClassifierMixin, BaseEstimator):
         repeats = checked("discriminator_steps", self.discriminator_steps, int, ge=1)
         rate = checked("learning_rate", self.learning_rate, gt=0)
         class_weight = checked("class_weight", self.class_weight, ge=0)
-        X = numbers(X)
+        columns = Standardised(X)
+        X = columns.read(X)
         codes, classes = coded(y, "y", len(X))
         given = self.transition
         source = TransitionMethod(
             None if given is None else read_matrix("transition", given, classes.tolist())
         )
-        scaler = StandardScaler().fit(X)
-        run = run_on(scaler.transform(X), codes, len(classes), self.random_state)
+        run = run_on(X, codes, len(classes), self.random_state)
         with run.seeded():
             if (transition := source.given(run)) is None:
                 transition = source.warmed_up(run, run.epochs(source.warm_up)).transition
@@ -85,25 +85,26 @@ class RobustGAN(ClassifierMixin, BaseEstimator):
             play(game, run, steps, repeats, rate)
             self.classifier_ = game.classifier(run).eval()
         self.classes_, self.transition_ = classes, transition.double().numpy()
-        self.generator_, self.scaler_ = game.generator, scaler
+        self.generator_, self.columns_ = game.generator, columns
         return self
 
     @torch.no_grad()
     def sample(self, label: Any, count: int = 1, random_state: RandomState = None) -> np.ndarray:
         """`count` new rows whose true class is `label`, in the units of `X`."""
         check_is_fitted(self)
-        if label not in (classes := self.classes_.tolist()):
+        classes, scaler = self.classes_.tolist(), self.columns_.scaler
+        if not isinstance(label, Hashable) or label not in classes:
             raise InputError(f"label must be one of {listing(classes)}; got {label!r}.")
         codes = torch.full((checked("count", count, int, ge=1),), classes.index(label))
         made = self.generator_(codes, torch.Generator().manual_seed(as_seed(random_state)))
-        spread = np.sqrt(self.scaler_.var_)  # unlike `scale_`, 0 for a constant column
-        return made.double().numpy() * spread + self.scaler_.mean_
+        spread = np.sqrt(scaler.var_)  # unlike `scale_`, 0 for a constant column
+        return made.double().numpy() * spread + scaler.mean_
 
     @torch.no_grad()
     def predict_proba(self, X: Any) -> np.ndarray:
         """The chance of each true class, in the order of `classes_`."""
         check_is_fitted(self)
-        scaled = self.scaler_.transform(numbers(X, self.scaler_.n_features_in_))
+        scaled = self.columns_.read(X)
         return self.classifier_(torch.tensor(scaled).float()).double().softmax(dim=1).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
