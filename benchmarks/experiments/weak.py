@@ -189,9 +189,17 @@ EXPERIMENTS = {
         _ACCURACY,
         "cross entropy on those labels, predicting the least likely",
         pairwise,
+        remark="The likely reason is that 1,300 such labels say too little for the loss to matter: "
+        "the seeds differ by more than the methods.",
     ),
     "complementary-any-loss": Experiment(
-        f"{_WRONG} one wrong class.", _ACCURACY, "the pairwise loss", any_loss
+        f"{_WRONG} one wrong class.",
+        _ACCURACY,
+        "the pairwise loss",
+        any_loss,
+        remark="The likely reason is the variance of the unbiased cross entropy on so few rows; "
+        "the paper has 60,000. On one seed, a lower learning rate, one batch of all rows and the "
+        "other correction each left it under 45%.",
     ),
     "complementary-forward": Experiment(
         f"{_WRONG} one of only three wrong classes. T is estimated from ten trusted rows a class.",
