@@ -149,8 +149,8 @@ def main() -> None:
     for text in asked:
         if not any(text in name for name in SETTINGS):
             parser.error(f"There is no set {text!r}. Choose from: {', '.join(SETTINGS)}.")
-    if options.write and (options.methods not in ("", "all") or asked != list(SETTINGS)):
-        parser.error("--write covers every method and set. Give it alone, or with --methods all.")
+    if options.write and asked != list(SETTINGS):
+        parser.error("--write covers every set. Leave out --sets.")
     names = [name for name in SETTINGS if any(text in name for text in asked)]
     everything, store = [*records(), AUTO], Store(options.out)
     methods = everything if options.methods == "all" else split_list(options.methods)
@@ -168,6 +168,8 @@ def main() -> None:
             if methods:
                 run(grid, store, options.redo, again_ce=True)
             long_runs = {f"{job}, long": store.finished(job) for job in grid.jobs}
+            if options.methods not in ("", "all"):
+                results = leaderboard_page.added_to_page(results)
             leaderboard_page.write(results, list(filter(None, long_runs.values())))
             runs |= long_runs
     except InputError as error:

@@ -74,6 +74,14 @@ def results(runs: Sequence[Stored]) -> pd.DataFrame:
     return frame
 
 
+def added_to_page(results: pd.DataFrame) -> pd.DataFrame:
+    """With the published runs of all other methods. Each cost stays that against its own `ce`."""
+    published = pd.read_csv(PAGE.with_suffix(".csv")).drop(columns="remark")
+    results = results[results["method"] != "ce"]
+    kept = published[~published["method"].isin(results["method"])]
+    return pd.concat([kept, results], ignore_index=True)
+
+
 def summary(results: pd.DataFrame, names: Sequence[str]) -> str:
     rows = []
     for method, runs in results.groupby("method"):

@@ -1,14 +1,18 @@
 """Write docs/methods.md from the methods' records: `python -m benchmarks.methods_page`."""
 
 import json
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
 
+from benchmarks import experiments
 from benchmarks.sets import CHECKOUT
+from labelsieve.cli.catalogue import everything as systems
 from labelsieve.io.storage import atomic_file
 from labelsieve.methods import Family, MethodRecord, Need, records
-from labelsieve.methods.describing import described_options, facts
+from labelsieve.methods.base import SystemRecord
+from labelsieve.methods.describing import described_options, facts, public_name
 from labelsieve.training import Recipe
 
 PAGE = CHECKOUT / "docs" / "methods.md"
@@ -33,7 +37,10 @@ INTRODUCTION = """\
 {count} published methods run on one trainer, on tables, texts and images. Name one with \
 `train --method NAME` or `RobustClassifier(method=NAME)`, and set its options with \
 `--set KEY=VALUE` or `options={{...}}`. `labelsieve methods NAME` prints its entry. \
-`python -m benchmarks.methods_page` writes this page from the methods' records.
+`python -m benchmarks.methods_page` writes this page from the methods' records. \
+{others} more systems have an interface of their own, \
+and close the page. Each *experiment* gives the mean of three seeds, from \
+`python -m benchmarks.experiments`; they are small, and test the idea and not the paper's figures.
 
 ## The map
 
@@ -67,9 +74,10 @@ the one below."""
 
 def render(leaderboard: Path = LEADERBOARD) -> str:
     everything = list(records().values())
-    results = _results(leaderboard)
+    results, tried = _results(leaderboard), _experiments()
+    others = [record for record in systems().values() if not isinstance(record, MethodRecord)]
     families = {f: among for f in Family if (among := [r for r in everything if r.family is f])}
-    parts = [INTRODUCTION.format(count=len(everything))]
+    parts = [INTRODUCTION.format(count=len(everything), others=len(others))]
     parts.append(
         _plain_table(
             ["Branch", "Family", "Approach", "Methods"],
@@ -84,8 +92,8 @@ def render(leaderboard: Path = LEADERBOARD) -> str:
         parts.append(MEASURED)
     shared = [[f"`{o['name']}`", _meaning(o)] for o in described_options(Recipe)]
     parts += [SHARED, _plain_table(["Option", "Meaning"], shared)]
-    for family, among in families.items():
-        parts += [f"## {family.capitalize()}", *(_entry(record, results) for record in among)]
+    for family, among in groupby([*everything, *others], lambda record: record.family):
+        parts += [f"## {family.capitalize()}", *(_entry(one, results, tried) for one in among)]
     return "\n\n".join(parts) + "\n"
 
 
@@ -107,20 +115,38 @@ def _advice(everything: list[MethodRecord]) -> list[list[str]]:
     return [[situation, _names(among)] for situation, among in situations.items() if among]
 
 
-def _entry(record: MethodRecord, results: pd.DataFrame) -> str:
+def _entry(record: SystemRecord, results: pd.DataFrame, tried: dict[str, str]) -> str:
     settings = " ".join(
-        f"`{o['name']}={json.dumps(o['default'], ensure_ascii=False)}` {_meaning(o)}"
+        f"`{o['name']}={json.dumps(o['default'], ensure_ascii=False)}` {_meaning(o)}".strip()
         for o in described_options(record.method)
     )
     lines = {
         "Paper": f"{record.paper.rstrip('.')}. {record.source}",
-        "Use": f"`{record.method.__name__}`. {facts(record)}",
+        "Use": f"`{public_name(record)}`. {facts(record)}",
         "Options": settings,
         "Departures": " ".join(record.departures) or "None.",
+        "Experiment": tried.get(record.name),
         "Measured": _measured(results, record.name),
     }
     items = "\n".join(f"- **{title}:** {text}" for title, text in lines.items() if text)
     return f"### {record.name}\n\n{record.idea}\n\n{items}"
+
+
+def _experiments() -> dict[str, str]:
+    described, results = {}, experiments.results()
+    for name, experiment in experiments.everything().items():
+        if (runs := results[results["name"] == name]).empty:
+            continue
+        leads = (runs["score"] - runs["baseline"]) * (1 if experiment.higher_is_better else -1)
+        verdict = f"It is ahead on {(leads > 0).sum()} of {len(leads)} seeds."
+        verdict = verdict if leads.mean() > 0 else "**It does not beat this baseline.**"
+        described[name] = (
+            f"{experiment.setting.rstrip('.')}. {experiment.measure[0].upper()}"
+            f"{experiment.measure[1:]}: {runs['score'].mean():.3f}, against "
+            f"{runs['baseline'].mean():.3f} for {experiment.baseline}. {verdict} "
+            f"{experiment.remark}"
+        ).strip()
+    return described
 
 
 def _results(leaderboard: Path) -> pd.DataFrame:

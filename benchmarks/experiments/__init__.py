@@ -5,6 +5,7 @@ Each module here has `EXPERIMENTS`, by the system's name, and keeps its results 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -21,6 +22,11 @@ class Experiment:
     run: Callable[[int], tuple[float, float]]  # from a seed: the system's score, and the baseline's
     higher_is_better: bool = True
     remark: str = ""  # what explains the result, if it needs explaining
+
+
+def everything() -> dict[str, Experiment]:
+    modules = (import_module(f"{__name__}.{file.stem}") for file in sorted(FOLDER.glob("[!_]*.py")))
+    return {name: one for module in modules for name, one in module.EXPERIMENTS.items()}
 
 
 def results() -> pd.DataFrame:

@@ -1,4 +1,5 @@
-from benchmarks import methods_page
+from benchmarks import experiments, methods_page
+from labelsieve.cli.catalogue import everything
 
 
 def test_the_page_is_current():
@@ -13,3 +14,9 @@ def test_measured_results_reach_their_methods(tmp_path):
     page = methods_page.render(tmp_path / "runs.csv")
     assert "pets +20.0; time 2.5× ce" in page.split("### co-teaching\n")[1].split("###")[0]
     assert "Measured" not in methods_page.render(tmp_path / "absent.csv")
+
+
+def test_every_system_has_an_experiment_with_three_seeds():
+    names = set(everything()) - {"ce"}  # which is the baseline
+    assert set(experiments.everything()) == names
+    assert experiments.results().groupby("name").size().to_dict() == dict.fromkeys(names, 3)
