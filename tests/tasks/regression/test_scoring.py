@@ -213,3 +213,25 @@ def test_corrupt_makes_the_asked_share_wrong(labels):
     noisy = corrupt(labels, 0.2, np.random.default_rng(0), 1.5)
     assert np.isnan(noisy[:100]).all()
     assert np.sum(np.abs(noisy - labels) > 1.5) == np.sum(noisy[100:] != labels[100:]) == 100
+
+
+@pytest.mark.parametrize("share", [0.4, 0.7])
+def test_placeholders_are_found_even_where_they_are_most_labels(share):
+    unknown = np.arange(N) < share * N
+    assert (audit(np.where(unknown, -999, TRUTH))[1] == unknown).all()
+
+
+def test_a_third_of_gross_errors_leaves_the_default_tolerance_alone():
+    slipped = np.where(np.arange(N) % 3, TRUTH, 1000 * TRUTH)
+    assert default_tolerance(slipped) == pytest.approx(default_tolerance(TRUTH), rel=0.1)
+
+
+def test_a_tolerance_far_below_the_spread_does_not_flag_every_row():
+    assert audit(TRUTH, 0.01)[1].mean() < 0.06
+
+
+@pytest.mark.parametrize("count", [1, 3, 30])
+def test_mistyped_answers_teach_no_bias(count):
+    truths = TRUTH[:count] / np.where(np.arange(count) < 3, 1000, 1)
+    suggested = taught(audit(TRUTH, 3)[0], TRUTH, np.arange(count), truths, 3)[1]
+    assert rmse((suggested - TRUTH)[count:]) < 6

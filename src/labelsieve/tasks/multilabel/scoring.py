@@ -76,7 +76,8 @@ def score(
     odds[unjudged] = np.minimum(odds[unjudged], logit(_UNJUDGED))
     disputed = doubted & (((blended > 0) != marks) & ~unjudged).any(axis=1)
     seen = expit(row_odds(odds_of(blended, together, 1e-6))).sum() / count
-    proof, hard = conclusive * gain * seen / _PROOF, disputed.sum() / count
+    proof = conclusive * gain * seen / _PROOF
+    hard = (disputed.sum() + 3) / (count + 3)  # a small set may have errors and no dispute
     if (blatant := blatant & doubted[:, None]).any():
         odds = np.where(blatant, np.maximum(odds, _BLATANT), np.minimum(odds, -_BLATANT))
         disputed = blatant.any(axis=1)

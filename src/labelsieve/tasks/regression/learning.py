@@ -13,6 +13,7 @@ from labelsieve.tasks.regression.mixture import FACTORS
 from labelsieve.tasks.regression.scoring import beyond, either
 
 _BIASES = (0.0, 0.03, 0.3, 3.0)  # prior variances of a bias, against that of the rest of the noise
+_FEW = 3
 _LANDMARKS = 150
 _NEARNESS = 0.3  # γ in exp(−γ‖x − x′‖²), on sketches with a variance of 1
 _HALF_WEIGHT = 25  # the answers that count as much as the first audit
@@ -60,7 +61,9 @@ def _noise(
     """The mean and scatter of each label less its truth, by a Gaussian process."""
     pull, unit, predicted = kept["pull"], kept["scatter"], kept["predicted"]
     targets = (noise - pull[rows]) / unit[rows]
-    limit = max(2 * np.quantile(np.abs(targets), 0.9), 3)  # an unforeseen gross error is no bias
+    # A few unforeseen gross errors, or mistyped answers, are no bias.
+    sizes = np.sort(np.abs(targets))[: -max(_FEW, len(targets) // 10)]
+    limit = max(2 * sizes.max(initial=0), 3)
     targets = targets.clip(-limit, limit)
     slopes = np.column_stack([np.ones(len(pull)), kept["bend"], predicted - np.median(predicted)])
     slopes[:, 1:] /= np.quantile(np.abs(slopes[:, 1:]), 0.8, axis=0) * 2 + 1e-9 * np.median(unit)

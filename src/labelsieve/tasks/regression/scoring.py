@@ -25,6 +25,7 @@ _NOISY, _NOISY_RATINGS = 0.35, 0.9  # the chance that there is any everyday nois
 _OTHER_FAULT = 0.03  # a share of gross errors that halves the first: most sets have one fault
 _UNSEEN = 0.15  # the chance of errors that follow the inputs and leave no residual
 _DISPUTED = 0.3  # the least chance of error for a flag, where there may well be no noise
+_STRAY = 2.0  # and its least distance from the prediction, in spreads
 _LONG_TAIL = 4.0  # in log-odds; a milder gross error may be a real value from a long tail
 _PARTS = np.array([0, 0.8, 1, 1, 1.2])  # of those milder ones that are errors
 _LEAST_HIDDEN, _VISIBLE_RATE = 0.2, 0.03  # a hidden bias's weight, which grows below this rate
@@ -87,7 +88,9 @@ def judge(fitted: Residuals, values: np.ndarray, trusted: np.ndarray, tolerance:
     blatant = labelled & (gross > 0)
     suggested = np.where(blatant, fitted.mended, fitted.predicted)
     model = ErrorModel.of(odds, weights, central=True)
-    disputed = blatant | (fitted.conclusive & (rated | (model.probabilities() > _DISPUTED)))
+    # With a tolerance far below the spread, every label may be wrong and none stands out.
+    stray = (model.probabilities() > _DISPUTED) & (np.abs(fitted.surprise) > _STRAY)
+    disputed = blatant | (fitted.conclusive & (rated | stray))
     disputed &= doubted & (np.abs(values - suggested) > tolerance)
     cause = np.where(blatant, fitted.cause, OUTLIER).astype(np.int8)
     kept = {"odds": odds, "gross": gross, "cause": cause, "suggested": suggested}

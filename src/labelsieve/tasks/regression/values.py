@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _POINTS = 1000
-_FAR = 10  # in typical gaps from the median
+_FAR = 27  # small gaps from the median, which is about ten typical ones
 _STAND_IN = re.compile(r"0|-1|-9|-?99+(\.9+)?")
 _SPIKE = 4  # times as common as the values beside it
 SHORT_SCALE = 21  # distinct values; on so few, any may be much commoner than the next
@@ -16,10 +16,11 @@ _HEAP, _MOST_PLACEHOLDERS = 0.1, 0.4  # shares of the labels
 def default_tolerance(values: np.ndarray) -> float:
     """Half the median gap between two labels that differ; 0 if none do."""
     known = values[np.isfinite(values)]
+    known = known[~np.isin(known, [value for value, apart in spikes(known).items() if apart])]
     return (typical_gap(_bulk(known)) or typical_gap(known)) / 2
 
 
-def typical_gap(known: np.ndarray) -> float:
+def typical_gap(known: np.ndarray, share: float = 0.5) -> float:
     distinct, counts = np.unique(known, return_counts=True)
     if len(distinct) < 2:
         return 0.0
@@ -27,7 +28,7 @@ def typical_gap(known: np.ndarray) -> float:
     distinct, counts = distinct[starts], np.add.reduceat(counts, starts)
     low, high = np.triu_indices(len(distinct), 1)
     gaps, pairs = distinct[high] - distinct[low], counts[low] * counts[high]
-    return float(np.quantile(gaps, 0.5, weights=pairs, method="inverted_cdf"))
+    return float(np.quantile(gaps, share, weights=pairs, method="inverted_cdf"))
 
 
 def typical_step(known: np.ndarray) -> float:
@@ -52,7 +53,9 @@ def spikes(known: np.ndarray) -> dict[float, bool]:
     repeated = np.flatnonzero(counts >= 3) if len(distinct) > 1 else np.zeros(0, int)
     written = [i for i in repeated if is_stand_in(distinct[i])]
     ends = [i for i in (0, len(distinct) - 1) if i in repeated and i not in written]
-    usual = known[~np.isin(known, distinct[written + ends]) | (known == np.median(known))]
+    nines = [i for i in written if abs(distinct[i]) >= 999]  # these are no values, however common
+    median = np.median(known[~np.isin(known, distinct[nines])]) if len(nines) < len(distinct) else 0
+    usual = known[~np.isin(known, distinct[written + ends]) | (known == median)]
     low, high = np.quantile(usual if len(usual) else known, [0.1, 0.9])
     width, rating, found = (high - low) or abs(low) + 1, is_rating(known), {}
     for i in {*written, *ends, *np.flatnonzero(counts > max(_HEAP * len(known), 3))}:
@@ -64,7 +67,7 @@ def spikes(known: np.ndarray) -> dict[float, bool]:
         else:  # on a short scale, slips of units repeat too
             apart &= i in ends and not rating and counts[i] > _SPIKE * np.median(beside)
         crowd = np.median(beside) if i in written else beside.max(initial=0)
-        if apart and counts[i] < _MOST_PLACEHOLDERS * len(known):
+        if apart and (i in nines or counts[i] < _MOST_PLACEHOLDERS * len(known)):
             found[value] = True
         elif not rating and counts[i] > _SPIKE * crowd + 2:
             found[value] = False
@@ -72,7 +75,8 @@ def spikes(known: np.ndarray) -> dict[float, bool]:
 
 
 def _bulk(known: np.ndarray) -> np.ndarray:
-    return known[np.abs(known - np.median(known)) <= _FAR * typical_gap(known)]
+    """Judged by the smaller gaps, since with a third of gross errors most gaps span one."""
+    return known[np.abs(known - np.median(known)) <= _FAR * typical_gap(known, 0.2)]
 
 
 @dataclass(frozen=True)
