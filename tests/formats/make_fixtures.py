@@ -145,6 +145,38 @@ def make_audit_of_many_classes():
     }
 
 
+def make_other_tasks():
+    """A reviewed audit, a corrected copy and a model for each task but classification."""
+    frame = tickets(60, seed=4)[0][["ticket", "east", "north", "price"]]
+    tags = [
+        ["high"] * (p > 3) + ["éast"] * (e > 0) for p, e in frame[["price", "east"]].values.tolist()
+    ]
+    labels = {
+        "regression": (
+            np.where(np.arange(60) < 4, -999, (9 * frame["price"] + frame["east"]).round()),
+            12.5,
+        ),
+        "multilabel": (list(map("|".join, tags)), ["high", "éast"]),
+    }
+    expected = {}
+    for task, (y, answer) in labels.items():
+        Path(task).mkdir()
+        with chdir(task):
+            frame.round(2).assign(y=y).to_csv("data.csv", index=False)
+            run(f"audit data.csv --label y --id ticket --task {task} --effort fast --out first")
+            first = labelsieve.load_audit("first").record
+            shutil.rmtree("first")
+            first = labelsieve.AuditResult(
+                replace(first, source=first.source | {"path": "data.csv"})
+            )
+            first.with_reviews({0: answer, 1: labelsieve.DROP}).save("audit")
+            run("apply audit --out corrected.csv")
+            run("train data.csv --audit audit --out model")
+            run("predict model data.csv --out predicted.csv")
+            expected[task] = first.rows.to_dict("list")
+    return expected
+
+
 def make(name, fill):
     if (FIXTURES / name).exists():
         return print(f"{name} is there already.")
@@ -160,3 +192,4 @@ if __name__ == "__main__":
     make(f"model-{store.FORMAT_VERSION}", make_models)
     make(f"weak-model-{weak_store.FORMAT_VERSION}", make_weak_models)
     make(f"audit-{result.FORMAT_VERSION}-reviews-{review_log.FORMAT_VERSION}", make_audit)
+    make(f"tasks-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_other_tasks)

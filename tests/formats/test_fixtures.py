@@ -135,3 +135,16 @@ def test_the_names_in_stored_weights_stay():
     from labelsieve.networks.bodies import SingleIndex
 
     assert list(SingleIndex((3,)).state_dict()) == ["direction", "knots", "chances"]
+
+
+@every("tasks")
+@pytest.mark.parametrize("task", ["regression", "multilabel"])
+def test_other_tasks_hold_correct_and_predict_what_they_did(expected, task, monkeypatch):
+    monkeypatch.chdir(task)
+    audit = labelsieve.load_audit("audit")
+    assert audit.without_reviews().rows.to_dict("list") == expected[task]
+    assert list(audit.reviews) == [0, 1]
+    run("apply audit --out now.csv")
+    assert Path("now.csv").read_bytes() == Path("corrected.csv").read_bytes()
+    run("predict model data.csv --out again.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("predicted.csv"), atol=1e-3)
