@@ -160,8 +160,9 @@ EXPERIMENTS = {
         "Accuracy on the target",
         "The same four heads, with no row dropped",
         _rotated_digits,
-        remark="The turn likely causes most of the errors, which both then copy into their "
-        "pseudo-labels. With the target not turned, dropping rows gained 3 points on one seed.",
+        remark="Dropping rows protects the source: on the first seed a labelling head learns 5% of "
+        "the wrong labels, against 92%. But the target's accuracy is settled within a few rounds, "
+        "before the baseline has memorised them, and its pseudo-labels then confirm themselves.",
     ),
     "dcic": Experiment(
         "Two Gaussian classes, 40% and 20% of whose labels are flipped. The second class is half "
