@@ -16,6 +16,13 @@ _HOMES = {
     "NoisySimilarities": "noisy_similarities",
     "embed_graph": "cross_graph",
     "GraphEmbedding": "cross_graph",
+    "imitate": "demonstrations.imitating",
+    "Imitation": "demonstrations.agent",
+    "two_iwil": "demonstrations.two_step",
+    "ic_gail": "demonstrations.mixture",
+    "learn_reward": "demonstrations.extrapolation",
+    "maxent_irl": "demonstrations.max_entropy",
+    "vild": "demonstrations.variational",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,0 +1,1 @@
+"""Rewards and policies, from demonstrations of mixed quality."""
