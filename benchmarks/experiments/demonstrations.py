@@ -66,7 +66,7 @@ def slippery_grid():
     return 0.7 * meant + 0.3 * meant.mean(axis=1, keepdims=True), regions
 
 
-def semi_supervised(seed, **options):
+def semi_supervised(seed):
     rng, (moves, features) = np.random.default_rng(seed), slippery_grid()
     true, other = rng.random((2, features.shape[1])) ** 3 @ features.T
 
@@ -76,12 +76,12 @@ def semi_supervised(seed, **options):
             path.append(rng.choice(len(moves), p=policy[path[-1]] @ moves[path[-1]]))
         return path
 
-    def earned(*shown, **options):
-        policies = [maxent_irl(moves, features, *shown, **options).policy] * (HORIZON - 1)
+    def earned(*shown):
+        policies = [maxent_irl(moves, features, *shown).policy] * (HORIZON - 1)
         return HORIZON * occupancy(moves, policies, np.eye(len(moves))[0]) @ true
 
     expert, others = [walk(true)], [walk(rewards) for rewards in [true, other] * 10]
-    return earned(expert, others, **options), earned(expert)
+    return earned(expert, others), earned(expert)
 
 
 POINT = "A point has 30 steps to reach a corner, and the agent trains for 40,000."
@@ -106,6 +106,8 @@ EXPERIMENTS = {
         "true return",
         "the best demonstration",
         ranked,
+        remark="Nothing shown says where to stop, so the policy runs past the goal into the "
+        "corner: on every seed its return is that of going there at full speed.",
     ),
     "vild": Experiment(
         f"{POINT} Ten demonstrators give 990 pairs each, with noise from 0.01 to 1 on their "
@@ -113,6 +115,9 @@ EXPERIMENTS = {
         "true return",
         "GAIL",
         with_demonstrators,
+        remark="It does not beat GAIL here, likely because noise with a mean of zero leaves "
+        "GAIL's likeliest action right, and seeds vary widely in so short a run. On the seed "
+        "checked, the variances put the demonstrators in order, but for the two most precise.",
     ),
     "messi": Experiment(
         "A slippery 8 × 8 grid with 16 regions, one expert trajectory of 20 states, and 20 "
@@ -120,5 +125,7 @@ EXPERIMENTS = {
         "true return",
         "MaxEnt IRL",
         semi_supervised,
+        remark="There is no gain, and 10 or 100 times the default λ does worse. The likely reason "
+        "is that the default similarity is near 1 for all pairs, so the penalty only shrinks θ.",
     ),
 }
