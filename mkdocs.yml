@@ -45,6 +45,7 @@ nav:
       - reviewing.md
       - annotators.md
       - training.md
+      - weaker-labels.md
       - files.md
       - encoders.md
       - pipelines.md

@@ -90,7 +90,8 @@ def main() -> None:
     with warnings.catch_warnings(action="ignore"):
         columns = [measure(sets.load(name, options.data), options.seeds) for name in POSITIVES]
     rows = ([name, *(docs.share(column[name]) for column in columns)] for name in columns[0])
-    print(docs.table(["", *POSITIVES], rows))
+    print(body := docs.table(["", *POSITIVES], rows))
+    docs.write_section("weak", body)
 
 
 if __name__ == "__main__":
