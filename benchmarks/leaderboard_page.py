@@ -47,7 +47,8 @@ METHOD = """\
 
 One of the generated [method pages](methods.md): `python -m benchmarks.leaderboard --methods all \
 --write` makes it and [leaderboard.csv](leaderboard.csv), which has every run, with remarks on why \
-a method trails. A cause called likely there is untested.
+a method trails. A cause called likely there is untested. To rerun only some \
+methods, name them; their times are then set against a fresh run of `ce`.
 
 Every applicable method trains the default MLP on frozen features for {epochs} epochs, with one \
 seed and default options, on {sets}. Some defaults were chosen on the letters and CIFAR-10N. \
