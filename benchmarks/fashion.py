@@ -9,14 +9,16 @@ import pandas as pd
 
 from benchmarks import docs, sets
 
-PAPER_METHODS = (
-    "ce,co-teaching,decoupling,mixup,forward,reweight,t-revision,ptd,bltm,causalnl,reidvae"
-)
-NAMED_GRIDS = (
-    ("idn:0.45", PAPER_METHODS),
-    ("idn:0.2,idn:0.5", "ce,co-teaching,reidvae"),
-)
-AUTO_NOISES = "idn:0.2,idn:0.4,idn:0.5"
+OTHERS = "ce,co-teaching,decoupling,mixup,forward,reweight,t-revision,ptd,bltm,causalnl"
+ORDER = [*OTHERS.split(","), "reidvae", "auto"]
+RATES = "idn:0.5,idn:0.2,idn:0.4"
+PARTS = {  # noises, methods and epochs; None leaves a method its own
+    "reidvae": [(RATES, "reidvae", None)],
+    "baselines": [("idn:0.5", "causalnl,co-teaching,ce", 12)],  # as many as reidvae's
+    "short": [("idn:0.45", OTHERS, 3), ("idn:0.2,idn:0.5", "ce,co-teaching", 3)],
+    "auto": [(RATES, "auto", 6), ("idn:0.2,idn:0.4", "auto", 12), (RATES, "auto", None)],
+}
+KEY = ["Method", "Epochs"]
 
 
 def bench(folder: Path, noises: str, methods: str, epochs: int | None) -> None:
@@ -25,37 +27,36 @@ def bench(folder: Path, noises: str, methods: str, epochs: int | None) -> None:
     subprocess.run([sys.executable, "-m", "labelsieve", "bench", *words], check=True)
 
 
-def lines(results: pd.DataFrame) -> list[list[str]]:
-    rates = sorted(results["noise"].unique(), key=lambda noise: float(noise.partition(":")[2]))
-    rows = []
-    for name in [*PAPER_METHODS.split(","), "auto"]:
-        for epochs, runs in results[results["method"] == name].groupby("epochs"):
-            accuracy = runs.groupby("noise")["accuracy"].mean()
-            cells = [f"{100 * accuracy[r]:.1f}" if r in accuracy else docs.ABSENT for r in rates]
-            rows.append([name, f"{epochs:.0f}", *cells, f"{runs['cpu_seconds'].mean():.0f}"])
-    titles = [f"IDN-{float(noise.partition(':')[2]):.0%}" for noise in rates]
-    return [["Method", "Epochs", *titles, "CPU s"], *rows]
+def lines(results: pd.DataFrame, earlier: pd.DataFrame) -> list[list[str]]:
+    """A line for each method and length. Those in `results` replace the `earlier` ones."""
+    rows = earlier.set_index(KEY).to_dict("index")
+    for (name, epochs), runs in results.groupby(["method", "epochs"]):
+        rows[name, f"{epochs:.0f}"] = {"CPU s": f"{runs['cpu_seconds'].mean():.0f}"} | {
+            f"IDN-{float(noise.partition(':')[2]):.0%}": f"{100 * accuracy:.1f}"
+            for noise, accuracy in runs.groupby("noise")["accuracy"].mean().items()
+        }
+    titles = [*sorted({title for row in rows.values() for title in row} - {"CPU s"}), "CPU s"]
+    keys = sorted(rows, key=lambda key: (ORDER.index(key[0]), int(key[1])))
+    cells = ([*key, *(rows[key].get(title) or docs.ABSENT for title in titles)] for key in keys)
+    return [[*KEY, *titles], *cells]
 
 
 def brief(header: list[str], *rows: list[str]) -> str:
-    """Each method's longest runs, if they cover three noise rates."""
+    """Each method's longest runs, if they reach the highest noise rate."""
     longest = {row[0]: row for row in rows}.values()
-    covering = [row for row in longest if sum(cell != docs.ABSENT for cell in row[2:-1]) >= 3]
-    return docs.table(header, covering)
+    return docs.table(header, [row for row in longest if row[-2] != docs.ABSENT])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=3, help="of the published methods")
-    parser.add_argument("--auto-epochs", type=int, help="of auto; by default its own")
-    parser.add_argument("--table-only", action="store_true", help="train nothing")
-    parser.add_argument("--out", type=Path, default=sets.CHECKOUT / "benchmarks/results/fashion")
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=list(PARTS), help="to train")
+    parser.add_argument("--out", type=Path, default=sets.RESULTS / "fashion")
     options = parser.parse_args()
-    if not options.table_only:
-        for noises, methods in NAMED_GRIDS:
-            bench(options.out, noises, methods, options.epochs)
-        bench(options.out, AUTO_NOISES, "auto", options.auto_epochs)
-    table = lines(pd.read_csv(options.out / "results.csv"))
+    for part in options.only:
+        for grid in PARTS[part]:
+            bench(options.out, *grid)
+    earlier = pd.read_csv(docs.MEASURED / "fashion.csv", dtype=str, keep_default_na=False)
+    table = lines(pd.read_csv(options.out / "results.csv"), earlier)
     print(docs.table(table[0], table[1:]))
     docs.write_csv("fashion", table)
     docs.write_section("fashion", brief(*table))

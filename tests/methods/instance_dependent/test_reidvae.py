@@ -3,9 +3,18 @@ import torch
 from torch.distributions import Normal, kl_divergence
 from torch.nn.functional import softplus
 
-from labelsieve.methods import ReIDVAE
-from labelsieve.methods.instance_dependent.reidvae import ConditionalPrior
+from labelsieve.methods import ReIDVAE, find_record
+from labelsieve.methods.instance_dependent.reidvae import (
+    ConditionalPrior,
+    ReIDVAEStage,
+    evenest_shares,
+)
 from labelsieve.methods.parts.generative import gaussian
+from labelsieve.networks import NetworkFactory
+from labelsieve.training import Recipe
+from labelsieve.training.muon import Muon
+from tests.methods.paper import co_teaching, kl
+from tests.methods.stepping import CPU, Step, close, small_run
 
 
 @pytest.mark.parametrize("shape", [(6,), (3, 10, 7)])
@@ -45,3 +54,52 @@ def test_content_has_the_conditional_prior_and_style_the_standard_one(skewed):
     assert torch.allclose(divergence, content.sum(1) + style.sum(1), atol=1e-5)
     divergence.sum().backward()
     assert all(parameter.grad.all() for parameter in model.prior.parameters())
+
+
+def test_a_step_holds_each_classifiers_mean_prediction_to_the_prior():
+    off = ["reconstruction_weight", "noisy_label_weight", "latent_weight", "label_prior_weight"]
+    s = Step(ReIDVAE(balance_weight=0.7, **dict.fromkeys(off, 0.0)))
+    smallest = 0.2 / 0.75  # no more than this, if three quarters of its labels are right
+    prior = torch.tensor([[(1 - smallest) / 2, (1 - smallest) / 2, smallest]])
+    imbalance = sum(kl(prior, s.p(net=net).mean(0)).sum() for net in (0, 1))
+    s.check(co_teaching(s.p(net=0), s.p(net=1), s.y, 18, s.trusted) + 0.7 * imbalance)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_prior_is_level_except_where_the_labels_forbid_it(seed):
+    generator = torch.Generator().manual_seed(seed)
+    given = torch.rand(3 + 4 * seed, generator=generator) ** 3
+    given[0] = 0
+    given /= given.sum()
+    close(evenest_shares(given, 0.0), given)
+    close(evenest_shares(given, 1.0).sum(), 1)
+    for rate in (0.1, 0.5, 0.9):
+        prior = evenest_shares(given, rate)
+        close(prior.sum(), 1)
+        close(prior, (given / (1 - rate)).clamp(max=prior.max()))
+
+
+def test_the_generative_networks_read_a_large_image_shrunk():
+    images = torch.rand(2, 3, 96, 20)
+    close(ReIDVAE().modelled(images), images.view(2, 3, 32, 3, 20).mean(3).flatten(1))
+    assert ReIDVAE(convolutional=True).modelled(images) is images
+
+
+@pytest.mark.parametrize(
+    ("network", "options", "by_muon"),
+    [("cnn", {}, 10), ("mlp", {}, 0), ("cnn", find_record("reidvae").paper_options, 0)],
+)
+def test_muon_trains_only_the_hidden_layers_of_convolutional_classifiers(network, options, by_muon):
+    run = small_run(images=True)
+    run.factory = NetworkFactory(network, run.rows.source.shape, CPU)
+    stage = ReIDVAEStage(run, ReIDVAE(**options))
+    trained = [(o, p) for o in stage.optimisers(run.recipe) for p in o.param_groups[0]["params"]]
+    assert sum(isinstance(optimiser, Muon) for optimiser, _ in trained) == by_muon
+    assert sorted(id(p) for _, p in trained) == sorted(map(id, stage.parameters()))
+
+
+def test_its_own_recipe_is_only_for_images_from_scratch():
+    recipe = ReIDVAE().recipe(Recipe.for_images(60_000, CPU), 60_000, CPU)
+    assert (recipe.epochs, recipe.batch_size, recipe.validation) == (12, 128, 0)
+    for usual in (Recipe.for_features(60_000), Recipe(learning_rate=1e-4, augmentation="crop")):
+        assert ReIDVAE().recipe(usual, 60_000, CPU) == usual

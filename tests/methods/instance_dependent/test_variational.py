@@ -16,9 +16,15 @@ TERMS = ["reconstruction_weight", "noisy_label_weight", "latent_weight", "label_
 OFF = dict.fromkeys(TERMS, 0.0)
 
 
+def bare(method, **options):
+    """With no terms beside Co-teaching's but those in `options`."""
+    own = {"balance_weight": 0.0} if method is ReIDVAE else {}
+    return method(**OFF | own | {"ramp": CoTeaching.ramp} | options)
+
+
 def test_without_generative_terms_it_is_co_teaching_at_the_same_cost(method, make_run):
     ends = []
-    for each in (method(**OFF), CoTeaching()):
+    for each in (bare(method), CoTeaching()):
         run = make_run(augmentation="jitter")
         with run.seeded():
             ends.append(parameters_to_vector(each.fit(run).parameters()))
@@ -27,7 +33,7 @@ def test_without_generative_terms_it_is_co_teaching_at_the_same_cost(method, mak
 
 @pytest.mark.parametrize("term", TERMS)
 def test_each_term_sends_a_gradient_to_both_classifiers(method, term, make_run, batch_at):
-    stage = VariationalStage(make_run(), method(**OFF | {term: 1.0}))
+    stage = VariationalStage(make_run(), bare(method, **{term: 1.0}))
     stage.exchange = lambda *_: 0
     stage.loss(batch_at(stage)).backward()
     assert all(net.head.weight.grad.any() for net in stage.nets)
@@ -38,7 +44,8 @@ def test_it_learns_to_rebuild_images(method, shape, make_run, make_rows):
     labels = torch.arange(32) % 2
     images = (labels * 255).byte()[:, None, None, None].expand(32, *shape)
     run = make_run(make_rows(images, labels), epochs=40, learning_rate=0.1)
-    stage = method(**OFF | {"reconstruction_weight": 1.0}).fit(run).train()
+    convolutions = {"convolutional": True, "generative_width": 4} if method is ReIDVAE else {}
+    stage = bare(method, reconstruction_weight=1.0, **convolutions).fit(run).train()
     batch = run.batch(torch.arange(32))
     for model in stage.models:
         error = (model(batch.x, batch.onehot).reconstruction - batch.x).abs().mean().item()
@@ -78,7 +85,7 @@ def test_a_step_is_co_teaching_plus_each_branchs_bound_with_nothing_detached(met
         ("latent_size", causal) if method is CausalNL else ("style_size", content_and_style)
     )
     weights = dict(zip(TERMS, [0.7, 0.3, 0.2, 0.6], strict=True))
-    s = Step(method(co_teaching_weight=0.5, **weights, **{size: 4}))
+    s = Step(bare(method, co_teaching_weight=0.5, **weights, **{size: 4}))
     for each in s.stage.models.parameters():
         each.data += 0.1 * torch.randn_like(each)
     s.start(10)

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.instance_dependent.variational import (
-    DEPARTURES,
     PAPER_OPTIONS,
     PAPER_RECIPE,
     Generated,
@@ -52,7 +51,9 @@ RECORD = MethodRecord(
     idea="Co-teaching, where each classifier's label must also help a variational autoencoder to "
     "rebuild the input and to predict the given label.",
     departures=(
-        *DEPARTURES,
+        "The generative networks are narrower, for speed; generative_width=32 gives CausalNL's.",
+        "The drop rate rises at every step over 40% of training, not over 10 epochs of 150.",
+        "On features the generative networks are MLPs with one hidden layer and a linear output.",
         "The weights are the published ones, on batch means. The authors' code divides the "
         "Co-teaching loss twice and sums the latent's KL, so its generative terms weigh far more.",
         "Where text and code differ the text is followed: absolute error, normal noise in the "

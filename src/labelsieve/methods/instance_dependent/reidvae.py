@@ -2,32 +2,96 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad, softplus
+from torch.nn.functional import avg_pool2d, pad, softplus
+from torch.optim import Optimizer
 
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord
 from labelsieve.methods.instance_dependent.variational import (
-    DEPARTURES,
     PAPER_OPTIONS,
     PAPER_RECIPE,
     Generated,
     VariationalMethod,
+    VariationalStage,
 )
+from labelsieve.methods.parts.balance import prior_kl
 from labelsieve.methods.parts.generative import Encoder, Shape, decoder, gaussian, gaussian_kl
+from labelsieve.training import Recipe, Run, Stage
+from labelsieve.training.augmentation import AUGMENTATIONS
+from labelsieve.training.muon import Muon
 
 MIN_PRIOR_SCALE = 1e-3
+MAX_MODELLED_SIDE = 32
 
 
 @dataclass(frozen=True)
 class ReIDVAE(VariationalMethod):
+    ramp: float = option(0.15, "The share of training over which the drop rate rises to τ.", 0, 1)
+    noisy_label_weight: float = option(1.0, "λ_n, on the label decoder's cross entropy.", 0)
+    generative_width: int = option(
+        8, "Channels of the first generative convolution; MLPs have 8 times as many units.", 1
+    )
     style_size: int = option(25, "The dimensions of the style latent.", 1)
+    balance_weight: float = option(1.0, "On KL(p(y) ‖ the batch's mean prediction).", 0)
+    convolutional: bool = option(False, "Model images with convolutions, not with MLPs.")
+    muon_rate: float = option(0.04, "Of hidden layers that train from scratch; 0 for none.", 0, 1)
+
+    def recipe(self, usual: Recipe, rows: int, device: torch.device) -> Recipe:
+        """Near 50% noise, an epoch that predicts the errors validates as well as a right one."""
+        fine_tuning = usual.learning_rate < Recipe.learning_rate
+        if fine_tuning or not AUGMENTATIONS[usual.augmentation].needs_images:
+            return usual
+        epochs = max(usual.epochs, min(40, round(720_000 / rows)))
+        batch_size = max(usual.batch_size, 128) if rows >= 5000 else usual.batch_size
+        return replace(usual, epochs=epochs, batch_size=batch_size, validation=0.0)
+
+    def modelled(self, x: Tensor) -> Tensor:
+        if self.convolutional or x.ndim == 2:
+            return x
+        down, across = (math.ceil(side / MAX_MODELLED_SIDE) for side in x.shape[2:])
+        return avg_pool2d(x, (down, across)).flatten(1)
 
     def generative_model(self, shape: Shape, classes: int) -> ContentStyleModel:
         return ContentStyleModel(shape, classes, self.style_size, self.generative_width)
+
+    def fit(self, run: Run) -> Stage:
+        return run.train(ReIDVAEStage(run, self))
+
+
+class ReIDVAEStage(VariationalStage):
+    method: ReIDVAE
+
+    def __init__(self, run: Run, method: ReIDVAE) -> None:
+        super().__init__(run, method)
+        self.class_prior = evenest_shares(run.rows.shares, self.noise_rate)
+
+    def optimisers(self, recipe: Recipe) -> Sequence[Optimizer]:
+        normed = any(isinstance(part, nn.BatchNorm2d) for part in self.net.modules())
+        if not (normed and self.method.muon_rate) or self.run.factory.pretrained:
+            return super().optimisers(recipe)
+        hidden = {p: None for net in self.nets for p in net.body.parameters() if p.ndim > 1}
+        rest = [p for p in self.parameters() if p.requires_grad and p not in hidden]
+        recipe = replace(recipe, learning_rate=3 * recipe.learning_rate)
+        return [Muon(hidden, self.method.muon_rate), recipe.make_optimiser(rest)]
+
+    def prior_loss(self, logits: Tensor) -> Tensor:
+        """Where a wrong label is as common as the right one, small losses can erase a class."""
+        imbalance = prior_kl(logits, self.class_prior)
+        return super().prior_loss(logits) + self.method.balance_weight * imbalance
+
+
+def evenest_shares(given: Tensor, noise_rate: float) -> Tensor:
+    """p(y): as near uniform as it can be, if each class kept 1 − τ of its labels."""
+    limits = given / max(1 - noise_rate, 1e-6)
+    ordered = limits.sort().values
+    left = 1 - (ordered.cumsum(0) - ordered)  # once all smaller classes are at their limits
+    return limits.minimum((left / torch.arange(len(given), 0, -1, device=given.device)).max())
 
 
 class ConditionalPrior(nn.Module):
@@ -79,17 +143,25 @@ RECORD = MethodRecord(
     idea="Co-teaching, with a variational autoencoder whose latent splits into content and style. "
     "Content follows the class and rebuilds the input; both explain the given label.",
     departures=(
-        "A reconstruction: the paper gives no settings, so they are CausalNL's and CCVAE's. "
+        "A reconstruction: the paper gives no settings, so most are CausalNL's and CCVAE's. "
         "docs/reidvae.md lists every choice.",
         "The objective is the bound for the paper's equation 4 with a prior on style, not the "
         "importance-weighted later lines of its equation 5, which contradict equation 4.",
         "The terms of the bound are weighted, and each branch has its own prior.",
-        *DEPARTURES,
+        "A term that the paper lacks holds each batch's mean prediction near the evenest class "
+        "shares that the labels and τ allow; balance_weight=0 removes it.",
+        "The generative networks are MLPs with one hidden layer and a linear output, on features "
+        "or on images shrunk to at most 32 pixels a side; convolutional=True gives CausalNL's.",
+        "The drop rate rises at every step over 15% of training, not over 10 epochs of 150.",
+        "A convolutional classifier with batch norm that starts from scratch trains its hidden "
+        "layers with Muon, and the rest at three times the learning rate. The paper names no "
+        "optimiser.",
     ),
     source="From a description of the paper's text. No code is published to check it against.",
-    passes=2.7,
+    passes=2.2,
     judges_rows=True,
     designed_for=("instance-dependent", "real"),
     paper_recipe=PAPER_RECIPE,
-    paper_options=PAPER_OPTIONS,
+    paper_options=PAPER_OPTIONS
+    | {"noisy_label_weight": 0.1, "balance_weight": 0.0, "convolutional": True, "muon_rate": 0.0},
 )

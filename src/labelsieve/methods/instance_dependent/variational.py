@@ -22,11 +22,6 @@ PAPER_RECIPE = {
     "schedule": "constant",
 }
 PAPER_OPTIONS = {"ramp": 10 / 150, "generative_width": 32}
-DEPARTURES = (
-    "The generative networks are narrower, for speed; generative_width=32 gives CausalNL's.",
-    "The drop rate rises at every step over 40% of training, not over 10 epochs of 150.",
-    "On features the generative networks are MLPs with one hidden layer and a linear output.",
-)
 
 
 class Generated(NamedTuple):
@@ -55,6 +50,10 @@ class VariationalMethod(RateMethod):
         """A fresh module that maps (x, ŷ) to `Generated`."""
         raise NotImplementedError
 
+    def modelled(self, x: Tensor) -> Tensor:
+        """The inputs as the generative networks read and rebuild them."""
+        return x
+
     def fit(self, run: Run) -> Stage:
         return run.train(VariationalStage(run, self))
 
@@ -65,23 +64,25 @@ class VariationalStage(CoTeachingStage):
         self.method = method
         self.models = nn.ModuleList()
         if method.reconstruction_weight or method.noisy_label_weight or method.latent_weight:
-            shape = run.rows.source.shape
+            shape = tuple(method.modelled(torch.zeros(1, *run.rows.source.shape)).shape[1:])
             self.models.extend(method.generative_model(shape, run.classes) for _ in self.nets)
 
     def loss(self, batch: Batch) -> Tensor:
         logits = [net(batch.x) for net in self.nets]
         loss = self.method.co_teaching_weight * self.exchange(batch, *logits)
-        if self.method.label_prior_weight:
-            divergences = torch.stack([uniform_kl(z).mean() for z in logits])
-            loss = loss + self.method.label_prior_weight * divergences.sum()
+        loss = loss + torch.stack([self.prior_loss(z) for z in logits]).sum()
+        x = self.method.modelled(batch.x)
         for branch, model in enumerate(self.models):
-            loss = loss + self.generative_loss(batch, model(batch.x, relaxed_label(logits[branch])))
+            loss = loss + self.generative_loss(x, batch.y, model(x, relaxed_label(logits[branch])))
         return loss
 
-    def generative_loss(self, batch: Batch, generated: Generated) -> Tensor:
+    def prior_loss(self, logits: Tensor) -> Tensor:
+        return self.method.label_prior_weight * uniform_kl(logits).mean()
+
+    def generative_loss(self, x: Tensor, given: Tensor, generated: Generated) -> Tensor:
         """Over the whole batch, including the rows that Co-teaching drops."""
         return (
-            self.method.reconstruction_weight * l1_loss(generated.reconstruction, batch.x)
-            + self.method.noisy_label_weight * cross_entropy(generated.noisy_logits, batch.y)
+            self.method.reconstruction_weight * l1_loss(generated.reconstruction, x)
+            + self.method.noisy_label_weight * cross_entropy(generated.noisy_logits, given)
             + self.method.latent_weight * generated.latent_kl.mean()
         )
