@@ -8,18 +8,19 @@ from labelsieve.methods.instance_dependent.reidvae import (
     ConditionalPrior,
     ReIDVAEStage,
     evenest_shares,
+    stray_rates,
 )
 from labelsieve.methods.parts.generative import gaussian
 from labelsieve.networks import NetworkFactory
 from labelsieve.training import Recipe
 from labelsieve.training.muon import Muon
-from tests.methods.paper import co_teaching, kl
-from tests.methods.stepping import CPU, Step, close, small_run
+from tests.methods.paper import co_teaching, kl, onehot
+from tests.methods.stepping import CPU, SHARES, Step, close, small_run
 
 
 @pytest.mark.parametrize("shape", [(6,), (3, 10, 7)])
 def test_style_reaches_the_given_label_but_not_the_reconstruction(shape):
-    model = ReIDVAE(style_size=4).generative_model(shape, 3)
+    model = ReIDVAE(style_size=4, convolutional=True).generative_model(shape, 3)
     latent, label, is_style = torch.randn(5, 7), torch.rand(5, 3), torch.arange(7) >= 3
     rebuilt, noisy = model.decode(latent, label)
     restyled, restyled_noisy = model.decode(latent + is_style, label)
@@ -70,13 +71,35 @@ def test_the_prior_is_level_except_where_the_labels_forbid_it(seed):
     generator = torch.Generator().manual_seed(seed)
     given = torch.rand(3 + 4 * seed, generator=generator) ** 3
     given[0] = 0
-    given /= given.sum()
-    close(evenest_shares(given, 0.0), given)
-    close(evenest_shares(given, 1.0).sum(), 1)
+    given, none = given / given.sum(), torch.zeros_like(given)
+    close(evenest_shares(given, 0.0, none), given)
+    close(evenest_shares(given, 1.0, none).sum(), 1)
     for rate in (0.1, 0.5, 0.9):
-        prior = evenest_shares(given, rate)
+        prior = evenest_shares(given, rate, none)
         close(prior.sum(), 1)
         close(prior, (given / (1 - rate)).clamp(max=prior.max()))
+
+
+@pytest.mark.parametrize("sizes", [[0.9, 0.1], [0.7, 0.2, 0.07, 0.03]])
+def test_unequal_classes_keep_their_sizes_under_symmetric_noise(sizes):
+    sizes, right = torch.tensor(sizes), torch.eye(len(sizes))
+    joint = sizes[:, None] * (0.6 * right + 0.4 * (1 - right) / (len(sizes) - 1))
+    close(evenest_shares(joint.sum(0), 0.4, stray_rates(1e6 * joint, 0.4)), sizes)
+
+
+def test_classes_that_lose_their_labels_to_one_other_are_held_equal():
+    joint = (torch.eye(5) + torch.eye(5)[[1, 0, 0, 0, 1]]) / 10
+    prior = evenest_shares(joint.sum(0), 0.5, stray_rates(1e6 * joint, 0.5))
+    close(prior, torch.full((5,), 0.2))
+
+
+def test_the_prior_follows_each_epochs_predictions():
+    s = Step(ReIDVAE(balance_weight=1.0))
+    counts = sum(onehot(s.p(net=net).argmax(1), 3).T @ s.onehot for net in (0, 1))
+    s.take()
+    s.stage.end_epoch()
+    close(s.stage.class_prior, evenest_shares(SHARES, 0.25, stray_rates(counts, 0.25)))
+    assert not s.stage.confusion.any()
 
 
 def test_the_generative_networks_read_a_large_image_shrunk():
@@ -103,3 +126,16 @@ def test_its_own_recipe_is_only_for_images_from_scratch():
     assert (recipe.epochs, recipe.batch_size, recipe.validation) == (12, 128, 0)
     for usual in (Recipe.for_features(60_000), Recipe(learning_rate=1e-4, augmentation="crop")):
         assert ReIDVAE().recipe(usual, 60_000, CPU) == usual
+
+
+@pytest.mark.parametrize(
+    ("images", "options", "used"),
+    [
+        (False, {}, (0.4, 0.1, 0)),
+        (True, {}, (0.15, 1, 1)),
+        (True, {"ramp": 0.0, "balance_weight": 0.0}, (0, 1, 0)),
+    ],
+)
+def test_images_have_defaults_of_their_own_which_yield_to_the_users(images, options, used):
+    stage = Step(ReIDVAE(**options), images=images).stage
+    assert (stage.ramp, stage.method.noisy_label_weight, stage.method.balance_weight) == used

@@ -18,13 +18,13 @@ OFF = dict.fromkeys(TERMS, 0.0)
 
 def bare(method, **options):
     """With no terms beside Co-teaching's but those in `options`."""
-    own = {"balance_weight": 0.0} if method is ReIDVAE else {}
-    return method(**OFF | own | {"ramp": CoTeaching.ramp} | options)
+    own = {"balance_weight": 0.0, "ramp": CoTeaching.ramp} if method is ReIDVAE else {}
+    return method(**OFF | own | options)
 
 
 def test_without_generative_terms_it_is_co_teaching_at_the_same_cost(method, make_run):
     ends = []
-    for each in (bare(method), CoTeaching()):
+    for each in (method(**OFF), CoTeaching()):
         run = make_run(augmentation="jitter")
         with run.seeded():
             ends.append(parameters_to_vector(each.fit(run).parameters()))
@@ -44,7 +44,7 @@ def test_it_learns_to_rebuild_images(method, shape, make_run, make_rows):
     labels = torch.arange(32) % 2
     images = (labels * 255).byte()[:, None, None, None].expand(32, *shape)
     run = make_run(make_rows(images, labels), epochs=40, learning_rate=0.1)
-    convolutions = {"convolutional": True, "generative_width": 4} if method is ReIDVAE else {}
+    convolutions = {"convolutional": True} if method is ReIDVAE else {}
     stage = bare(method, reconstruction_weight=1.0, **convolutions).fit(run).train()
     batch = run.batch(torch.arange(32))
     for model in stage.models:

@@ -22,23 +22,28 @@ from labelsieve.methods.instance_dependent.variational import (
 )
 from labelsieve.methods.parts.balance import prior_kl
 from labelsieve.methods.parts.generative import Encoder, Shape, decoder, gaussian, gaussian_kl
-from labelsieve.training import Recipe, Run, Stage
+from labelsieve.training import Batch, Recipe, Run, Stage
 from labelsieve.training.augmentation import AUGMENTATIONS
 from labelsieve.training.muon import Muon
 
 MIN_PRIOR_SCALE = 1e-3
 MAX_MODELLED_SIDE = 32
+FEATURE_DEFAULTS = {"ramp": 0.4, "noisy_label_weight": 0.1, "balance_weight": 0.0}
+IMAGE_DEFAULTS = {"ramp": 0.15, "noisy_label_weight": 1.0, "balance_weight": 1.0}
 
 
 @dataclass(frozen=True)
 class ReIDVAE(VariationalMethod):
-    ramp: float = option(0.15, "The share of training over which the drop rate rises to τ.", 0, 1)
-    noisy_label_weight: float = option(1.0, "λ_n, on the label decoder's cross entropy.", 0)
-    generative_width: int = option(
-        8, "Channels of the first generative convolution; MLPs have 8 times as many units.", 1
+    ramp: float | None = option(  # type: ignore[assignment]
+        None, "The share of training for the drop rate to reach τ; 0.4, or 0.15 on images.", 0, 1
+    )
+    noisy_label_weight: float | None = option(  # type: ignore[assignment]
+        None, "λ_n, on the label decoder's cross entropy; 0.1, or 1 on images.", 0
     )
     style_size: int = option(25, "The dimensions of the style latent.", 1)
-    balance_weight: float = option(1.0, "On KL(p(y) ‖ the batch's mean prediction).", 0)
+    balance_weight: float | None = option(
+        None, "On KL(p(y) ‖ the batch's mean prediction); 0, or 1 on images.", 0
+    )
     convolutional: bool = option(False, "Model images with convolutions, not with MLPs.")
     muon_rate: float = option(0.04, "Of hidden layers that train from scratch; 0 for none.", 0, 1)
 
@@ -58,7 +63,9 @@ class ReIDVAE(VariationalMethod):
         return avg_pool2d(x, (down, across)).flatten(1)
 
     def generative_model(self, shape: Shape, classes: int) -> ContentStyleModel:
-        return ContentStyleModel(shape, classes, self.style_size, self.generative_width)
+        modelled = tuple(self.modelled(torch.zeros(1, *shape)).shape[1:])
+        width = self.generative_width * (1 if modelled == shape else 2)
+        return ContentStyleModel(modelled, classes, self.style_size, width)
 
     def fit(self, run: Run) -> Stage:
         return run.train(ReIDVAEStage(run, self))
@@ -66,10 +73,17 @@ class ReIDVAE(VariationalMethod):
 
 class ReIDVAEStage(VariationalStage):
     method: ReIDVAE
+    class_prior: Tensor
+    confusion: Tensor  # this epoch's counts of predicted class × given class
 
     def __init__(self, run: Run, method: ReIDVAE) -> None:
-        super().__init__(run, method)
-        self.class_prior = evenest_shares(run.rows.shares, self.noise_rate)
+        defaults = IMAGE_DEFAULTS if run.rows.are_images else FEATURE_DEFAULTS
+        unset = {name: value for name, value in defaults.items() if getattr(method, name) is None}
+        super().__init__(run, method.updated(unset))
+        given = run.rows.shares
+        prior = evenest_shares(given, self.noise_rate, torch.zeros_like(given))
+        self.register_buffer("class_prior", prior)
+        self.register_buffer("confusion", torch.zeros(run.classes, run.classes))
 
     def optimisers(self, recipe: Recipe) -> Sequence[Optimizer]:
         normed = any(isinstance(part, nn.BatchNorm2d) for part in self.net.modules())
@@ -80,18 +94,39 @@ class ReIDVAEStage(VariationalStage):
         recipe = replace(recipe, learning_rate=3 * recipe.learning_rate)
         return [Muon(hidden, self.method.muon_rate), recipe.make_optimiser(rest)]
 
-    def prior_loss(self, logits: Tensor) -> Tensor:
+    def prior_loss(self, batch: Batch, logits: Tensor) -> Tensor:
         """Where a wrong label is as common as the right one, small losses can erase a class."""
+        if not self.method.balance_weight:
+            return super().prior_loss(batch, logits)
+        self.confusion.index_add_(0, logits.argmax(1), batch.onehot)
         imbalance = prior_kl(logits, self.class_prior)
-        return super().prior_loss(logits) + self.method.balance_weight * imbalance
+        return super().prior_loss(batch, logits) + self.method.balance_weight * imbalance
+
+    def end_epoch(self) -> None:
+        stray = stray_rates(self.confusion, self.noise_rate)
+        self.class_prior.copy_(evenest_shares(self.run.rows.shares, self.noise_rate, stray))
+        self.confusion.zero_()
 
 
-def evenest_shares(given: Tensor, noise_rate: float) -> Tensor:
-    """p(y): as near uniform as it can be, if each class kept 1 − τ of its labels."""
-    limits = given / max(1 - noise_rate, 1e-6)
+def stray_rates(confusion: Tensor, noise_rate: float) -> Tensor:
+    """How often each label lands on a typical other class; at most as under symmetric noise."""
+    classes = len(confusion)
+    most = noise_rate / (classes - 1)
+    rates = (confusion + most) / (confusion.sum(1, keepdim=True) + 1)
+    return rates.fill_diagonal_(1).sort(0).values[(classes - 2) // 2].clamp(max=most)
+
+
+def evenest_shares(given: Tensor, noise_rate: float, stray: Tensor) -> Tensor:
+    """p(y): as near uniform as the `given` shares allow.
+
+    A class of share π has its label on at least π(1 − τ) + (1 − π)·stray of the rows.
+    """
+    limits = (given - stray).clamp(min=1e-9) / (1 - noise_rate - stray).clamp(min=1e-6)
     ordered = limits.sort().values
     left = 1 - (ordered.cumsum(0) - ordered)  # once all smaller classes are at their limits
-    return limits.minimum((left / torch.arange(len(given), 0, -1, device=given.device)).max())
+    level = (left / torch.arange(len(given), 0, -1, device=given.device)).max()
+    shares = limits.minimum(level)
+    return shares / shares.sum()
 
 
 class ConditionalPrior(nn.Module):
@@ -148,11 +183,13 @@ RECORD = MethodRecord(
         "The objective is the bound for the paper's equation 4 with a prior on style, not the "
         "importance-weighted later lines of its equation 5, which contradict equation 4.",
         "The terms of the bound are weighted, and each branch has its own prior.",
-        "A term that the paper lacks holds each batch's mean prediction near the evenest class "
-        "shares that the labels and τ allow; balance_weight=0 removes it.",
-        "The generative networks are MLPs with one hidden layer and a linear output, on features "
-        "or on images shrunk to at most 32 pixels a side; convolutional=True gives CausalNL's.",
-        "The drop rate rises at every step over 15% of training, not over 10 epochs of 150.",
+        "On images, a term that the paper lacks holds each batch's mean prediction near the "
+        "evenest class shares that the labels and τ allow; balance_weight=0 removes it.",
+        "The generative networks are MLPs with one hidden layer and a linear output. On images "
+        "they are twice as wide, and read at most 32 × 32 pixels; convolutional=True and "
+        "generative_width=32 give CausalNL's.",
+        "The drop rate rises at every step over 40% of training, or 15% on images, not over "
+        "CausalNL's 10 epochs of 150.",
         "A convolutional classifier with batch norm that starts from scratch trains its hidden "
         "layers with Muon, and the rest at three times the learning rate. The paper names no "
         "optimiser.",

@@ -64,19 +64,19 @@ class VariationalStage(CoTeachingStage):
         self.method = method
         self.models = nn.ModuleList()
         if method.reconstruction_weight or method.noisy_label_weight or method.latent_weight:
-            shape = tuple(method.modelled(torch.zeros(1, *run.rows.source.shape)).shape[1:])
+            shape = run.rows.source.shape
             self.models.extend(method.generative_model(shape, run.classes) for _ in self.nets)
 
     def loss(self, batch: Batch) -> Tensor:
         logits = [net(batch.x) for net in self.nets]
         loss = self.method.co_teaching_weight * self.exchange(batch, *logits)
-        loss = loss + torch.stack([self.prior_loss(z) for z in logits]).sum()
+        loss = loss + torch.stack([self.prior_loss(batch, z) for z in logits]).sum()
         x = self.method.modelled(batch.x)
         for branch, model in enumerate(self.models):
             loss = loss + self.generative_loss(x, batch.y, model(x, relaxed_label(logits[branch])))
         return loss
 
-    def prior_loss(self, logits: Tensor) -> Tensor:
+    def prior_loss(self, batch: Batch, logits: Tensor) -> Tensor:
         return self.method.label_prior_weight * uniform_kl(logits).mean()
 
     def generative_loss(self, x: Tensor, given: Tensor, generated: Generated) -> Tensor:
