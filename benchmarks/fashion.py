@@ -44,7 +44,9 @@ def lines(results: pd.DataFrame, earlier: pd.DataFrame) -> list[list[str]]:
 def brief(header: list[str], *rows: list[str]) -> str:
     """Each method's longest runs, if they reach the highest noise rate."""
     longest = {row[0]: row for row in rows}.values()
-    return docs.table(header, [row for row in longest if row[-2] != docs.ABSENT])
+    columns = zip(header, *(row for row in longest if row[-2] != docs.ABSENT), strict=True)
+    titles, *shown = zip(*(c for c in columns if set(c[1:]) != {docs.ABSENT}), strict=True)
+    return docs.table(titles, shown)
 
 
 def main() -> None:
