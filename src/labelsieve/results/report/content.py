@@ -56,25 +56,25 @@ def caveat(summary: Mapping[str, Any], how: Callable[[int], str]) -> str:
     source = "the reviewed rows and the audit" if summary["reviewed"] else "the labels alone"
     said = f"That is a 90% interval from {source}, with {summary['noise_rate']:.1%} expected. "
     said = said if summary["conclusive"] else ""
-    if not (answers := min(answers_to_halve(*interval), summary["rows"] - summary["reviewed"])):
+    if not (answers := answers_to_halve(*interval, summary["rows"] - summary["reviewed"])):
         return said.strip()
     why = "" if summary["reviewed"] else "Wrong labels and hard rows can look alike. "
     aim = "halve the range" if summary["conclusive"] else "measure the noise"
     return f"{said}{why}About {answers:,} answers would {aim}: {how(answers)}"
 
 
-def answers_to_halve(low: float, high: float) -> int:
+def answers_to_halve(low: float, high: float, rows: int) -> int:
     """0 for an interval that is narrow already.
 
     Halving takes three times the information that it holds. The queue gives about as much for each
-    answer as a simple random sample, in which a 90% interval spans 3.3 standard errors.
+    answer as a simple random sample, in which a 90% interval spans 3.3 standard errors. Of few
+    `rows`, each answer also settles a part.
     """
-    if high - low <= _NARROW:
+    if high - low <= _NARROW or not rows:
         return 0
     middle = (low + high) / 2
-    return max(
-        10 * round(3 * middle * (1 - middle) * (3.3 / (high - low)) ** 2 / 10), _FEWEST_ANSWERS
-    )
+    needed = 3 * middle * (1 - middle) * (3.3 / (high - low)) ** 2
+    return min(max(10 * round(needed / (1 + needed / rows) / 10), _FEWEST_ANSWERS), rows)
 
 
 def listed_rows(ranked: np.ndarray, flagged: np.ndarray, decided: Collection[int]) -> np.ndarray:
