@@ -16,7 +16,7 @@ from labelsieve.noise import corrupt
 
 RATE, EPOCHS, TRUSTED, RADIUS = 0.3, 40, 100, 0.1
 NOISES = {"symmetric": "symmetric", "class-conditional": "pair", "instance-dependent": "idn"}
-PRETRAINED = "vit_small_patch14_dinov2.lvd142m"
+PRETRAINED = "resnet18.a1_in1k"
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Setting:
     def __str__(self) -> str:
         data = "1,200 digits" + ", odd against even" * self.binary
         noise = f"{RATE:.0%} {self.noise} noise" if self.noise else "clean labels"
-        length = "DINOv2-small for 8 epochs" if self.pretrained else f"{self.epochs} epochs"
+        length = "ResNet-18, " * self.pretrained + f"{self.epochs} epochs"
         return f"{data}, {noise}{f', {TRUSTED} trusted rows' * self.trusted}; {length}, the last."
 
     @property
     def epochs(self) -> int:
-        return 8 if self.pretrained or not self.noise else EPOCHS
+        return 4 if self.pretrained else EPOCHS if self.noise else 8
 
 
 @cache
@@ -64,7 +64,9 @@ def accuracy(name: str, setting: Setting, seed: int) -> float:
         X, X_test = ((255 * part).astype(np.uint8).reshape(-1, 8, 8) for part in (X, X_test))
         model.set_params(network="cnn", image_encoder="pixels")
     if setting.pretrained:
-        model.set_params(network=PRETRAINED, image_size=28, pretrained=name != "ce")
+        model.set_params(network=PRETRAINED, pretrained=name != "ce")
+    if Need.PRETRAINED in record.needs:
+        options["length"] = 1.0  # its default would leave one epoch of these few
     if "radius" in vars(record.method()):
         options["radius"] = RADIUS
     model.fit(X, y, **given)
