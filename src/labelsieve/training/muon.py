@@ -1,13 +1,16 @@
 """Muon (Jordan et al., 2024): momentum whose steps are orthogonalised, for hidden weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from labelsieve._utils.hardware import fast_dtype
+from labelsieve.networks import Network
+from labelsieve.training.recipe import Recipe
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 4
@@ -48,3 +51,15 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
+
+
+def with_muon(
+    networks: Sequence[Network], parameters: Iterable[Tensor], rate: float, recipe: Recipe
+) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden layers of batch-normed `networks`, then the recipe's for the rest."""
+    rest = [p for p in parameters if p.requires_grad]
+    if not (rate and any(isinstance(part, nn.BatchNorm2d) for part in networks[0].modules())):
+        return [recipe.make_optimiser(rest)]
+    hidden = {p: None for network in networks for p in network.body.parameters() if p.ndim > 1}
+    faster = replace(recipe, learning_rate=3 * recipe.learning_rate)
+    return [Muon(hidden, rate), faster.make_optimiser([p for p in rest if p not in hidden])]

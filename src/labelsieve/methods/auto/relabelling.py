@@ -16,7 +16,7 @@ from labelsieve.methods.auto.shrinking import shrunk
 from labelsieve.methods.base import Method
 from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 from labelsieve.training.augmentation import AUGMENTATIONS
-from labelsieve.training.muon import Muon
+from labelsieve.training.muon import with_muon
 
 MAX_CLASSES_FOR_DESTINATIONS = 32  # that head has a weight vector for each pair of classes
 _GLIMPSE = 7  # the side of the coarse image from which destinations are predicted
@@ -92,17 +92,11 @@ class Relabelling(Stage):
             nn.init.zeros_(self.destinations.weight)
 
     def optimisers(self, recipe: Recipe) -> Sequence[Optimizer]:
-        rest = [p for p in self.net.parameters() if p.requires_grad]
-        optimisers: list[Optimizer] = []
-        normed = any(isinstance(part, nn.BatchNorm2d) for part in self.net.modules())
-        if normed and self.options.muon_rate and not self.run.factory.pretrained:
-            hidden = {p: None for p in self.net.body.parameters() if p.ndim > 1}
-            optimisers.append(Muon(hidden, self.options.muon_rate))
-            rest = [p for p in rest if p not in hidden]
-            recipe = replace(recipe, learning_rate=3 * recipe.learning_rate)
+        rate = self.options.muon_rate * (not self.run.factory.pretrained)
+        *optimisers, rest = with_muon([self.net], self.net.parameters(), rate, recipe)
         if self.destinations is not None:
             optimisers.append(torch.optim.AdamW(self.destinations.parameters(), 1e-2, fused=True))
-        return [*optimisers, recipe.make_optimiser(rest)]
+        return [*optimisers, rest]
 
     def loss(self, batch: Batch) -> Tensor:
         logits = self.net(_mostly_strong(batch) if self.strong else batch.x)

@@ -24,7 +24,7 @@ from labelsieve.methods.parts.balance import prior_kl
 from labelsieve.methods.parts.generative import Encoder, Shape, decoder, gaussian, gaussian_kl
 from labelsieve.training import Batch, Recipe, Run, Stage
 from labelsieve.training.augmentation import AUGMENTATIONS
-from labelsieve.training.muon import Muon
+from labelsieve.training.muon import with_muon
 
 MIN_PRIOR_SCALE = 1e-3
 MAX_MODELLED_SIDE = 32
@@ -86,13 +86,8 @@ class ReIDVAEStage(VariationalStage):
         self.register_buffer("confusion", torch.zeros(run.classes, run.classes))
 
     def optimisers(self, recipe: Recipe) -> Sequence[Optimizer]:
-        normed = any(isinstance(part, nn.BatchNorm2d) for part in self.net.modules())
-        if not (normed and self.method.muon_rate) or self.run.factory.pretrained:
-            return super().optimisers(recipe)
-        hidden = {p: None for net in self.nets for p in net.body.parameters() if p.ndim > 1}
-        rest = [p for p in self.parameters() if p.requires_grad and p not in hidden]
-        recipe = replace(recipe, learning_rate=3 * recipe.learning_rate)
-        return [Muon(hidden, self.method.muon_rate), recipe.make_optimiser(rest)]
+        rate = self.method.muon_rate * (not self.run.factory.pretrained)
+        return with_muon(self.nets, self.parameters(), rate, recipe)
 
     def prior_loss(self, batch: Batch, logits: Tensor) -> Tensor:
         """Where a wrong label is as common as the right one, small losses can erase a class."""
