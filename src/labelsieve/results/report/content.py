@@ -53,10 +53,11 @@ def caveat(summary: Mapping[str, Any], how: Callable[[int], str]) -> str:
             "Until rows are reviewed, the rate covers only errors that a model can see; labels "
             "that are wrong in a consistent way can go unnoticed."
         )
+    low, high = interval
     source = "the reviewed rows and the audit" if summary["reviewed"] else "the labels alone"
     said = f"That is a 90% interval from {source}, with {summary['noise_rate']:.1%} expected. "
     said = said if summary["conclusive"] else ""
-    if not (answers := answers_to_halve(*interval, summary["rows"] - summary["reviewed"])):
+    if not (answers := answers_to_halve(low, high, summary["rows"] - summary["reviewed"])):
         return said.strip()
     why = "" if summary["reviewed"] else "Wrong labels and hard rows can look alike. "
     aim = "halve the range" if summary["conclusive"] else "measure the noise"
