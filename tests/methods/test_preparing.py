@@ -4,8 +4,11 @@ from scipy import sparse
 
 from labelsieve.features import Features
 from labelsieve.methods import preparing
-from labelsieve.methods.preparing import feature_matrix
 from tests.methods.stepping import close
+
+
+def feature_matrix(features):
+    return preparing.Layout.fit(features).matrix(features)
 
 
 def test_a_narrow_block_is_not_drowned_and_word_counts_yield_to_an_embedding():

@@ -81,8 +81,3 @@ class Layout:
         if len(self.scales) > 1:
             blocks = {key: blocks[key] * np.float32(scale) for key, scale in self.scales.items()}
         return side_by_side([blocks[key] for key in self.scales], len(features))
-
-
-def feature_matrix(features: Features, seed: int = 0) -> np.ndarray:
-    """For rows that are all at hand. Fit a `Layout` to treat later rows in the same way."""
-    return Layout.fit(features, seed).matrix(features)
