@@ -38,6 +38,9 @@ def test_one_label_marks_and_the_rest_are_unlabelled(cells, settings, codes, cla
         (["cat", "dog"], {"positive": "owl"}, "labelled 'owl', and 0 are.*'cat', 'dog'"),
         ([None, None], {}, "all empty"),
         ([1, 1], {}, "must be unlabelled"),
+        (["a", ""], {"positive": " "}, "An empty label means"),
+        (["a", "b", ""], {"positive": "a", "negative": ""}, "An empty label means"),
+        (["a", ""], {"positive": "a", "negative": "A"}, "both read as 'a'"),
     ],
 )
 def test_refusals(cells, settings, message):

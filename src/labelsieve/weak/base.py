@@ -11,7 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import is_first_rank
+from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath
 from labelsieve._utils.seeds import RandomState, as_seed
 from labelsieve.api.datasets import make_dataset
@@ -116,7 +118,13 @@ class WeakClassifier(ClassifierMixin, BaseEstimator):
         """The accuracy on `X`. Here `y` holds true classes, not weak labels."""
         guesses, kind = self.predict_proba(X).argmax(axis=1), self.trained_.kind
         assert isinstance(kind, Classes)
-        truths = np.fromiter(map(kind.code, kind.cells(y, "y", len(guesses))), int)
+        cells = kind.cells(y, "y", len(guesses))
+        truths = np.fromiter(map(kind.code, cells), int)
+        if (truths < 0).all() and len(names := dict.fromkeys(cells)) > 1:
+            raise InputError(
+                f"y has {listing(names)}, but the model's classes are {listing(kind.classes)}. "
+                "Give the true classes by those names."
+            )
         if len(kind.classes) == 2:  # the negatives may go by any name
             truths = truths == 1
         return float(np.average(truths == guesses, weights=sample_weight))

@@ -52,6 +52,10 @@ class Marks(Classes):
         wanted = {POSITIVE: positive}
         if self.negative is not None:
             wanted[NEGATIVE] = key(self.negative)
+        if "" in wanted.values():
+            raise InputError("An empty label means an unlabelled row. Name the label of the marks.")
+        if wanted.get(NEGATIVE) == positive:
+            raise InputError(f"positive and negative are both read as {positive!r}. Name two.")
         codes = np.where(np.broadcast_to(column.margins, len(keys)), MISSING, UNLABELLED)
         for code, name in wanted.items():
             if (count := np.count_nonzero(keys == name)) < FEWEST_ROWS:

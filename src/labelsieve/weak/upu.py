@@ -65,7 +65,7 @@ class UnbiasedPU(PopulationClassifier):
     def plan(self) -> Plan:
         checked("loss", self.loss, str, tuple(BINARY_LOSSES))
         checked("warm_up", self.warm_up, ge=0, lt=1)
-        if self.prior not in ESTIMATORS:
+        if not (isinstance(self.prior, str) and self.prior in ESTIMATORS):
             checked(f"prior, unless {' or '.join(ESTIMATORS)},", self.prior, gt=0, lt=1)
         return super().plan()
 

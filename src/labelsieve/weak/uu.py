@@ -66,12 +66,14 @@ class UnbiasedUU(WeakClassifier):
         return super().plan()
 
     def _shares(self) -> dict[Any, float]:
-        if not isinstance(self.shares, Mapping) or len(set(self.shares.values())) != 2:
+        given = self.shares if isinstance(self.shares, Mapping) else {}
+        shares = {name: checked("A share", share, ge=0, le=1) for name, share in given.items()}
+        if len(set(shares.values())) != 2:
             raise InputError(
                 "shares must give two sets' different shares of positives, such as "
                 f'{{"a": 0.8, "b": 0.3}}; got {self.shares!r}.'
             )
-        return {name: checked("A share", share, ge=0, le=1) for name, share in self.shares.items()}
+        return shares
 
     def _step(self, positive_risk: Tensor, negative_risk: Tensor) -> Tensor:
         return positive_risk + negative_risk
