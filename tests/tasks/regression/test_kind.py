@@ -13,6 +13,8 @@ from labelsieve.api.datasets import make_dataset
 from labelsieve.tasks.regression.kind import Numbers
 
 X = np.random.default_rng(0).normal(size=(200, 2))
+AUDIT = ["audit", "a.csv", "--label", "y", "--task", "regression", "--effort", "fast"]
+AUDIT += ["--out", "audit"]
 PRICES = (40 + 8 * X[:, 0]).round(2) + np.random.default_rng(1).normal(size=200).round(2)
 
 
@@ -83,20 +85,7 @@ def test_a_new_value_is_written_like_the_old(command, form, separator, new):
     cells = [form.format(price) for price in PRICES]
     cells = [cell.replace(".", ",") for cell in cells] if separator == ";" else cells
     pd.DataFrame({"x": X[:, 0].round(), "y": cells}).to_csv("a.csv", sep=separator, index=False)
-    command(
-        *[
-            "audit",
-            "a.csv",
-            "--label",
-            "y",
-            "--task",
-            "regression",
-            "--effort",
-            "fast",
-            "--out",
-            "audit",
-        ]
-    )
+    command(*AUDIT)
     labelsieve.load_audit("audit").with_reviews({0: 41.5}).save("audit")
     labelsieve.apply("audit", "b.csv")
     assert Path("b.csv").read_text() == Path("a.csv").read_text().replace(cells[0], new, 1)
@@ -108,18 +97,7 @@ def test_three_digits_after_a_mark_are_read_as_the_file_has_it(command, cell, ne
         f"{x:.2f};".replace(".", ",") + cell.format(20 + i % 9, i) for i, x in enumerate(X[:, 0])
     ]
     Path("a.csv").write_text("\n".join(["x;y", *lines]))
-    command(
-        "audit",
-        "a.csv",
-        "--label",
-        "y",
-        "--task",
-        "regression",
-        "--effort",
-        "fast",
-        "--out",
-        "audit",
-    )
+    command(*AUDIT)
     result = labelsieve.load_audit("audit")
     assert result.rows["given"][1] == (21.001 if "," in cell else 21001)
     result.with_reviews({0: 21.5}).save("audit")

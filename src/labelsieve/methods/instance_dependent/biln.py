@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, MethodRecord, Need, RateMethod
+from labelsieve.methods.parts.row_weights import weighted_cross_entropy
 from labelsieve.methods.parts.transition import neighbour_space
 from labelsieve.training import Batch, Run, Stage, Verdict
 
@@ -86,8 +86,9 @@ class DistilledStage(Stage):
         self.weights = torch.where(run.rows.trusted, weights.clamp(min=1), weights)
 
     def loss(self, batch: Batch) -> Tensor:
-        losses = cross_entropy(self.net(batch.x), self.labels[batch.index], reduction="none")
-        return (self.weights[batch.index] * losses).mean()
+        return weighted_cross_entropy(
+            self.net(batch.x), self.labels[batch.index], self.weights[batch.index]
+        )
 
 
 RECORD = MethodRecord(

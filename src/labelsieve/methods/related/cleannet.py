@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity, cross_entropy, normalize
+from torch.nn.functional import cosine_similarity, normalize
 
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
 from labelsieve.methods.parts.by_class import class_parts, other_classes
 from labelsieve.methods.parts.feature_clusters import k_means, row_features
+from labelsieve.methods.parts.row_weights import weighted_cross_entropy
 from labelsieve.networks import Network
 from labelsieve.training import Batch, Run, Stage, Verdict
 
@@ -115,8 +116,7 @@ class WeightedStage(Stage):
         self.verdict = Verdict(-cosines, (cosines < MARGIN) & ~exempt)
 
     def loss(self, batch: Batch) -> Tensor:
-        losses = cross_entropy(self.net(batch.x), batch.y, reduction="none")
-        return (self.weights[batch.index] * losses).mean()
+        return weighted_cross_entropy(self.net(batch.x), batch.y, self.weights[batch.index])
 
 
 RECORD = MethodRecord(

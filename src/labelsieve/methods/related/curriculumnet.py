@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from scipy.spatial.distance import pdist, squareform
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.by_class import class_parts, even_chances
 from labelsieve.methods.parts.feature_clusters import k_means, row_features
+from labelsieve.methods.parts.row_weights import weighted_cross_entropy
 from labelsieve.training import Batch, Run, Stage, Verdict
 
 MAX_DIMENSIONS = 256
@@ -78,8 +78,7 @@ class CurriculumStage(Stage):
         return self.chances().multinomial(len(self.subsets), replacement=True)
 
     def loss(self, batch: Batch) -> Tensor:
-        losses = cross_entropy(self.net(batch.x), batch.y, reduction="none")
-        return (self.weights[batch.index] * losses).mean()
+        return weighted_cross_entropy(self.net(batch.x), batch.y, self.weights[batch.index])
 
 
 RECORD = MethodRecord(

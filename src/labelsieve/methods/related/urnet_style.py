@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.by_class import ClassDraws, class_parts
 from labelsieve.methods.parts.feature_clusters import k_means, row_features
+from labelsieve.methods.parts.row_weights import weighted_cross_entropy
 from labelsieve.training import Batch, Run, Stage
 
 PARTS = ("by_class", "by_cluster", "by_confidence", "by_bag", "by_label")
@@ -83,7 +83,7 @@ class URNetStage(Stage):
         targets = batch.onehot
         if "by_label" in self.parts:
             targets = batch.keep_trusted(logits.detach().softmax(1).lerp(targets, LABEL_SHARE))
-        return (weights.mean(0) * cross_entropy(logits, targets, reduction="none")).mean()
+        return weighted_cross_entropy(logits, targets, weights.mean(0))
 
 
 RECORD = MethodRecord(
