@@ -48,6 +48,8 @@ def dataset_from_table(
         if "label" in frame:
             check_class_folders(table)
         label, id = label or ("label" if "label" in frame else None), id or "id"
+    elif table.layout:
+        label, id = label or "label", id or ("id" if "id" in frame else None)
     if not label and annotations is None:
         raise InputError(f"Name the label column with --label: {listing(frame.columns, 40)}.")
     labels = list(dict.fromkeys(find_column(n, frame.columns, "--label") for n in _names(label)))

@@ -37,7 +37,6 @@ def audit(
 
     from labelsieve.api.auditing import audit_record, audit_settings
     from labelsieve.api.result import save_record
-    from labelsieve.io.reading import read_table
     from labelsieve.results.review_log import ReviewLog
     from labelsieve.results.row_keys import CONTENTS, content_keys
     from labelsieve.results.store import ISSUES, REPORT
@@ -54,7 +53,7 @@ def audit(
         confidences=confidence,
         **modelling.arguments,
     )
-    table = read_table(data, reading.sheet)
+    table = reading.table(data)
     confidences = confidence_cells(table, confidence)
     dataset = reading.dataset(table, needs_inputs=not (pred_probs or reading.annotations))
     # Of all cells, so that decisions outlast a change in which columns are used.

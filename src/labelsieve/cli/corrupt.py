@@ -99,7 +99,7 @@ def corrupt(
         raise InputError(f"The task {task} has no {kind} noise. Use one of: {kinds}.")
     _check_kind(kind, class_map, pool, scale)
     _check_reports(kind, estimate, matrix, out, [*data, pool])
-    table = read_table(data, sheet)
+    table = read_table(data, sheet, corrupter.kind.layouts)
     if copy_is_folder(table, out) and out.exists():
         raise InputError(f"{out} already exists. Name a new folder for the copy.")
     reading = Reading(

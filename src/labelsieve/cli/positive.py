@@ -46,7 +46,6 @@ def train_positive(
 
     from labelsieve.api.datasets import dataset_from_table
     from labelsieve.api.model_store import WEAK_KIND
-    from labelsieve.io.reading import read_table
     from labelsieve.results.record import json_label
     from labelsieve.results.report import shorten
     from labelsieve.weak.store import UNLABELLED
@@ -57,7 +56,7 @@ def train_positive(
     model.plan()  # refuses wrong settings before the data is read
     if not is_first_rank():
         return None
-    table = read_table(data, reading.sheet)
+    table = reading.table(data)
     read = {name: reading.options[name] for name in _READING}
     dataset = dataset_from_table(table, kind=model.label_kind(), **read)
     again = options.as_arguments({"sheet": reading.sheet and table.sheet, "out": "predictions.csv"})

@@ -37,7 +37,7 @@ def predict(
     from labelsieve.loading import load
 
     model = load(model_dir)
-    table = read_table(data, sheet)
+    table = read_table(data, sheet, find_task(model.task).kind.layouts)
     warn(table.warnings)
     inputs = inputs_from_table(table, model.schema_, id=id)
     del table

@@ -18,7 +18,7 @@ from typer import Context
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import as_path
 from labelsieve.cli import options
-from labelsieve.tasks import DEFAULT_TASK
+from labelsieve.tasks import DEFAULT_TASK, find_task
 
 if TYPE_CHECKING:
     from labelsieve.data import Dataset
@@ -59,6 +59,11 @@ class Reading:
     def ignoring(self, *names: str | None) -> "Reading":
         ignore = [*(self.ignore or []), *(name for name in names if name is not None)]
         return replace(self, ignore=list(dict.fromkeys(ignore)))
+
+    def table(self, data: list[Path]) -> "Table":
+        from labelsieve.io.reading import read_table
+
+        return read_table(data, self.sheet, find_task(self.task).kind.layouts)
 
     def dataset(self, table: "Table", needs_inputs: bool = True) -> "Dataset":
         """Without `needs_inputs`, a file that offers nothing but labels is accepted too."""

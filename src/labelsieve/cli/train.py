@@ -88,7 +88,6 @@ def train(
     from labelsieve.api.auditing import audit_record, audit_settings
     from labelsieve.api.estimators import estimator_for
     from labelsieve.api.result import load_audit
-    from labelsieve.io.reading import read_table
     from labelsieve.results.answers import DROP
     from labelsieve.results.record import json_label
     from labelsieve.tasks.base import OWN_METHODS
@@ -118,7 +117,7 @@ def train(
         if not is_first_rank():
             return None
         warn([f"Without a network, {method} trains in one process; the other ranks have ended."])
-    table = read_table(data, reading.sheet)
+    table = reading.table(data)
     confidences = confidence_cells(table, confidence)
     reading = reading.ignoring(confidence)
     if result and result.source is None:  # the estimator compares its labels

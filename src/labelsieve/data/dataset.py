@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
+from labelsieve.io.tables import Layout
 
 MISSING = -1  # the code of a row without a label
 
@@ -94,6 +95,7 @@ class LabelKind(Protocol):
     """
 
     task: ClassVar[str]
+    layouts: ClassVar[tuple[Layout, ...]] = ()  # the files of its own field
     codes_are_classes: ClassVar[bool] = False  # so that rows with one label are of one kind
 
     @property
@@ -147,9 +149,9 @@ class LabelKind(Protocol):
         return {}
 
     def asset(self, name: str) -> str:
-        """A file of the task's own: "editor.js" for reviews, or "sections.html.j2" for reports."""
-        package = type(self).__module__.rpartition(".")[0]
-        return (files(package) / "assets" / name).read_text(encoding="utf-8")
+        """The task's own "editor.js" or "editor.css", or its "sections.html.j2" for reports."""
+        file = files(type(self).__module__.rpartition(".")[0]) / "assets" / name
+        return file.read_text(encoding="utf-8") if file.is_file() else ""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ RATES = ((ROOT_EDGES[1:] + ROOT_EDGES[:-1]) / 2) ** 2
 CLEAN = 0.0036  # a rate that counts as none: published labels hold a few errors too
 _HELD, _PRICE_OF_WIDTH = (0.795, 0.925), 1.4
 _KNOTS = 256
+_HIDDEN = 0.3  # the chance of errors on hard rows, where no noise is proved
 _SUREST = 1e-9
 _ROUGH_SCALE = 0.05  # in the square root of a rate that no calibrator vouches for
 
@@ -93,6 +94,25 @@ class ErrorModel:
         curve = (self.weights @ expit(self.shifts[:, None] + knots)).clip(_SUREST, 1 - _SUREST)
         chances[doubted] = expit(np.interp(self.odds[doubted], knots, logit(curve)))
         return chances
+
+
+def rate_weights(seen: float, proof: float, disputed: float) -> np.ndarray:
+    """Slips on easy rows can be counted. Errors on hard rows, up to all `disputed`, cannot.
+
+    The chances of `RATES`, given the share `seen` to be wrong. A `proof` above 1 shows noise.
+    """
+
+    def near(rate: float, scale: float) -> np.ndarray:
+        return np.diff(expit((ROOT_EDGES[1:-1] - rate**0.5) / scale), prepend=0, append=1)
+
+    def between(low: float, high: float) -> np.ndarray:
+        weights = np.diff(ROOT_EDGES**2) * (low <= RATES) * expit((high - RATES) / 0.03)
+        return weights / (weights.sum() + 1e-300)
+
+    unseen, proved = between(0.3 * disputed, 1.3 * disputed), expit(6 * (proof - 1))
+    if_proved = 0.8 * near(0.9 * seen, 0.03) + 0.2 * between(seen, max(disputed, seen))
+    if_not = (1 - _HIDDEN) * near(0, CLEAN**0.5 / 6) + _HIDDEN * unseen
+    return proved * if_proved + (1 - proved) * if_not
 
 
 def binned(odds: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,9 @@ from labelsieve.io.writing import object_column, plain_cell, write_frame
 
 def copy_is_folder(table: Table, path: Path) -> bool:
     """Several files become as many again, unless `path` is the name of one table."""
-    return table.format == "folder" or bool(table.parts and table.format and not file_format(path))
+    return table.format == "folder" or bool(
+        not table.is_one_file and table.format and not file_format(path)
+    )
 
 
 def keeps_format(table: Table, path: Path) -> bool:
@@ -36,10 +38,12 @@ def keeps_format(table: Table, path: Path) -> bool:
         return True
     suffix = path.suffix.lower()
     same_suffix = not table.parts and suffix == table.path.suffix.lower()
+    if table.layout and table.is_one_file and same_suffix:
+        return True
     if table.format == "excel" and same_suffix and suffix in (".xlsx", ".xlsm"):
         return True
     form = output_format(path)
-    if table.parts or table.format in ("", "excel"):
+    if table.parts or table.layout or table.format in ("", "excel"):
         return False
     return form in (table.format, file_format(table.path))
 
@@ -90,9 +94,13 @@ def _write(table: Table, path: Path, changes: Changes, drop: set[int]) -> list[s
         _start_folder(table, path)
         if table.parts:
             return _copy_parts(table, path, changes, drop)
+        if table.layout:
+            return table.layout.write(table, path, changes, drop)
         _copy_images(table, path, changes.get("label", {}), drop)
     elif not keeps_format(table, path):
         _convert(table, path, changes, drop)
+    elif table.layout:
+        return table.layout.write(table, path, changes, drop)
     elif table.format == "excel":
         from labelsieve.io.workbooks.editing import edit_workbook
 

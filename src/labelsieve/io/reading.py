@@ -18,14 +18,19 @@ from labelsieve.io.formats import COLUMNAR, DELIMITED, FAMILIES, JSON, file_form
 from labelsieve.io.grids import table_from_grid
 from labelsieve.io.images import SUFFIXES
 from labelsieve.io.json_rows import parse_rows
-from labelsieve.io.tables import Table, check_unique
+from labelsieve.io.tables import Layout, Table, check_unique
 from labelsieve.io.workbooks.sheets import ANY_SHEET, read_sheet
 
 
-def read_table(path: StrPath | Sequence[StrPath], sheet: str | None = None) -> Table:
-    """Read a file or a folder, or several as one set. `sheet` is for workbooks."""
+def read_table(
+    path: StrPath | Sequence[StrPath], sheet: str | None = None, layouts: Sequence[Layout] = ()
+) -> Table:
+    """Read a file or a folder, or several as one set. `sheet` is for workbooks.
+
+    A task's own `layouts` are tried first.
+    """
     paths = [as_path(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)]
-    tables = [_read(one, sheet) for one in paths]
+    tables = [_read(one, sheet, layouts) for one in paths]
     table = tables[0] if len(tables) == 1 else _join_named(tables)
     if table.frame.empty:
         raise InputError(f"{table.path} has no data. It needs column names and at least one row.")
@@ -34,11 +39,14 @@ def read_table(path: StrPath | Sequence[StrPath], sheet: str | None = None) -> T
     return table
 
 
-def _read(path: Path, sheet: str | None = None) -> Table:
+def _read(path: Path, sheet: str | None = None, layouts: Sequence[Layout] = ()) -> Table:
     form = file_format(path)
     try:
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
+        for layout in layouts:
+            if table := layout.read(path):
+                return replace(table, layout=layout)
         if path.is_dir():
             return _read_folder(path)
         if form in DELIMITED:
@@ -143,7 +151,9 @@ def _join(parts: list[Table], home: Path, notes: list[str]) -> Table:
         seen.add(real)
     for part in filled:
         both = f"{first.path} and {part.path}"
-        if not any({first.format, part.format} <= {*family} for family in FAMILIES):
+        if not any(
+            {first.format, part.format} <= {*family} for family in (*FAMILIES, [first.format])
+        ):
             raise InputError(f"{both} differ in format. Save all files of a set in one format.")
         if first.class_names != part.class_names:
             raise InputError(f"{both} number their classes differently. Give them one ClassLabel.")
@@ -161,9 +171,8 @@ def _join(parts: list[Table], home: Path, notes: list[str]) -> Table:
     mixed = types.columns[types.nunique(dropna=False) > 1]
     frames = [frame.astype({name: object for name in mixed if name in frame}) for frame in frames]
     frame = pd.concat(frames, ignore_index=True)
-    return Table(
-        frame, home, first.format, tuple(notes), class_names=first.class_names, parts=tuple(parts)
-    )
+    table = Table(frame, home, first.format, tuple(notes), layout=first.layout)
+    return replace(table, class_names=first.class_names, parts=tuple(parts))
 
 
 def _seen_from(home: Path, part: Table) -> pd.DataFrame:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -16,6 +16,19 @@ from labelsieve._utils.names import listing
 from labelsieve._utils.paths import checksum
 
 Changes = Mapping[str, Mapping[int, Any]]  # new cells, by column and then by row position
+
+
+class Layout(Protocol):
+    """A field's own way to lay out inputs and labels in a file or folder, such as COCO.
+
+    Its tables have the column "label", and "id" if rows have names.
+    """
+
+    def read(self, path: Path) -> Table | None:
+        """None if the file or folder is not in this layout."""
+
+    def write(self, table: Table, path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
+        """A copy with nothing else changed, and warnings. For a folder, `path` is an empty one."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +44,14 @@ class Table:
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # stored as numbers
     parts: tuple[Table, ...] = ()  # a table for each file, if the rows come from several
     members: tuple[str, ...] = ()  # if several were named: each one's path from `path`
+    layout: Layout | None = None  # that read it, and writes its copies; `format` is its name
+    files: tuple[Path, ...] = ()  # of a folder in a layout: those that the rows were read from
 
     @property
     def is_one_file(self) -> bool:
-        return self.format != "folder" and not self.parts
+        return (
+            self.format != "folder" and not self.parts and not (self.layout and self.path.is_dir())
+        )
 
     @property
     def root(self) -> Path:
@@ -48,9 +65,10 @@ class Table:
 
     def checksum(self) -> str:
         """Of the files that hold the rows. Not for a folder of images."""
-        if not self.parts:
+        if self.is_one_file:
             return checksum(self.path)
-        return hashlib.sha256("".join(part.checksum() for part in self.parts).encode()).hexdigest()
+        sums = [part.checksum() for part in self.parts] or map(checksum, self.files)
+        return hashlib.sha256("".join(sums).encode()).hexdigest()
 
 
 def check_unique(names: Sequence[str]) -> None:

@@ -157,7 +157,7 @@ def _check_outputs(out: Path, table: Table, audit: Path, record: Record) -> Path
     is_folder = copy_is_folder(table, out)
     votes = record.source["options"].get("annotations") if record.source else None
     inputs = [*table.inputs, votes, audit / REVIEWS, *own_files(audit)]
-    if is_folder and out.exists() and (table.parts or not out.is_dir()):
+    if is_folder and out.exists() and (table.format != "folder" or not out.is_dir()):
         raise InputError(f"{out} already exists. Name a new folder for the copy.")
     check_output(out / "image" if is_folder and out.is_dir() else out, FILE, inputs)
     keeps_format(table, out)  # refuses a suffix that cannot be written

@@ -45,14 +45,15 @@ def find_origin(record: Record, data: StrPath | None, label: LabelNames) -> Orig
                 "This audit was saved from Python, so it does not know where its data is. Name a "
                 "file or image folder with the same rows in the same order: --data FILE."
             )
-        return _vouched_for(record, read_table(data), label)
+        return _vouched_for(record, read_table(data, layouts=record.kind.layouts), label)
     path = as_path(data or record.source["path"])
     if label:
         raise InputError("This audit knows its label column. Leave out --label.")
     if data is None and not path.exists():
         raise InputError(f"The audited data is no longer at {path}. Say where it is: --data FILE.")
     members = record.source.get("members", ()) if path.is_dir() else ()
-    table = read_table([path / name for name in members] or path, audited_sheet(record.source))
+    paths = [path / name for name in members] or [path]
+    table = read_table(paths, audited_sheet(record.source), record.kind.layouts)
     names = role_columns(record, "label", table.frame)
     if table.format == "folder":
         then, now = audit_keys(record), table_keys(table, record)

@@ -16,7 +16,7 @@ from labelsieve.review.page import Page
 from labelsieve.review.session import Clash, Session
 
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$")]
-_Choice = StrictInt | Annotated[str, Field(max_length=10_000)]
+_Choice = StrictInt | Annotated[str, Field(max_length=2_000_000)]
 
 
 class _Wish(BaseModel):

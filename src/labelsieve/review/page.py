@@ -7,7 +7,9 @@ from jinja2 import Environment
 from labelsieve.data import LabelKind
 from labelsieve.results.report.page import allowance
 
-# They share one scope, with the task's `editor`. The last one starts the page.
+# They share one scope, with the task's `editor`. The last one starts the page. An editor either
+# fills the picker (`start`, `options`), or draws the row itself (`content`) and is opened by `edit`
+# and sees each `key` first.
 _SCRIPTS = (
     *("elements", "state", "server", "queue", "seeing", "deciding"),
     *("row", "grid", "progress", "picker", "finder", "keys", "main"),
@@ -16,7 +18,7 @@ _SCRIPTS = (
 
 class Page:
     def __init__(self, kind: LabelKind) -> None:
-        self._style = _asset("review.css")
+        self._style = _asset("review.css") + kind.asset("editor.css")
         script = '"use strict";\n' + "\n".join(
             [kind.asset("editor.js"), *(_asset(f"scripts/{name}.js") for name in _SCRIPTS)]
         )

@@ -15,7 +15,7 @@ from labelsieve.estimation.review_model import FirstAudit
 from labelsieve.features import Features
 from labelsieve.learners.terms import STORED_TYPES
 from labelsieve.tasks.multilabel.corruption import corrupt
-from labelsieve.tasks.multilabel.learning import learn, parts_if_wrong, row_odds
+from labelsieve.tasks.multilabel.learning import as_parts, learn, parts_if_wrong
 from labelsieve.tasks.multilabel.scoring import score
 from labelsieve.tasks.multilabel.training import Model, train
 
@@ -152,7 +152,7 @@ def test_an_answer_moves_other_rows_but_not_its_own(noisy):
     assert np.allclose(after[1][row], before[1][row], atol=0.02)
     for count in (0, 1, 5):
         odds = learn(*kept, rows[:count], gold[:count])[0]
-        assert np.corrcoef(odds, row_odds(scores.part_odds))[0, 1] > 0.99
+        assert np.corrcoef(odds, as_parts(scores.part_odds).row_odds())[0, 1] > 0.99
 
 
 def test_answers_reveal_errors_that_look_like_hard_rows():

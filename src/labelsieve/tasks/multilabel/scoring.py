@@ -7,11 +7,11 @@ from scipy.special import expit, logit
 
 from labelsieve._utils.effort import Effort
 from labelsieve.data.labels import RARE
-from labelsieve.estimation.rates import CLEAN, RATES, ROOT_EDGES, ErrorModel
+from labelsieve.estimation.rates import RATES, ErrorModel, rate_weights
 from labelsieve.features import Features
 from labelsieve.learners.base import Fitted, Scored
 from labelsieve.tasks.multilabel.context import context_views
-from labelsieve.tasks.multilabel.learning import row_odds
+from labelsieve.tasks.multilabel.learning import as_parts
 from labelsieve.tasks.multilabel.stacking import Stack, Stacker
 from labelsieve.tasks.multilabel.views import folds_for, make_ensemble
 
@@ -23,7 +23,6 @@ _LUCK, _LUCK_PER_CLASS, _MIN_ENTROPY_EXPLAINED = 10.0, 3.0, 0.015  # of the log-
 _PROOF = 0.75
 _BLATANT = 4.0  # log-odds
 _CLASS_Z, _UNJUDGED = 3.0, 0.05  # a class is recognised, or its marks are doubted no more than this
-_HIDDEN = 0.3  # the chance of errors on hard rows, where no noise is proved
 
 
 @dataclass(frozen=True)
@@ -75,14 +74,14 @@ def score(
     unjudged = marks & ~_recognised(blended[labelled], marks[labelled])
     odds[unjudged] = np.minimum(odds[unjudged], logit(_UNJUDGED))
     disputed = doubted & (((blended > 0) != marks) & ~unjudged).any(axis=1)
-    seen = expit(row_odds(odds_of(blended, together, 1e-6))).sum() / count
+    seen = expit(as_parts(odds_of(blended, together, 1e-6)).row_odds()).sum() / count
     proof = conclusive * gain * seen / _PROOF
     hard = (disputed.sum() + 3) / (count + 3)  # a small set may have errors and no dispute
     if (blatant := blatant & doubted[:, None]).any():
         odds = np.where(blatant, np.maximum(odds, _BLATANT), np.minimum(odds, -_BLATANT))
         disputed = blatant.any(axis=1)
         seen, proof = disputed.sum() / count, conclusive * _BLATANT
-    model = ErrorModel.of(row_odds(odds), _rate_weights(seen, proof, hard), central=True)
+    model = ErrorModel.of(as_parts(odds).row_odds(), rate_weights(seen, proof, hard), central=True)
     model = model if conclusive else model.widened()
     odds += np.interp(model.weights @ RATES, RATES, model.shifts)
     return Scores(model, disputed & (proof > 1), conclusive, odds.astype(np.float32), expit(logits))
@@ -109,19 +108,3 @@ def _recognised(logits: np.ndarray, marks: np.ndarray) -> np.ndarray:
     counts, lifts = marks.sum(axis=0), ((logits - logits.mean(axis=0)) * marks).sum(axis=0)
     chance = logits.std(axis=0) * np.sqrt(counts * (1 - counts / len(marks)))
     return (counts >= RARE) & (counts < len(marks)) & (lifts > _CLASS_Z * chance)
-
-
-def _rate_weights(seen: float, proof: float, disputed: float) -> np.ndarray:
-    """Slips on easy rows can be counted. Errors on hard rows, up to all `disputed`, cannot."""
-
-    def near(rate: float, scale: float) -> np.ndarray:
-        return np.diff(expit((ROOT_EDGES[1:-1] - rate**0.5) / scale), prepend=0, append=1)
-
-    def between(low: float, high: float) -> np.ndarray:
-        weights = np.diff(ROOT_EDGES**2) * (low <= RATES) * expit((high - RATES) / 0.03)
-        return weights / (weights.sum() + 1e-300)
-
-    unseen, proved = between(0.3 * disputed, 1.3 * disputed), expit(6 * (proof - 1))
-    if_proved = 0.8 * near(0.9 * seen, 0.03) + 0.2 * between(seen, max(disputed, seen))
-    if_not = (1 - _HIDDEN) * near(0, CLEAN**0.5 / 6) + _HIDDEN * unseen
-    return proved * if_proved + (1 - proved) * if_not

@@ -28,7 +28,7 @@ function draw() {
 function drawAbout() {
   $("name").textContent = `reviewing ${about.name}`;
   $("scope").hidden = $("class").hidden = !about.classes.length;
-  $("modes").hidden = !about.images;
+  $("modes").hidden = !about.images || Boolean(editor.content);
   $("notice").hidden = !about.notes.length;
   $("notice").textContent = about.notes.join(" ");
   const option = (text, scope) => new Option(text, JSON.stringify(scope));

@@ -31,6 +31,7 @@ function drawOptions() {
 // At once, even during a save: what is typed next must land in the box.
 function openPicker() {
   if (!about || (!current() && !busy)) return;
+  if (editor.edit) return current() && editor.edit(current());
   $("search").value = editor.start(current());
   $("picker-help").textContent = `${editor.help()} · Esc closes`;
   highlighted = null;

@@ -35,7 +35,7 @@ function drawRow(item) {
   if (item === drawnItem) return;  // a long text keeps its place
   drawnItem = item;
   $("single").dataset.row = item.row;
-  $("item").replaceChildren(...content(item, picturesOf(item), false));
+  $("item").replaceChildren(...editor.content?.(item) ?? content(item, picturesOf(item), false));
   $("item").scrollTop = 0;
   for (const id of ["given", "suggested"]) {
     $(id).replaceChildren(...wrapping(nameOf(item[id])));
