@@ -69,7 +69,7 @@ def embed_through_cache(
             vectors = blank_vectors(len(digests), values.shape[-1])
         vectors[positions] = values
 
-    store, distinct = _Store(encoder_key), list(first)
+    store, distinct = Store(encoder_key), list(first)
     for start in range(0, len(distinct), _LOOKUP):
         for digest, vector in store.read(distinct[start : start + _LOOKUP]):
             put([first.pop(digest)], np.frombuffer(vector, "<f4"))
@@ -86,7 +86,7 @@ def embed_through_cache(
     return vectors
 
 
-class _Store:
+class Store:
     """One encoder's SQLite file. A full disk ends the run; other failures only end the storing."""
 
     def __init__(self, encoder_key: str) -> None:
@@ -98,8 +98,8 @@ class _Store:
         query = f"SELECT digest, vector FROM vectors WHERE digest IN ({marks})"
         return self._run(lambda db: db.execute(query, digests))
 
-    def write(self, digests: list[bytes], vectors: np.ndarray) -> None:
-        rows = zip(digests, (vector.astype("<f4").tobytes() for vector in vectors), strict=True)
+    def write(self, digests: list[bytes], vectors: np.ndarray, dtype: str = "<f4") -> None:
+        rows = zip(digests, (vector.astype(dtype).tobytes() for vector in vectors), strict=True)
         self._run(lambda db: db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows))
 
     def _run(self, statement: Callable[[sqlite3.Connection], sqlite3.Cursor]) -> list:

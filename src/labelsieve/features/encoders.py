@@ -107,6 +107,11 @@ class ImageEncoder:
             self._size = DINOV2_SIZE if "dinov2" in architecture else native
         return self._size
 
+    def of_any_size(self, device: torch.device, dtype: torch.dtype) -> Any:
+        """The network, built for images of any width and height."""
+        folder = self.folder()
+        return _load(_image_model, folder, fingerprint(folder), device, dtype)
+
     def embed(self, images: Images) -> np.ndarray:
         """An n × d float32 array with rows of unit length, or of zeros for a damaged image."""
         import torch
@@ -304,7 +309,7 @@ def _image_weights(folder: Path) -> str:
     return _CLIP_WEIGHTS if clip_alone else TIMM_WEIGHTS
 
 
-def _image_model(folder: Path, size: int) -> Any:
+def _image_model(folder: Path, size: int | None = None) -> Any:
     import timm
 
     architecture, _, fixed_size = timm_settings(folder, _IMAGE_OPTION, _image_weights(folder))
@@ -313,7 +318,9 @@ def _image_model(folder: Path, size: int) -> Any:
             f"The encoder in {folder} is not supported: timm {timm.__version__} does not know "
             f"{architecture!r}. Upgrade timm, or give --image-encoder another."
         )
-    settings: dict[str, Any] = {"img_size": size} if fixed_size else {}
+    settings: dict[str, Any] = {}
+    if fixed_size:
+        settings = {"img_size": size} if size else {"dynamic_img_size": True}
     if _image_weights(folder) == _CLIP_WEIGHTS:  # named, or timm would prefer a pickle beside it
         settings["pretrained_cfg_overlay"] = {"source": "", "file": str(folder / _CLIP_WEIGHTS)}
         # OpenAI's weights were trained with QuickGELU, which only OpenCLIP's settings record.
