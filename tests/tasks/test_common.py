@@ -1,8 +1,7 @@
-"""What every task must do. A new task needs only an entry in CASES."""
+"""What every task must do. A new task needs only a `case.py` in its folder here."""
 
 import json
 import pickle
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,65 +17,13 @@ from labelsieve.io.reading import read_table
 from labelsieve.io.writing import write_results
 from labelsieve.review.session import Session
 from labelsieve.tasks import TASKS, find_task
+from tests.tasks.cases import case_of
 
-ROWS = 300
-NAMES = np.array(["ant", "<b>bee</b>", "=cow"], object)
-_RNG = np.random.default_rng(0)
-_MARKS = _RNG.random((ROWS, 3)) < 0.4
-_CLASSES = _RNG.integers(3, size=ROWS)
-_VALUES = _RNG.uniform(20, 80, ROWS).round(1)
-WRONG = np.arange(ROWS) % 10 == 3
-
-
-@dataclass
-class Case:
-    signal: np.ndarray  # the inputs are these, blurred
-    truth: list
-    given: list
-    predictions: object  # a user's own
-    unfit: object  # an answer that is no label
-    options: tuple = ()
-
-    @property
-    def X(self):
-        blur = np.random.default_rng(1).normal(0, 0.15, self.signal.shape)
-        return pd.DataFrame((self.signal + blur).round(4)).add_prefix("x")
-
-
-def lists(marks):
-    return [sorted(NAMES[row]) for row in marks]
-
-
-CASES = {
-    "classification": Case(
-        np.eye(3)[_CLASSES],
-        list(NAMES[_CLASSES]),
-        list(NAMES[(_CLASSES + WRONG) % 3]),
-        pd.DataFrame(0.05 + 0.85 * np.eye(3)[_CLASSES], columns=NAMES),
-        "dog",
-    ),
-    "regression": Case(
-        np.outer(_VALUES, [0.1, 0.05, 0]),
-        _VALUES.tolist(),
-        np.where(WRONG, np.where(_VALUES > 50, -999, 1000 * _VALUES), _VALUES).tolist(),
-        pd.DataFrame({"predicted": _VALUES + _RNG.normal(size=ROWS)}),
-        "many",
-        ("--tolerance", "8"),
-    ),
-    "multilabel": Case(
-        _MARKS * 1.0,
-        lists(_MARKS),
-        lists(_MARKS ^ (WRONG[:, None] & (np.arange(3) == _CLASSES[:, None]))),
-        pd.DataFrame(0.03 + 0.94 * _MARKS, columns=NAMES),
-        ["ant", "dog"],
-    ),
-}
 pytestmark = pytest.mark.parametrize("task", TASKS, scope="module")
 
 
 def settings(task):
-    tolerance = {"tolerance": float(CASES[task].options[1])} if CASES[task].options else {}
-    return {"task": task, "effort": "fast", **tolerance}
+    return {"task": task, "effort": "fast", **case_of(task).settings}
 
 
 def wrong(result, cells, truths):
@@ -87,35 +34,38 @@ def wrong(result, cells, truths):
 
 @pytest.fixture(scope="module")
 def result(task):
-    return labelsieve.audit(CASES[task].X, CASES[task].given, **settings(task))
+    return labelsieve.audit(case_of(task).X, case_of(task).given, **settings(task))
 
 
 @pytest.fixture
 def data(task, tmp_path):
-    def write(name="data.csv", labels=None):
-        frame = CASES[task].X.assign(y=pd.Series(labels or CASES[task].given, dtype=object))
+    def write(name=None, labels=None):
+        name = name or f"data.{case_of(task).suffixes[0]}"
+        frame = case_of(task).X.assign(y=pd.Series(labels or case_of(task).given, dtype=object))
         if name.endswith(".csv"):  # not `write_results`, which would escape "=cow"
             frame.to_csv(tmp_path / name, index=False)
         else:
             write_results(frame, tmp_path / name)
-        return [name, "--label", "y", "--task", task, *CASES[task].options]
+        return [name, "--label", "y", "--task", task, *case_of(task).options]
 
     return write
 
 
 def test_errors_are_found_counted_and_mended(task, result):
+    case = case_of(task)
     rows, (low, high) = result.rows, result.noise_rate_interval
     assert list(rows) == ["given", "suggested", "error_probability", "flagged", "reason"]
-    assert result.task == task and rows["given"].tolist() == CASES[task].given
-    assert f1_score(WRONG, rows["flagged"]) > 0.9
-    assert wrong(result, rows["suggested"], CASES[task].truth).mean() < 0.02
+    assert result.task == task and rows["given"].tolist() == case.given
+    assert f1_score(case.wrong, rows["flagged"]) > 0.9
+    assert wrong(result, rows["suggested"], case.truth).mean() < 0.02
     assert wrong(result, rows["suggested"], rows["given"]).tolist() == rows["flagged"].tolist()
-    assert low <= WRONG.mean() <= high < 0.4 and low > 0
+    assert low <= case.wrong.mean() <= high < 0.4 and low > 0
     assert rows["error_probability"].mean() == pytest.approx(result.noise_rate)
 
 
 def test_right_labels_are_left_alone(task):
-    clean = labelsieve.audit(CASES[task].X, CASES[task].truth, **settings(task))
+    case = case_of(task)
+    clean = labelsieve.audit(case.X, case.truth, **settings(task))
     assert clean.rows["flagged"].mean() <= 0.01 and clean.noise_rate_interval[0] == 0
 
 
@@ -130,9 +80,9 @@ def test_parts_agree_with_their_rows(task, result):
 
 
 def test_trusted_rows_are_not_doubted_and_unlabelled_ones_get_a_suggestion(task):
-    case = CASES[task]
+    case = case_of(task)
     y = [None] * 10 + case.given[10:]
-    result = labelsieve.audit(case.X, y, trusted=np.arange(ROWS) == 13, **settings(task))
+    result = labelsieve.audit(case.X, y, trusted=np.arange(len(y)) == 13, **settings(task))
     rows = result.rows
     assert not rows["error_probability"][[*range(10), 13]].any() and not rows["flagged"][13]
     assert rows["given"][:10].isna().all()
@@ -140,37 +90,44 @@ def test_trusted_rows_are_not_doubted_and_unlabelled_ones_get_a_suggestion(task)
 
 
 def test_a_users_own_predictions_need_no_inputs(task):
-    case = CASES[task]
-    result = labelsieve.audit(None, case.given, pred_probs=case.predictions, **settings(task))
-    assert f1_score(WRONG, result.rows["flagged"]) > 0.9
+    case = case_of(task)
+    X = case.beside_predictions
+    result = labelsieve.audit(X, case.given, pred_probs=case.predictions, **settings(task))
+    assert f1_score(case.wrong, result.rows["flagged"]) > 0.9
     with pytest.raises(InputError, match="rows"):
-        labelsieve.audit(None, case.given, pred_probs=case.predictions[:-1], **settings(task))
+        labelsieve.audit(X, case.given, pred_probs=case.predictions[:-1], **settings(task))
     with pytest.raises(InputError, match="nothing to learn from"):
         labelsieve.audit(None, case.given, **settings(task))
 
 
 def test_inputs_that_predict_nothing_give_no_flags_and_a_wide_interval(task):
-    result = labelsieve.audit(CASES[task].X[::-1], CASES[task].truth, **settings(task))
+    case = case_of(task)
+    X = case.X[::-1] if case.blind is None else case.blind
+    result = labelsieve.audit(X, case.truth, **settings(task))
     assert not result.conclusive and not result.rows["flagged"].any()
     assert result.noise_rate_interval == (0, 1) and "cannot tell" in result.warnings[-1]
 
 
 def test_answers_settle_their_rows_and_narrow_the_interval(task, result):
-    truth, asked = CASES[task].truth, result.next_to_review(80)
+    case = case_of(task)
+    truth, asked = case.truth, result.next_to_review(min(80, len(result.rows) // 2))
     after = result.with_reviews({row: truth[row] for row in asked})
     rows = after.rows.iloc[asked]
-    assert rows["flagged"].tolist() == rows["error_probability"].tolist() == WRONG[asked].tolist()
+    assert (
+        rows["flagged"].tolist() == rows["error_probability"].tolist() == case.wrong[asked].tolist()
+    )
     assert rows["suggested"].tolist() == [truth[row] for row in asked]
     assert np.ptp(after.noise_rate_interval) < max(np.ptp(result.noise_rate_interval), 0.08)
-    assert after.noise_rate_interval[0] <= WRONG.mean() <= after.noise_rate_interval[1]
+    assert after.noise_rate_interval[0] <= case.wrong.mean() <= after.noise_rate_interval[1]
     assert after.true_accuracy(truth).low > 0.85
     assert after.with_reviews(dict.fromkeys(asked)).rows.equals(result.rows)
     with pytest.raises(InputError, match="review of row 5"):
-        result.with_reviews({5: CASES[task].unfit})
+        result.with_reviews({5: case.unfit})
 
 
 def test_a_saved_audit_comes_back_whole(task, result, tmp_path):
-    reviewed = result.with_reviews({3: CASES[task].truth[3], 4: DROP, 5: CASES[task].truth[5]})
+    case = case_of(task)
+    reviewed = result.with_reviews({3: case.truth[3], 4: DROP, 5: case.truth[5]})
     reviewed.save(tmp_path / "audit")
     for loaded in (labelsieve.load_audit(tmp_path / "audit"), pickle.loads(pickle.dumps(reviewed))):
         pd.testing.assert_frame_equal(loaded.rows, reviewed.rows)
@@ -181,7 +138,11 @@ def test_a_saved_audit_comes_back_whole(task, result, tmp_path):
 
 
 def test_the_model_beats_its_labels_and_comes_back_whole(task, result, tmp_path):
-    case = CASES[task]
+    case = case_of(task)
+    if not case.trains:
+        with pytest.raises(InputError, match=task):
+            estimator_for(**settings(task)).fit(case.X, case.given)
+        return
     model = estimator_for(**settings(task)).fit(case.X, case.given)
     assert wrong(result, model.predict(case.X), case.truth).mean() < 0.03
     assert model.score(case.X, case.truth) > 0.95 and "plain" in model.comparison_.verdict
@@ -193,7 +154,9 @@ def test_the_model_beats_its_labels_and_comes_back_whole(task, result, tmp_path)
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "xlsx"])
 def test_from_a_file_to_its_corrected_copy(task, suffix, data, command):
-    case, out = CASES[task], f"fixed.{suffix}"
+    case, out = case_of(task), f"fixed.{suffix}"
+    if suffix not in case.suffixes:
+        pytest.skip(f"{suffix} cannot hold these rows")
     command("audit", *data(f"data.{suffix}"), "--effort", "fast", "--out", "audit")
     session = Session("audit")
     (item,) = session.rows([3])
@@ -213,38 +176,48 @@ def test_from_a_file_to_its_corrected_copy(task, suffix, data, command):
 
 
 def test_an_audit_from_python_is_applied_to_a_file(task, result, data, command):
-    data()
+    case = case_of(task)
+    name, out = data()[0], f"fixed.{case.suffixes[0]}"
     result.save("audit")
-    labelsieve.apply("audit", "fixed.csv", data="data.csv", accept_above=0.5)
-    assert wrong(result, read_table("fixed.csv").frame["y"], CASES[task].truth).mean() < 0.02
+    labelsieve.apply("audit", out, data=name, accept_above=0.5)
+    assert wrong(result, read_table(out).frame["y"], case.truth).mean() < 0.02
 
 
 def test_from_a_clean_file_through_noise_to_predictions(task, result, data, command):
-    case = CASES[task]
+    case = case_of(task)
     name, *reading = data(labels=case.truth)
-    command("corrupt", name, *reading, "--noise", "symmetric:0.1", "--out", "noisy.csv")
-    assert wrong(result, read_table("noisy.csv").frame["y"], case.truth).mean() == pytest.approx(
+    noisy = f"noisy.{case.suffixes[0]}"
+    command("corrupt", name, *reading, "--noise", "symmetric:0.1", "--out", noisy)
+    assert wrong(result, read_table(noisy).frame["y"], case.truth).mean() == pytest.approx(
         0.1, abs=0.04
     )
-    printed = command("audit", "noisy.csv", *reading, "--effort", "fast", "--out", "audit")
+    printed = command("audit", noisy, *reading, "--effort", "fast", "--out", "audit")
+    if not case.trains:
+        assert "labelsieve train" not in printed
+        assert labelsieve.load_audit("audit").rows["flagged"].mean() > 0.05
+        return
     command(*printed.splitlines()[-1].split()[1:])  # the train command that it suggests
     command("predict", "audit-model", name, "--out", "predicted.jsonl")
     predicted = read_table("predicted.jsonl").frame
     assert wrong(result, predicted["predicted"], case.truth).mean() < 0.05
-    command("audit", "noisy.csv", *reading, "--pred-probs", "predicted.jsonl", "--out", "again")
+    command("audit", noisy, *reading, "--pred-probs", "predicted.jsonl", "--out", "again")
     assert labelsieve.load_audit("again").rows["flagged"].mean() > 0.05
 
 
 def test_near_copies_are_found_though_they_share_a_rare_label(task):
-    case, rng = CASES[task], np.random.default_rng(0)
-    X = np.hstack([case.X, rng.normal(size=(ROWS, 9))])
+    case, rng = case_of(task), np.random.default_rng(0)
+    if not case.any_columns:
+        pytest.skip("its inputs are no matrix")
+    X = np.hstack([case.X, rng.normal(size=(len(case.X), 9))])
     X = np.vstack([X, X[:40] + rng.normal(0, 1e-4, (40, 12))])
     dataset = make_dataset(X, case.given + case.given[:40], task=task)
-    assert set(dataset.near_duplicates) == {(row, ROWS + row) for row in range(40)}
+    assert set(dataset.near_duplicates) == {(row, len(case.X) + row) for row in range(40)}
 
 
 def test_a_column_that_restates_the_label_is_left_out(task, result):
-    case = CASES[task]
+    case = case_of(task)
+    if not case.any_columns:
+        pytest.skip("its inputs are no matrix")
     codes = pd.factorize(pd.Series(map(str, case.given)))[0]
     twin = 2 * np.array(case.given) if np.ptp(codes) > 20 else [f"k{code}" for code in codes]
     result = labelsieve.audit(case.X.assign(twin=twin), case.given, **settings(task))
@@ -254,11 +227,11 @@ def test_a_column_that_restates_the_label_is_left_out(task, result):
 def test_labels_of_another_kind_are_refused_with_the_task_that_fits(task):
     for other in set(TASKS) - {task}:
         with pytest.raises(InputError, match=f"--task {other}"):
-            labelsieve.audit(CASES[other].X, CASES[other].truth, task=task)
+            labelsieve.audit(case_of(other).X, case_of(other).truth, task=task)
 
 
 def test_settings_of_another_task_are_refused(task):
-    case = CASES[task]
+    case = case_of(task)
     values = {"tolerance": 1.0, "outcome": True, "method": "aum", "annotations": "votes.csv"}
     for name in values.keys() - set(find_task(task).takes):
         with pytest.raises(InputError, match=f"{task} takes no {name}"):
