@@ -88,6 +88,7 @@ class RobustEstimator(BaseEstimator):
     def plan(self, confidences: Any = None) -> Any:
         """Check the settings, at no cost. Gives the plan of a published method, or None."""
         task = find_task(self.task)
+        task.check_trains()
         if task.estimator_type != self.__sklearn_tags__().estimator_type:
             raise InputError(f"For {self.task}, use Robust{task.estimator_type.capitalize()}.")
         return task.check(self._settings(confidences))

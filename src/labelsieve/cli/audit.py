@@ -12,6 +12,7 @@ from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.settings import Given, confidence_cells, source_record, split_settings
 from labelsieve.cli.terminal import describe, say, suggest
 from labelsieve.io.storage import check_output
+from labelsieve.tasks import find_task
 
 
 def audit(
@@ -67,7 +68,7 @@ def audit(
     describe(result, out)
     say(f"\nReport:    {out / REPORT}\nEvery row: {out / ISSUES}")
     suggest("decide on the suspects and measure the noise", "review", out)
-    if result.conclusive and dataset.inputs.columns:
+    if result.conclusive and dataset.inputs.columns and find_task(reading.task).trains:
         model = Path(f"{out if out.name else out.resolve()}-model")
         again = (
             {**given, "ignore": reading.ignore} if network or method != "auto" else {"audit": out}

@@ -96,6 +96,7 @@ class LabelKind(Protocol):
 
     task: ClassVar[str]
     layouts: ClassVar[tuple[Layout, ...]] = ()  # the files of its own field
+    preview_side: ClassVar[int] = 0  # in pixels, if the labels need more than a thumbnail
     codes_are_classes: ClassVar[bool] = False  # so that rows with one label are of one kind
 
     @property

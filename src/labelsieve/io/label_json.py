@@ -41,7 +41,7 @@ _TAGGED: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "uuid": (UUID, str, UUID),
     "path": (Path, str, Path),
 }
-_COLLECTIONS = {"tuple": tuple, "list": list, "frozenset": frozenset}
+_COLLECTIONS = {"tuple": tuple, "list": list, "frozenset": frozenset, "dict": dict}
 _ABSENT = {"NA": pd.NA, "NaT": pd.NaT}
 
 
@@ -75,6 +75,8 @@ def _encode(value: Any) -> Any:
         return {"interval": labels_to_json([value.left, value.right, value.closed])}
     if isinstance(value, frozenset):
         return {"frozenset": sorted(labels_to_json(value), key=repr)}
+    if isinstance(value, dict):
+        return {"dict": labels_to_json(value.items())}
     if isinstance(value, tuple | list):
         return {"tuple" if isinstance(value, tuple) else "list": labels_to_json(value)}
     for tag, (kind, write, _) in _TAGGED.items():

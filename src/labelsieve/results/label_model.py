@@ -58,6 +58,13 @@ class LabelModel(ABC):
         """
         return None
 
+    def overlay(self, row: int, suggested: Any) -> str:
+        """For the report: the row's label and the cell `suggested`, to lay over its first image.
+
+        The data URI of a see-through PNG or SVG in the image's proportions; "" for none.
+        """
+        return ""
+
     def disputed(self) -> np.ndarray | bool:
         """The rows whose label is not the likeliest, for an audit stored in format 1."""
         return False

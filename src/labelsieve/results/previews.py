@@ -28,9 +28,10 @@ def make_previews(
     conflicting_duplicates: Sequence[Sequence[int]] = (),
     outliers: Sequence[int] = (),
     decided: Collection[int] = (),
+    side: int = 0,
 ) -> dict[int, Preview]:
     """By position: `images`, `texts` and `cells`, and the number of columns `omitted`."""
-    order = suspect_order(rows)
+    order, side = suspect_order(rows), side or THUMBNAIL_SIDE
     ranked = order[rows["given"].notna().to_numpy()[order]]
     listed = listed_rows(ranked, rows["flagged"].to_numpy(bool)[ranked], decided)
     images = [c for c in inputs.columns if c.kind is Kind.IMAGE][:_MAX_IMAGES]
@@ -39,9 +40,9 @@ def make_previews(
     return {
         position: {
             "images": [
-                {"column": shorten(c.name), **_thumbnail(image)}
+                {"column": shorten(c.name), **_thumbnail(image, side)}
                 for c in images
-                if (image := c.values.open(position, THUMBNAIL_SIDE)) is not None
+                if (image := c.values.open(position, side)) is not None
             ],
             "texts": [
                 [shorten(c.name), shorten(c.values[position] or "(empty)", _MAX_CHARACTERS)]
@@ -54,10 +55,10 @@ def make_previews(
     }
 
 
-def _thumbnail(image: Image.Image) -> dict[str, str | bool]:
+def _thumbnail(image: Image.Image, side: int) -> dict[str, str | bool]:
     image = image.copy()  # it may be the caller's own
     image.info.clear()  # a page that gets forwarded carries no camera metadata
-    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    image.thumbnail((side, side))
     tiny = max(image.size) <= _TINY_SIDE
     encoding = "png" if tiny else "jpeg"
     buffer = io.BytesIO()

@@ -63,7 +63,7 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
         columns=dataset.column_uses,
         warnings=(*dataset.warnings, *scores.warnings),
         evidence=_evidence(scores, seed) | {CONTENTS: input_fingerprints(inputs)},
-        previews=make_previews(inputs, rows, conflicts, outliers),
+        previews=make_previews(inputs, rows, conflicts, outliers, side=labels.kind.preview_side),
         crowd=scores.crowd,
     )
 

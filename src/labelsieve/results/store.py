@@ -62,7 +62,7 @@ def save_audit(
     merged, record_reviews = merged_for_saving(record, folder)
     if inputs is not None and merged.reviews:
         shown = merged.rows, merged.conflicting_duplicates, merged.outliers, merged.reviews
-        merged = replace(merged, previews=make_previews(inputs, *shown))
+        merged = replace(merged, previews=make_previews(inputs, *shown, merged.kind.preview_side))
     _write(merged, folder)
     record_reviews()
     return merged

@@ -100,6 +100,7 @@ class Task(ABC):
 
     kind: LabelKind  # before any labels are read
     estimator_type: ClassVar[Literal["classifier", "regressor"]] = "classifier"
+    trains: ClassVar[bool] = True
     takes: ClassVar[tuple[str, ...]] = ()  # the settings that it has, and other tasks may lack
     noises: ClassVar[tuple[str, ...]] = ("symmetric",)
 
@@ -109,6 +110,13 @@ class Task(ABC):
             if value is not None and value is not False and name not in self.takes:
                 raise InputError(f"The task {self.kind.task} takes no {name}. Leave it out.")
         return self
+
+    def check_trains(self) -> None:
+        if not self.trains:
+            raise InputError(
+                f"labelsieve trains no model of {self.kind.task}. Audit the labels, write the "
+                "corrected copy with `labelsieve apply`, and train your own model on that."
+            )
 
     def check(self, settings: Settings, methods: Sequence[str] = OWN_METHODS) -> Any:
         """Refuses wrong settings, at no cost. Returns the plan of a published method, or None."""

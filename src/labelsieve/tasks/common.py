@@ -82,6 +82,17 @@ class CommonTask(Task):
         return Trained(record.kind, dataset.schema, featurizer, model, rate, comparison, warnings)
 
 
+class AuditOnlyTask(Task):
+    """One whose models are left to the user."""
+
+    trains = False
+
+    def train(self, *_: Any, **__: Any) -> Any:
+        self.check_trains()
+
+    predict = outputs = predictions = stored_types = train
+
+
 def scores_of(
     model: LabelModel, found: Found, features: Features, predictions: Features, warnings: list[str]
 ) -> Scores:

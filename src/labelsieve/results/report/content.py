@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from labelsieve.data import LabelKind
+from labelsieve.results.label_model import LabelModel
 
 MAX_SUSPECTS = 200  # of undecided rows, and as many decided ones
 MAX_DUPLICATE_GROUPS = 12
@@ -102,14 +103,14 @@ def page_content(
     issues: pd.DataFrame,
     codes: np.ndarray,
     previews: Mapping[int, Preview],
-    kind: LabelKind,
+    model: LabelModel,
     decided: Collection[int],
 ) -> dict[str, Any]:
     by_row = issues.set_index("row", drop=False)
 
     def items(positions: Sequence[int]) -> list[dict[str, Any]]:
         records = by_row.loc[list(positions)].to_dict("records")
-        return [_item(r, kind, previews.get(r["row"]), r["row"] in decided) for r in records]
+        return [_item(r, model, previews.get(r["row"]), r["row"] in decided) for r in records]
 
     labelled = issues[issues["given"].notna()]
     listed = listed_rows(labelled["row"].to_numpy(), labelled["flagged"].to_numpy(bool), decided)
@@ -138,8 +139,14 @@ def page_content(
 
 
 def _item(
-    record: Mapping[Any, Any], kind: LabelKind, preview: Preview | None, decided: bool
+    record: Mapping[Any, Any], model: LabelModel, preview: Preview | None, decided: bool
 ) -> dict[str, Any]:
+    kind = model.kind
+    if preview and preview["images"]:
+        overlay = model.overlay(record["row"], record["suggested"])
+        preview = (
+            preview | {"images": preview["images"][:1], "overlay": overlay} if overlay else preview
+        )
     has_id = record["id"] is not None and str(record["id"]) != str(record["row"])
     unlabelled = pd.isna(record["given"]) is True
     given = "(no label)" if unlabelled else shorten(kind.show(record["given"]), MAX_NAME)

@@ -36,7 +36,7 @@ def render_report(
         f"style-src {allowance(style)}; script-src {allowance(script)}"
     )
     return environment.from_string(_asset("report.html.j2")).render(
-        page_content(summary, issues, codes, previews, model.kind, decided)
+        page_content(summary, issues, codes, previews, model, decided)
         | model.sections(summary, issues),
         sections=environment.from_string(model.kind.asset("sections.html.j2")),
         crowd=annotator_content(summary),
