@@ -226,6 +226,8 @@ def test_a_column_that_restates_the_label_is_left_out(task, result):
 
 def test_labels_of_another_kind_are_refused_with_the_task_that_fits(task):
     for other in set(TASKS) - {task}:
+        if (task, other) == ("classification", "preference"):  # columns' names are classes too
+            continue
         with pytest.raises(InputError, match=f"--task {other}"):
             labelsieve.audit(case_of(other).X, case_of(other).truth, task=task)
 

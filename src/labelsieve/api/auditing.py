@@ -42,14 +42,15 @@ def audit(
     Args:
         X: A DataFrame, an array of features or images, a sparse matrix, or a list of texts or
             image paths. It may be None with `pred_probs`.
-        y: A label for each row, matched by position. It may be None with `annotations`.
+        y: A label for each row, matched by position. It may be None with `annotations`,
+            and for preferences in the columns "chosen" and "rejected".
         groups: Rows that share a value never vouch for each other.
         trusted: True where the label is known to be right.
         annotations: A table or file with a line for each vote: row, annotator, label.
         pred_probs: Your own model's out-of-sample predictions: a probability for each class,
             or for regression the value.
         random_state: The same seed gives the same output.
-        task: The kind of label: "classification", "regression" or "multilabel".
+        task: The kind of label: "classification", "regression", "multilabel" or "preference".
         tolerance: For regression, how far from the truth a value must be to count as wrong.
             By default it is taken from the data, and the result states it.
         outcome: The label records what happened, such as a sale, so that only an all but

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import find_column, listing
 from labelsieve.data import Dataset, Kind, LabelKind
 from labelsieve.data.building import build_dataset
@@ -18,7 +18,7 @@ from labelsieve.data.frames import as_pandas, class_names
 from labelsieve.data.margins import find_margins
 from labelsieve.data.sources import FEATURES, IMAGE, Source, to_source
 from labelsieve.io.tables import Table
-from labelsieve.tasks import DEFAULT_TASK, find_task
+from labelsieve.tasks import DEFAULT_TASK, TASKS, find_task
 
 
 def dataset_from_table(
@@ -50,8 +50,13 @@ def dataset_from_table(
         label, id = label or ("label" if "label" in frame else None), id or "id"
     elif table.layout:
         label, id = label or "label", id or ("id" if "id" in frame else None)
-    if not label and annotations is None:
-        raise InputError(f"Name the label column with --label: {listing(frame.columns, 40)}.")
+    implied = None if label else kind.implied(frame)
+    if not label and annotations is None and implied is None:
+        others = (name for name in TASKS if find_task(name).kind.implied(frame) is not None)
+        raise InputError(
+            f"Name the label column with --label: {listing(frame.columns, 40)}."
+            + "".join(f" Or {use_task(name)}, which needs none." for name in others)
+        )
     labels = list(dict.fromkeys(find_column(n, frame.columns, "--label") for n in _names(label)))
     options = {"id": id, "group": group, "trusted": trusted}
     roles = {
@@ -79,9 +84,8 @@ def dataset_from_table(
             f"{table.path} has no column to use as an input. Add the inputs to the file, "
             "or bring probabilities with --pred-probs."
         )
-    cells = kind.cells(
-        frame[labels] if labels else [None] * len(frame), "--label", exact=exact_labels
-    )
+    unwritten = [None] * len(frame) if implied is None else implied
+    cells = kind.cells(frame[labels] if labels else unwritten, "--label", exact=exact_labels)
     order = table.class_names.get(labels[0], ()) if labels else ()
     from_text = table.format in ("csv", "tsv")
     dataset = build_dataset(
@@ -119,9 +123,11 @@ def make_dataset(
     exact_labels: bool = False,
 ) -> Dataset:
     """A dataset from Python objects. Rows are matched by position, never by index."""
+    kind = kind or find_task(task).taking(annotations=annotations).kind
+    if y is None and X is not None:
+        y = kind.implied(to_source(X).frame)
     if y is None and (annotations is None or X is None):
         raise InputError("labelsieve requires y to be passed, but the target y is None.")
-    kind = kind or find_task(task).taking(annotations=annotations).kind
     order, y = class_names(y), as_pandas(y)
     if X is None:
         cells = kind.cells(y, "y", exact=exact_labels)

@@ -26,7 +26,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
     Args:
         method: "auto" trains on corrected labels, and keeps that model only if it beats "plain"
             training. Any other is a published method, by name or from `labelsieve.methods`.
-        task: "classification", or "multilabel", which has only "auto" and "plain".
+        task: "classification", or another of `audit`'s, which has only "auto" and "plain".
         outcome: As in `audit`.
         effort: As in `audit`.
         options: A published method's own, and those of its training. A `transition` or `mask`

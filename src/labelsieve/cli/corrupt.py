@@ -107,7 +107,9 @@ def corrupt(
     )
     dataset = reading.dataset(table, bool(estimate) or kind in READ_INPUTS + REPLACE_INPUTS)
     codes, classes = dataset.labels.codes, dataset.labels.classes
-    names = [find_column(name, table.frame, "--label") for name in label or ["label"]]
+    names = [find_column(name, table.frame, "--label") for name in label or ()]
+    names = names or [name for name, use in dataset.column_uses.items() if use == "label"]
+    cells = table.frame[names] if names else table.frame
     found: dict[str, np.ndarray] = {}
 
     if kind in REPLACE_INPUTS:
@@ -118,11 +120,7 @@ def corrupt(
         noisy = corrupter.corrupt(dataset, Noise(noise=noise, **wishes), settings)
         changed, found = len(noisy.labels), noisy.matrices
         with atomic_file(out) as draft:
-            warn(
-                write_like(
-                    table, draft, dataset.labels.kind.write(noisy.labels, table.frame[names])
-                )
-            )
+            warn(write_like(table, draft, dataset.labels.kind.write(noisy.labels, cells)))
             if matrix:
                 _write_matrices(found, classes, matrix)
 

@@ -38,7 +38,7 @@ Label = Annotated[
     Option(
         metavar="COL",
         help="The label column; for multilabel, also a 0/1 column for each class. Omit for a "
-        "folder with a subfolder per class.",
+        "folder with a subfolder per class, or for preferences in chosen and rejected columns.",
     ),
 ]
 Task = Annotated[str, Option(metavar="KIND", help=f"The kind of label: {', '.join(TASKS)}.")]
@@ -80,7 +80,7 @@ PredProbs = Annotated[
     Option(
         metavar="FILE",
         help="Your own model's out-of-sample probabilities, a column per class; "
-        "for regression, its predicted values.",
+        "for regression, its predicted values; for preferences, also a reward for each answer.",
     ),
 ]
 TextEncoder = Annotated[

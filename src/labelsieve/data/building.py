@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, listing
 from labelsieve.data.annotations import read_ballots
 from labelsieve.data.checks import check_images, check_unlabelled
 from labelsieve.data.columns import read_column
 from labelsieve.data.copies import find_copies, find_groups
-from labelsieve.data.dataset import MISSING, Dataset, Kind, LabelColumn, LabelKind, Reading, Schema
+from labelsieve.data.dataset import (
+    MISSING,
+    Column,
+    Dataset,
+    Kind,
+    LabelColumn,
+    LabelKind,
+    Reading,
+    Schema,
+)
 from labelsieve.data.labels import TRUTH, one_per_row
 from labelsieve.data.near_copies import find_near_copies, list_near_copies
 from labelsieve.data.selection import Candidates
@@ -51,12 +60,21 @@ def build_dataset(
         reading = {"missing": column.missing, "exact": column.exact, "from_text": from_text}
         ballots = read_ballots(annotations, values, margins, warnings, **reading)  # type: ignore[arg-type]
         values = ballots.filled
-    candidates = Candidates(source, data, keep, ignore, warnings)
+    frame = source.frame.drop(columns=ignore, errors="ignore")
+    kind = kind.beside(frame, replace(column, cells=values))
+    candidates = Candidates(source, data, [*keep, *kind.compared], ignore, warnings, kind.compared)
     group_codes = _read_groups(groups, len(values))
     column = replace(
         column, cells=values, decimal=candidates.decimal, groups=group_codes, margins=margins
     )
-    labels = kind.read(column, candidates.useful, warnings)
+    hint = "" if kind.compared else _preference_hint(values, candidates.useful)
+    try:
+        labels = kind.read(column, candidates.useful, warnings)
+    except InputError as error:
+        if not hint:
+            raise
+        raise InputError(f"{error} {hint}") from None
+    warnings += [hint] * bool(hint)
     check_unlabelled(labels, margins, warnings)
     chosen = candidates.select(labels)
     if ballots is not None:
@@ -85,6 +103,15 @@ def build_dataset(
         tuple(np.flatnonzero(margins).tolist()),
         list_near_copies(near, copies, data),
     )
+
+
+def _preference_hint(cells: np.ndarray, inputs: list[Column]) -> str:
+    texts = {column.name for column in inputs if column.kind in (Kind.TEXT, Kind.CATEGORY)}
+    named = texts.intersection(cell for cell in cells[:1000] if isinstance(cell, str))
+    hint = (
+        f"The labels name two input columns. For the better of the two, {use_task('preference')}."
+    )
+    return hint if len(named) == 2 else ""
 
 
 def _read_trusted(values: Any, margins: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ import pandas as pd
 from PIL import Image
 
 from labelsieve._utils.names import canonical, fold, listing, name_words
+from labelsieve.data.chats import chat_text, readable
 from labelsieve.data.dataset import Column, Kind, Reading
 from labelsieve.data.quantities import parse_quantities, usual_unit
 from labelsieve.io import cells as parse
@@ -64,6 +65,8 @@ def infer_reading(
     sample = [c for c in spread(present, 200) if not isinstance(c, str) or c.strip()]
     if sample and np.mean([_is_image(cell) for cell in sample]) > 0.5:
         return Reading(name, Kind.IMAGE)
+    if any(map(chat_text, sample)):
+        return Reading(name, Kind.TEXT, chat=True)
     widths = [len(v) for v in map(parse.parse_vector, sample) if v is not None and len(v)]
     if widths and len(widths) >= _MOST * len(sample):
         width = int(np.bincount(widths).argmax())
@@ -179,6 +182,7 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
         case Kind.IMAGE:
             values = Images((c.strip() or None if isinstance(c, str) else c for c in cells), root)
         case Kind.TEXT:
+            cells = cells.astype(object).map(readable) if reading.chat else cells
             texts = (unicodedata.normalize("NFC", text) for text in parse.as_text(cells).tolist())
             values = np.fromiter((text.replace("\xa0", " ") for text in texts), dtype=object)
         case Kind.CATEGORY:

@@ -100,11 +100,24 @@ class LabelKind(Protocol):
     codes_are_classes: ClassVar[bool] = False  # so that rows with one label are of one kind
 
     @property
+    def compared(self) -> Sequence[str]:
+        """The inputs that a label chooses between. They are read alike, and never left out."""
+        return ()
+
+    @property
     def classes(self) -> tuple[Hashable, ...]:
         """What labels are made of, as the user typed them; sorted where they can be."""
 
     def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
         """An object array with a cell for each row of the label column or columns."""
+
+    def implied(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """The cells, if the table tells them without a label column. `write` then gets it all."""
+        return None
+
+    def beside(self, frame: pd.DataFrame, column: LabelColumn) -> LabelKind:
+        """The kind that reads these labels, once it has seen the inputs as they were found."""
+        return self
 
     def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
         """Labels of another kind are refused, with the task that would fit."""
@@ -114,6 +127,10 @@ class LabelKind(Protocol):
 
     def proxies(self, inputs: list[Column], labels: Labels, gone: set[str]) -> dict[str, str]:
         """Likewise those that were made from it, as the inputs that are not `gone` reveal."""
+        return {}
+
+    def unused(self, inputs: list[Column]) -> dict[str, str]:
+        """The inputs that the task has no use for, each with why."""
         return {}
 
     def parse(self, cell: Any) -> Hashable:
@@ -185,6 +202,7 @@ class Reading:
     value_range: tuple[float, ...] = ()  # black and white, in an array of images
     spellings: tuple[str, ...] = ()  # of categories; other case and spacing is read as these
     unit: str = ""  # of numbers that are written with one
+    chat: bool = False  # cells may be lists of messages
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """Reading every column of a source, and choosing those that a model may look at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
@@ -36,12 +38,13 @@ class Candidates:
         keep: list[str],
         ignore: list[str],
         warnings: list[str],
+        alike: Sequence[str] = (),
     ) -> None:
         if both := set(keep) & set(ignore):
             raise InputError(f"{listing(sorted(both))} is both kept and ignored. Choose one.")
         self._keep, self._ignore, self._warnings = keep, ignore, warnings
         self.decimal = decimal_mark(source.frame.drop(columns=ignore, errors="ignore"))
-        self._read = read = _read_all(source, ignore, self.decimal, warnings)
+        self._read = read = _read_all(source, ignore, self.decimal, warnings, alike)
         self._as_written = [column for column, _ in read.values() if column.kind == Kind.CATEGORY]
         for column in self._as_written:
             if column.name not in keep:
@@ -58,7 +61,8 @@ class Candidates:
 
     def select(self, labels: Labels) -> Selection:
         leaks = self._leaks(labels)
-        left_out = dict.fromkeys(self._ignore, "ignored") | self._useless | leaks
+        unused = labels.kind.unused([c for c in self.useful if c.name not in leaks])
+        left_out = dict.fromkeys(self._ignore, "ignored") | self._useless | unused | leaks
         used, readings = [], []
         for column, reading in self._read.values():
             if column.kind == Kind.VECTOR:
@@ -100,7 +104,7 @@ class Candidates:
 
 
 def _read_all(
-    source: Source, ignore: list[str], decimal: str, warnings: list[str]
+    source: Source, ignore: list[str], decimal: str, warnings: list[str], alike: Sequence[str]
 ) -> dict[str, tuple[Column, Reading]]:
     if source.array is not None and source.array.ndim == 2:
         reading = Reading(FEATURES, Kind.VECTOR, width=source.array.shape[1])
@@ -115,6 +119,11 @@ def _read_all(
     for name in names:
         if name == TEXT and not source.named:
             reading = Reading(name, Kind.TEXT)
+        elif name in alike:
+            cells = pd.concat([frame[one] for one in alike], ignore_index=True).rename(name)
+            reading = infer_reading(cells, decimal)
+            if reading.kind in (Kind.CATEGORY, Kind.DATE):
+                reading = Reading(name, Kind.TEXT)
         else:
             reading = infer_reading(frame[name], decimal, warnings)
         read[name] = (read_column(frame[name], reading, source.root), reading)

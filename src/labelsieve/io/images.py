@@ -63,6 +63,10 @@ class Images:
         vars(chosen).pop("_survey", None)
         return chosen
 
+    def followed_by(self, others: Images) -> Images:
+        """For two columns of one table."""
+        return Images([*self._items, *others._items], self._root)
+
     @property
     def array(self) -> np.ndarray | None:
         """The uint8 n×H×W×C pixels, if the images came as one array."""

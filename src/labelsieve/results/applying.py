@@ -70,11 +70,12 @@ def write_corrected(
     if accept_above is not None and not 0 <= accept_above <= 1:
         raise InputError(f"--accept-above is a probability from 0 to 1; got {accept_above}.")
     out, origin = as_path(out), find_origin(record, data, label)
-    table, names = _with_label_column(origin)
+    implied = not origin.label_columns and record.kind.implied(origin.table.frame) is not None
+    table, names = (origin.table, [*origin.table.frame]) if implied else _with_label_column(origin)
     changes_path = _check_outputs(out, table, as_path(audit), record)
 
     warnings = aside_notes(Decisions(audit, record).read())
-    plan = _plan(record, accept_above, drop_flagged, _blank(record, origin))
+    plan = _plan(record, accept_above, drop_flagged, _blank(record, origin) & (not implied))
     rows = _current_rows(record, origin, plan, warnings)
     labels = {now: plan[row][0] for row, now in rows.items() if plan[row][0] is not DROP}
     drop = {now for now in rows.values() if now not in labels}
@@ -83,7 +84,7 @@ def write_corrected(
 
     kind, cells, ids = record.kind, table.frame[names], _current_ids(record, origin)
     written = kind.write(labels, cells)
-    given, new = cells.iloc[:, 0].to_numpy(object), written[names[0]]
+    given, new = cells.iloc[:, 0].to_numpy(object), written.get(names[0], {})
     if len(names) > 1:  # no one cell holds the label
         given = {now: record.labels.given[row] for row, now in rows.items()}
         new = {now: kind.shaped(label) for now, label in labels.items()}
@@ -92,7 +93,7 @@ def write_corrected(
         for row, now in sorted(rows.items(), key=lambda pair: pair[1])
     ]
     changes = pd.DataFrame(lines, columns=_COLUMNS, dtype=object).astype({"row": int})
-    if not origin.label_columns:
+    if not origin.label_columns and not implied:
         voted = {row: record.label(row) for row in np.flatnonzero(record.codes >= 0).tolist()}
         written = {names[0]: {r: name for r, name in (voted | new).items() if r not in drop}}
         warnings.append("The data had no labels. Undecided rows got the annotators' majority.")

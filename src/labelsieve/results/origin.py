@@ -14,6 +14,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import find_column, fold, listing
 from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.data import Kind, LabelKind
+from labelsieve.data.chats import readable
 from labelsieve.data.columns import infer_reading
 from labelsieve.io.images import Images
 from labelsieve.io.reading import read_table
@@ -32,7 +33,7 @@ _SAME_PICTURE = 12  # mean difference of two tiny likenesses, out of 255
 @dataclass(frozen=True)
 class Origin:
     table: Table
-    label_columns: list[str]  # empty if the labels came from annotators alone
+    label_columns: list[str]  # empty if the labels came from annotators alone, or are implied
     uses: dict[str, str]  # of each column, in the words of `Record.columns`
     changed: bool = False  # since the audit; then a position may no longer name the same row
 
@@ -83,6 +84,9 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
     for count in (_SAMPLE, len(frame)):
         wanted = label_keys(record.kind, record.labels.given[:count])
         choices = [c for c in choices if _holds(record.kind, frame.iloc[:count], c, wanted)]
+    implied = None if choices or typed else record.kind.implied(frame)
+    if implied is not None and np.array_equal(label_keys(record.kind, implied), wanted):
+        choices = [[]]
     if not choices:
         which = f"Column {listing(typed)} of {table.path} does not hold"
         raise InputError(
@@ -97,7 +101,14 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
         uses["id"] = "id"
     images = [Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE]
     for row, preview in islice(record.previews.items(), _PREVIEWS_CHECKED):
-        if not _looks_like(preview, frame.iloc[row], [c.open(row) for c in images]):
+        cells = frame.iloc[row].map(readable)
+        # Answers that have changed places are another row.
+        sides = (
+            _looks_like({"texts": [shown], "cells": [], "images": []}, cells[[shown[0]]], [])
+            for shown in preview["texts"]
+            if shown[0] in record.kind.compared and shown[0] in frame
+        )
+        if not (_looks_like(preview, cells, [c.open(row) for c in images]) and all(sides)):
             raise InputError(f"Row {row} of {table.path} is not the row that was audited. {cure}")
     return Origin(table, names, uses)
 

@@ -71,6 +71,8 @@ def table_keys(table: Table, record: Record) -> RowKeys:
     labels = np.full(len(frame), None)
     if names := role_columns(record, "label", frame):
         labels = record.kind.cells(frame[names], "--label")
+    elif (implied := record.kind.implied(frame)) is not None:
+        labels = implied
     if names := role_columns(record, "id", frame):
         ids = frame[names[0]]
     contents = content_keys(table, record.columns)
@@ -103,7 +105,10 @@ def _keys(contents: np.ndarray, labels: np.ndarray, ids: Any, record: Record) ->
         counts = any(all(t == str(i) for i, t in enumerate(texts, first)) for first in (0, 1))
         kind = "count" if counts else "name"
     columns = ", ".join(role_columns(record, "label")), "".join(role_columns(record, "id"))
-    return RowKeys(contents, labels, fingerprint(texts), kind, *columns)
+    ids = fingerprint(texts)
+    if record.kind.compared and kind != "none" and not columns[0]:
+        ids ^= contents  # the label lies in the cells' order, so a swapped row is another one
+    return RowKeys(contents, labels, ids, kind, *columns)
 
 
 def match_rows(old: RowKeys, new: RowKeys) -> np.ndarray:

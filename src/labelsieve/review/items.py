@@ -9,6 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from labelsieve.data import Inputs, Kind
+from labelsieve.data.chats import readable
 from labelsieve.data.columns import infer_reading, read_column
 from labelsieve.io.cells import decimal_mark
 from labelsieve.io.images import Images
@@ -123,6 +124,7 @@ def encode(image: Image.Image, size: int) -> tuple[bytes, str]:
 
 
 def _text(cell: Any, limit: int) -> str:
+    cell = readable(cell)
     if isinstance(cell, np.ndarray | list) and len(cell) > _MAX_VALUES:
         start = ", ".join(_text(value, limit) for value in cell[:_MAX_VALUES])
         return f"{start}, … ({len(cell):,} values)"
