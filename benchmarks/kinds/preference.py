@@ -1,10 +1,11 @@
-"""Preferences: `python -m benchmarks.kinds.preference [real] [held-out] [training] [time]`."""
+"""Preferences: `python -m benchmarks.kinds.preference [real once held-out training time]`."""
 
 import os
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,8 +23,8 @@ def read(name: str, split: str = "train") -> pd.DataFrame:
     return pd.read_parquet(find_folder(name, DATA) / f"{split}.parquet")
 
 
-def report(name: str, X: pd.DataFrame, y: np.ndarray, gold: np.ndarray) -> None:
-    result = labelsieve.audit(X, y, task="preference")
+def report(name: str, X: pd.DataFrame, y: np.ndarray, gold: np.ndarray, groups: Any = None) -> None:
+    result = labelsieve.audit(X, y, groups, task="preference")
     rows, (low, high) = result.rows, result.noise_rate_interval
     wrong = np.asarray(y) != np.asarray(gold)
     scores = audit_scores(wrong, rows["error_probability"], rows["flagged"], result.noise_rate)
@@ -38,10 +39,17 @@ def real() -> None:
         report(f"arguments, {labels}", frame[INPUTS], frame[labels], frame["gold"])
 
 
+def once() -> None:
+    """As if no answer recurred: the rows of a debate do not vouch for each other."""
+    frame = read("preference_arguments")
+    for labels in ("label", "gold"):
+        report(f"by debate, {labels}", frame[INPUTS], frame[labels], frame["gold"], frame["prompt"])
+
+
 def other_sets(rng: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
-    """With whether the first answer is truly better."""
+    """With the first answer's true lead, in standard deviations."""
     test = read("preference_arguments", "test")
-    yield "unseen debates", test[INPUTS], (test["gold"] == "a").to_numpy()
+    yield "unseen debates", test[INPUTS], np.where(test["gold"] == "a", 1, -1)
     tweets = read("regression_tweets").drop_duplicates("text").head(1600)
     wine = read("clean_wine").drop(columns=["label", "gold"], errors="ignore").head(4000)
     wine = wine.select_dtypes("number").dropna()
@@ -53,15 +61,18 @@ def other_sets(rng: np.random.Generator) -> Iterator[tuple[str, pd.DataFrame, np
         for how, (a, b) in {"once": once, "recurring": rng.integers(300, size=(2, 1500))}.items():
             a, b = a[worths[a] != worths[b]], b[worths[a] != worths[b]]
             X = pd.DataFrame({"a": [answers[i] for i in a], "b": [answers[i] for i in b]})
-            yield f"{name}, {how}", X, worths[a] > worths[b]
+            yield f"{name}, {how}", X, (worths[a] - worths[b]) / worths.std()
 
 
 def held_out() -> None:
     rng = np.random.default_rng(0)
-    for name, X, first in other_sets(rng):
-        for rate in (0, 0.1, 0.25):
-            given = first ^ (rng.random(len(X)) < rate)
-            report(f"{name}, {rate:.0%}", X, *np.where([given, first], "a", "b"))
+    for name, X, leads in other_sets(rng):
+        first = leads > 0
+        versions = {f"{rate:.0%}": first ^ (rng.random(len(X)) < rate) for rate in (0, 0.1, 0.25)}
+        versions["wavering"] = leads + rng.normal(0, 0.6, len(X)) > 0
+        versions["position"] = first | (rng.random(len(X)) < 0.2)
+        for noise, given in versions.items():
+            report(f"{name}, {noise}", X, *np.where([given, first], "a", "b"))
 
 
 def training() -> None:
@@ -92,6 +103,6 @@ def timing() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"real": real, "held-out": held_out, "training": training, "time": timing}
-    for part in sys.argv[1:] or ["real", "held-out", "training"]:
+    parts = {"real": real, "once": once, "held-out": held_out, "training": training, "time": timing}
+    for part in sys.argv[1:] or ["real", "once", "held-out", "training"]:
         parts[part]()

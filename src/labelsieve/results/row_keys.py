@@ -134,7 +134,12 @@ def match_rows(old: RowKeys, new: RowKeys) -> np.ndarray:
     else:
         found = by_content
     found = np.where(pd.Series(found).duplicated(keep=False), NO_ROW, found)
-    if (renamed or not old.label_column) and _agreement(old, new, found) < _AGREEMENT:
+    implied = len(np.union1d(old.labels, new.labels)) == 1  # such labels cannot disagree
+    if (
+        (renamed or not old.label_column)
+        and not implied
+        and _agreement(old, new, found) < _AGREEMENT
+    ):
         found[:] = NO_ROW  # the same items, perhaps, but labelled for another question
     return found
 

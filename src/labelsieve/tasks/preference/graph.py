@@ -14,6 +14,7 @@ from labelsieve.tasks.preference.content import FOLDS, joined
 
 _WORTHS = np.linspace(-3.3, 3.3, 31, dtype=np.float32)  # in standard deviations
 _GAPS = _WORTHS[:, None] - _WORTHS
+_AHEAD = (np.sign(_GAPS) + 1) / 2
 _CLOSE = np.exp(-2 * _GAPS**2)  # how nearly two answers tie
 _ROUNDS, _STEP = 8, 0.8
 _CERTAIN = 0.002  # the chance of a slip in a label that is known to be right
@@ -43,11 +44,33 @@ class Graph:
 
         `signs` are 1 where the first won, -1 where the second did, and 0 elsewhere.
         """
+        first, second = self._beliefs(signs, ties, known)
+        ahead = _AHEAD * (1 - float(self.settings[1]) * _CLOSE)
+        more, less = (((first @ table) * second).sum(axis=1) for table in (ahead, ahead.T))
+        return np.log(more / less).clip(-15, 15)
+
+    def explained(
+        self, signs: np.ndarray, ties: np.ndarray, known: np.ndarray
+    ) -> tuple[float, float]:
+        """The labels' held-out log-likelihood, and the share that goes against the true order."""
+        beliefs = self._beliefs(signs, ties, known)
+        winners, losers = np.where((signs > 0)[:, None], beliefs, beliefs[::-1])[
+            :, (signs != 0) & ~known
+        ]
+        wins = _wins(*self.settings[2:].tolist())
+        total, seen, wrong = (
+            ((winners @ table) * losers).sum(axis=1)
+            for table in (np.ones_like(wins), wins, wins * _AHEAD.T)
+        )
+        return float(np.log(seen / total).sum()), float(np.sum(wrong / seen) / max(len(seen), 1))
+
+    def _beliefs(self, signs: np.ndarray, ties: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """2 × rows × worths, not normalised."""
         correlation, left_out, slips, scale = self.settings.tolist()
         present = 1 - left_out * _CLOSE
         factors = [(ties, 0.3 + _CLOSE)]
         for rows, slip, width in ((~known, slips, scale), (known, _CERTAIN, min(CHOICES[-1]))):
-            wins = (slip + (1 - 2 * slip) * expit(_GAPS / width)) * present
+            wins = _wins(slip, width) * present
             factors += [(rows & (signs > 0), wins), (rows & (signs < 0), wins.T)]
         by_edge = [(np.flatnonzero(rows[self.rows]), factor) for rows, factor in factors]
         priors = (_WORTHS - correlation * self.scores[:, None]) ** 2 / (2 * correlation**2 - 2)
@@ -62,10 +85,7 @@ class Graph:
                 for end, table in enumerate((factor.T, factor)):
                     sent = np.log(beliefs[1 - end, edges] @ table)
                     messages[end, edges] += _STEP * (sent - messages[end, edges])
-        first, second = beliefs[:, self.own]
-        ahead = (np.sign(_GAPS) + 1) / 2 * present
-        more, less = (((first @ table) * second).sum(axis=1) for table in (ahead, ahead.T))
-        return np.log(more / less).clip(-15, 15)
+        return beliefs[:, self.own]
 
 
 def make_graph(
@@ -98,6 +118,10 @@ def linked_share(ends: np.ndarray, groups: np.ndarray) -> float:
     """Of the rows, those with an answer that another group compares too."""
     slots = np.unique(ends * (groups.max() + 1) + groups)
     return float((np.bincount(slots // (groups.max() + 1))[ends] > 1).any(axis=0).mean())
+
+
+def _wins(slips: float, scale: float) -> np.ndarray:
+    return slips + (1 - 2 * slips) * expit(_GAPS / scale)
 
 
 def _sums(places: np.ndarray) -> sparse.csr_matrix:

@@ -12,7 +12,7 @@ from labelsieve._utils.names import canonical, listing, name_words
 from labelsieve.data import MISSING, Column, Kind, LabelKind, Labels
 from labelsieve.data.choices import SEVERAL, single_choices
 from labelsieve.data.dataset import LabelColumn
-from labelsieve.data.labels import one_per_row
+from labelsieve.data.labels import TRUTH, one_per_row
 from labelsieve.data.leaks import NEARLY, RESTATES, restating
 from labelsieve.tasks.preference import sides
 from labelsieve.tasks.preference.sides import FIRST, SECOND, TIE, Twins
@@ -33,6 +33,14 @@ class Preferences(LabelKind):
         return self.compared[FIRST], self.compared[SECOND]
 
     def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
+        if isinstance(y, pd.DataFrame) and y.shape[1] > 1:  # a 0/1 column for each outcome
+            marks = y.map(lambda cell: TRUTH.get(canonical(cell).lower())).where(y.notna(), False)
+            if marks.isna().any(axis=None) or (marks.sum(axis=1) > 1).any():
+                raise InputError(
+                    "Several label columns must hold 0 or 1, with one winner in a row. For several "
+                    f"classes, {use_task('multilabel')}."
+                )
+            y = marks.astype(bool).idxmax(axis=1).astype(object).where(marks.any(axis=1), None)
         return single_choices(one_per_row(y, name, count), self.classes, exact)
 
     def implied(self, frame: pd.DataFrame) -> np.ndarray | None:
@@ -123,6 +131,13 @@ class Preferences(LabelKind):
                 name: {row: frame[other].iloc[row] for row in rows}
                 for pair in ranked
                 for name, other in (pair, pair[::-1])
+            }
+        if frame.shape[1] > 1:
+            marks = {
+                TRUTH.get(canonical(one).lower()): one for one in frame.stack().dropna().unique()
+            }
+            return {
+                name: {row: marks[name == label] for row, label in labels.items()} for name in frame
             }
         cells = frame.iloc[:, 0].dropna().astype(object)
         used = dict(zip(map(canonical, single_choices(cells, self.classes)), cells, strict=True))

@@ -15,6 +15,7 @@ from labelsieve.tasks.preference.graph import Graph
 from labelsieve.tasks.preference.kind import Preferences
 from labelsieve.tasks.preference.sides import FIRST, SECOND, TIE
 
+_REFIT = 0.2  # the weight of what similar rows teach, where the same answers teach more
 _KEPT, _GRAPH = "preference/", "preference_graph/"
 
 
@@ -50,7 +51,8 @@ class OrderModel(LabelModel):
         rows, longer = np.arange(len(odds)), signs * self.kept["longer"]
         scores = np.column_stack([signs, longer, signs == 0])
         found = Parts(len(odds), rows, odds, self.kept["codes"].clip(0, TIE))
-        return found.refitted(first, np.fromiter(answers, np.int64), wrong, scores)
+        refitted = found.refitted(first, np.fromiter(answers, np.int64), wrong, scores)
+        return _REFIT * refitted + (1 - _REFIT) * odds if self.graph else refitted
 
     def revised(self, learnt: ReviewModel, answers: Answers) -> Self:
         return replace(self, kept=self.kept | {"logits": self._logits(learnt.first, answers)})

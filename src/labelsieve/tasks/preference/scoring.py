@@ -10,7 +10,9 @@ from labelsieve.tasks.preference.graph import CHOICES, Graph
 
 _SLIPS = np.linspace(0, 0.4, 41)
 _SLOPES = np.geomspace(0.05, 40, 60)  # over the typical size of a logit
+_SCALES = (0.03, 0.1, 0.2, 0.3, 0.45)
 _LUCK = 7.0  # the log-likelihood that blending models can gain on labels that nothing predicts
+_MISFIT = 0.01  # what wavering can gain on each row of a set that has none
 _PROOF = 3.0  # the gain in log-likelihood from which slips are believed
 _UNSEEN_NOISE = 0.01
 _CLEAR = 4.0  # the log-odds of a typical pair, where none is close
@@ -38,17 +40,18 @@ class Found:
     expected: np.ndarray  # by row: the chance that it is the first answer that is labelled better
 
 
-def fit_link(margins: np.ndarray, most_slips: float = 1.0) -> Link:
-    """`margins` are the logits of the answers that were labelled better."""
+def fit_link(margins: np.ndarray, least: float = 0.0, most: float = 1.0) -> Link:
+    """`margins` are the logits of the answers that were labelled better. Bounds are on slips."""
+    allowed = _SLIPS[(min(least, _SLIPS[-1]) <= _SLIPS) & (most >= _SLIPS)]
     size = np.abs(margins).mean() + 1e-9 if len(margins) else 1.0
     knots, counts = binned(margins / size)
-    chances, slips = expit(_SLOPES[:, None] * knots), _SLIPS[most_slips >= _SLIPS, None, None]
+    chances, slips = expit(_SLOPES[:, None] * knots), allowed[:, None, None]
     gains = np.log(2 * (slips + (1 - 2 * slips) * chances) + 1e-12) @ counts
     # Along a ridge of equal fits the best is luck, so the slips are their posterior's median.
     weights = np.exp(gains - gains.max()).sum(axis=1).cumsum()
     slip = int(np.searchsorted(weights, weights[-1] / 2))
     slope, best = _SLOPES[gains[slip].argmax()] / size, gains.max()
-    return Link(float(slope), float(_SLIPS[slip]), float(best), float(best - gains[0].max()))
+    return Link(float(slope), float(allowed[slip]), float(best), float(best - gains[0].max()))
 
 
 def tuned(
@@ -68,14 +71,40 @@ def tuned(
     return best[1:]
 
 
-def score(logits: np.ndarray, signs: np.ndarray, trusted: np.ndarray, by_content: bool) -> Found:
-    """`by_content` says that the logits rest on the answers alone, and not on who gave them."""
+def wavering(
+    graph: Graph, logits: np.ndarray, signs: np.ndarray, ties: np.ndarray, known: np.ndarray
+) -> float:
+    """The share of wrong labels, if they contradict each other on close pairs; else 0.
+
+    Slips on clear pairs can be counted by any model. These show only where answers recur.
+    """
+    slips = max(fit_link((logits * signs)[(signs != 0) & ~known]).slips, _UNSEEN_NOISE / 2)
+
+    def explained(correlation: float, scale: float) -> tuple[float, float]:
+        settings = np.array([correlation, 0, slips, scale])
+        return replace(graph, settings=settings).explained(signs, ties, known)
+
+    correlation = max(CHOICES[0], key=lambda one: explained(one, _SCALES[2]))
+    steady, *others = (explained(correlation, scale) for scale in _SCALES)
+    fit, share = max(others)
+    return share if fit > steady[0] + _LUCK + _MISFIT * np.count_nonzero(signs) else 0.0
+
+
+def score(
+    logits: np.ndarray, signs: np.ndarray, trusted: np.ndarray, by_content: bool, wavered: float
+) -> Found:
+    """`by_content` says that the logits rest on the answers alone, and not on who gave them.
+
+    `wavered` is the share of wrong labels that `wavering` found.
+    """
     doubted, margins = (signs != 0) & ~trusted, logits * signs
     conclusive = fit_link(margins[signs != 0]).gain > _LUCK
     link, count = fit_link(margins[doubted]), max(int(doubted.sum()), 1)
     disputed = doubted & (margins < 0)
     proof, hard = conclusive * link.proof / _PROOF, (disputed.sum() + 1) / (count + 2)
-    if conclusive and by_content and _are_clear(margins[doubted]):
+    if conclusive and wavered:
+        link, proof = fit_link(margins[doubted], least=wavered - _SLIPS[1] / 2), _CLEAR
+    elif conclusive and by_content and _are_clear(margins[doubted]):
         slope = max(link.slope, _CLEAR / np.median(np.abs(margins[doubted])))
         link, proof = replace(link, slope=slope, slips=disputed.sum() / count), _CLEAR
     beliefs = expit(link.slope * logits)
@@ -83,7 +112,7 @@ def score(logits: np.ndarray, signs: np.ndarray, trusted: np.ndarray, by_content
     to_given, to_other = (link.slips + side * tilt * signs + _UNSEEN_NOISE for side in (1, -1))
     priors = np.where(doubted, np.log(to_given / (1 - to_other)), -np.inf)
     odds = priors - link.slope * margins
-    model = ErrorModel.of(odds, rate_weights(link.slips / 0.9, proof, hard), central=True)
+    model = ErrorModel.of(odds, rate_weights(link.slips, proof, hard), central=True)
     expected = link.slips + (1 - 2 * link.slips) * beliefs
     # With slips common, a label that is barely favoured may still be worth a look.
     suspect = doubted & (link.slope * margins < 1) & (proof > 1)

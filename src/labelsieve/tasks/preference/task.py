@@ -137,7 +137,8 @@ def _judge(
         by_content = len(kind.pairs(dataset.inputs.columns)) == 1
     else:
         logits = brought_logits(dataset, settings.pred_probs, signs)
-    found = scoring.score(logits, signs, dataset.trusted, by_content)
+    wavered = scoring.wavering(graph, logits, signs, ties, dataset.trusted) if graph else 0.0
+    found = scoring.score(logits, signs, dataset.trusted, by_content, wavered)
     longer = pairs.longer if pairs else np.zeros(count, np.int8)
     errors = found.error_model.probabilities()
     in_cycles, cycles = patterns.find_cycles(pairs.ends, signs, errors) if pairs else (0, {})

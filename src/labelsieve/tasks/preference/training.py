@@ -52,7 +52,7 @@ def train(
     recurring = np.bincount(ends.ravel(), minlength=len(pairs.keys)) > 2
     rest = targets["robust"][used] - differences @ _scores(blocks, weights)
     effects = lsqr(differences[:, recurring], rest, damp=_EFFECT_PENALTY**0.5)[0]
-    slope = fit_link(margins[chosen], most_slips=errors[used].mean()).slope
+    slope = fit_link(margins[chosen], most=errors[used].mean()).slope
     return Model(weights, pairs.keys[recurring], effects, slope), comparison
 
 
