@@ -109,6 +109,52 @@ def tiny_image_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_audio_encoder(tmp_path_factory):
+    """The folder of an untrained 32-wide Whisper, without a tokenizer."""
+    import torch
+    from transformers import WhisperConfig, WhisperModel
+
+    folder = tmp_path_factory.mktemp("tiny-audio-encoder")
+    sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 32}
+    sizes = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        WhisperModel(WhisperConfig(d_model=32, **sizes)).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def beep():
+    """Makes a file's bytes: a tone of about `pitch` in noise, unlike that of any other seed."""
+    import io
+
+    import numpy as np
+    import soundfile
+
+    def make(pitch=440, seed=0, form="WAV", rate=16_000, channels=1, seconds=0.4, **options):
+        rng, times = np.random.default_rng(seed), np.arange(int(rate * seconds)) / rate
+        swell = np.interp(times, np.linspace(0, seconds, 9), rng.uniform(0.05, 0.5, 9))
+        tone = swell * np.sin(2 * np.pi * pitch * rng.uniform(0.99, 1.01) * times)
+        frames, buffer = (tone + rng.normal(0, 0.002, len(times)))[:, None], io.BytesIO()
+        soundfile.write(buffer, frames.repeat(channels, axis=1), rate, format=form, **options)
+        return buffer.getvalue()
+
+    return make
+
+
+@pytest.fixture
+def calls(tmp_path, beep):
+    """Class folders in calls/. Clip i is truly class i % 3; 0 to 5 are misfiled, 60 is damaged."""
+    for i in range(61):
+        form = ["wav", "flac", "mp3", "wav"][i % 4]
+        file = tmp_path / "calls" / PETS[(i + (i < 6)) % 3] / f"{i:02}.{form}"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        clip = beep([300, 900, 2700][i % 3], i, form, [16_000, 44_100][i % 2], 1 + i % 2)
+        file.write_bytes(clip if i < 60 else clip[:20])
+    return tmp_path / "calls"
+
+
+@pytest.fixture(scope="session")
 def blobs():
     """Makes (X, noisy labels, true labels): clear classes, with errors that go to the next one."""
     import numpy as np

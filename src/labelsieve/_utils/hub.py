@@ -122,10 +122,16 @@ def _has_weights(folder: Path) -> bool:
     return any(folder.glob(WEIGHTS[0]))
 
 
+def _reads_text(config: Any) -> bool:
+    """A speech model has a vocabulary too, but only to write."""
+    keys = set(config) if isinstance(config, dict) else set()
+    return "vocab_size" in keys and not keys & {"num_mel_bins", "conv_dim"}
+
+
 def _lacking(folder: Path) -> str | None:
     """What a text model lacks. Without a vocabulary it would load, and know no word."""
     config = _read_json(folder / "config.json")
-    if not isinstance(config, dict) or "vocab_size" not in config:
+    if not _reads_text(config):
         return None
     reads_bytes = "ByT5" in str(config.get("tokenizer_class"))
     if not reads_bytes and not any(any(folder.glob(name)) for name in _VOCABULARIES):
@@ -156,7 +162,7 @@ def _from_hub(name: str, option: str) -> Path:
             config = try_to_load_from_cache(name, "config.json")
             cached = Path(config).parent if isinstance(config, str) else None
             if cached and _has_weights(cached):
-                is_text = "vocab_size" in (_read_json(cached / "config.json") or ())
+                is_text = _reads_text(_read_json(cached / "config.json"))
                 pooling_known = not is_text or try_to_load_from_cache(name, _MODULES) is not None
                 if pooling_known and not _lacking(cached):
                     return cached

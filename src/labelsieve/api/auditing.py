@@ -31,6 +31,7 @@ def audit(
     exact_labels: bool = False,
     text_encoder: str | Sequence[str] | None = None,
     image_encoder: str | None = None,
+    audio_encoder: str | None = None,
     method: Any = "auto",
     options: Mapping[str, Any] | None = None,
     network: Any = None,
@@ -62,6 +63,7 @@ def audit(
             as classes.
         text_encoder: A model's name or folder, or "none".
         image_encoder: A model's name or folder, or "pixels".
+        audio_encoder: A model's name or folder.
         method: A published method that judges rows, to give its own verdict instead.
         options: As in `RobustClassifier`, for such a method.
         network: Likewise.
@@ -89,6 +91,7 @@ def audit(
         effort=effort,
         text_encoder=text_encoder,
         image_encoder=image_encoder,
+        audio_encoder=audio_encoder,
         pred_probs=pred_probs,
         tolerance=tolerance,
         outcome=outcome,

@@ -9,11 +9,11 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import find_column, listing
-from labelsieve.data import Dataset, Kind, LabelKind
+from labelsieve.data import Dataset, LabelKind
 from labelsieve.data.building import build_dataset
 from labelsieve.data.checks import check_class_folders
 from labelsieve.data.columns import infer_reading
-from labelsieve.data.dataset import LabelColumn
+from labelsieve.data.dataset import MEDIA, LabelColumn
 from labelsieve.data.frames import as_pandas, class_names
 from labelsieve.data.margins import find_margins
 from labelsieve.data.sources import FEATURES, IMAGE, Source, to_source
@@ -44,7 +44,7 @@ def dataset_from_table(
     frame, kind = table.frame, kind or find_task(task).taking(annotations=annotations).kind
     if table.format == "folder":
         if "label" not in frame and annotations is None:
-            raise InputError(f"{table.path} has no labels. Put each class's images in a subfolder.")
+            raise InputError(f"{table.path} has no labels. Put each class's files in a subfolder.")
         if "label" in frame:
             check_class_folders(table)
         label, id = label or ("label" if "label" in frame else None), id or "id"
@@ -70,11 +70,11 @@ def dataset_from_table(
     keep = [_option_name(name, frame, "--keep") for name in _names(keep)]
     if kept := [name for name in labels if name in keep]:
         raise InputError(f"The label column {kept[0]!r} cannot be an input. Remove it from --keep.")
-    # An id or group column is an input only when kept; an image's path can serve as both.
+    # An id or group column is an input only when kept; a file's path can serve as both.
     reserved = {name: role for role, name in roles.items() if name not in keep}
     reserved |= dict.fromkeys(labels, "label")
     if roles.get("id") in reserved and table.format != "folder":
-        named = infer_reading(frame[roles["id"]], ".", []).kind == Kind.IMAGE
+        named = infer_reading(frame[roles["id"]], ".", []).kind in MEDIA
         if named and len(reserved) == frame.shape[1]:
             del reserved[roles["id"]]
     ignore = [_option_name(name, frame, "--ignore") for name in _names(ignore)]

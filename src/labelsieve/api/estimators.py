@@ -43,6 +43,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         random_state: As in `audit`.
         text_encoder: As in `audit`.
         image_encoder: As in `audit`.
+        audio_encoder: As in `audit`.
         keep: As in `audit`.
         ignore: As in `audit`.
         exact_labels: As in `audit`.
@@ -86,6 +87,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         random_state: RandomState = 0,
         text_encoder: str | Sequence[str] | None = None,
         image_encoder: str | None = None,
+        audio_encoder: str | None = None,
         keep: Iterable[Any] = (),
         ignore: Iterable[Any] = (),
         exact_labels: bool = False,
@@ -104,6 +106,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         self.random_state = random_state
         self.text_encoder = text_encoder
         self.image_encoder = image_encoder
+        self.audio_encoder = audio_encoder
         self.keep = keep
         self.ignore = ignore
         self.exact_labels = exact_labels
@@ -143,6 +146,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         random_state: As in `audit`.
         text_encoder: As in `audit`.
         image_encoder: As in `audit`.
+        audio_encoder: As in `audit`.
         keep: As in `audit`.
         ignore: As in `audit`.
 
@@ -172,6 +176,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         random_state: RandomState = 0,
         text_encoder: str | Sequence[str] | None = None,
         image_encoder: str | None = None,
+        audio_encoder: str | None = None,
         keep: Iterable[Any] = (),
         ignore: Iterable[Any] = (),
     ) -> None:
@@ -181,6 +186,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         self.random_state = random_state
         self.text_encoder = text_encoder
         self.image_encoder = image_encoder
+        self.audio_encoder = audio_encoder
         self.keep = keep
         self.ignore = ignore
 

@@ -38,7 +38,7 @@ class AuditResult:
         conflicting_duplicates (tuple): Groups of rows with the same inputs and different labels.
         near_duplicates (tuple): Groups of rows with nearly the same inputs.
         outliers (tuple): Rows unlike all others.
-        unreadable (tuple): Rows whose image is damaged or missing.
+        unreadable (tuple): Rows whose image or sound is damaged or missing.
         columns (dict): How each column was used, or why not.
         warnings (tuple): Sentences about the data.
 

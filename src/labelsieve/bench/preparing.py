@@ -112,7 +112,7 @@ def load_pool(name: str, data_dir: Path) -> tuple[Images, str]:
         benchmark = load_official(name, data_dir)
         return benchmark.train.columns[0].values, benchmark.fingerprint
     table = read_table(name)
-    if table.format != "folder":
+    if table.format != "folder" or "image" not in table.frame:
         raise InputError(f"--pool takes a folder of images, or one of {SET_NAMES}.")
     images = Images(table.frame["image"], table.root)
     images = images[np.flatnonzero(~images.find_unreadable())]

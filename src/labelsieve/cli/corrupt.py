@@ -31,7 +31,7 @@ def corrupt(
     data: options.Data,
     noise: Annotated[str, Option(metavar="KIND:RATE", help=f"Such as pair:0.3. KIND: {_KINDS}.")],
     out: Annotated[
-        Path, Option(metavar="FILE", help="The copy to write; for images, a new folder.")
+        Path, Option(metavar="FILE", help="The copy to write; for a folder, a new one.")
     ],
     label: options.Label = None,
     task: options.Task = DEFAULT_TASK,
@@ -65,6 +65,7 @@ def corrupt(
     exact_labels: options.ExactLabels = False,
     text_encoder: options.TextEncoder = None,
     image_encoder: options.ImageEncoder = None,
+    audio_encoder: options.AudioEncoder = None,
     seed: options.Seed = 0,
 ) -> Outcome:
     """Write a copy of the data with some labels made wrong."""
@@ -92,6 +93,7 @@ def corrupt(
         tolerance=tolerance,
         text_encoder=text_encoder,
         image_encoder=image_encoder,
+        audio_encoder=audio_encoder,
     )
     corrupter.check(settings)
     if kind not in corrupter.noises:

@@ -15,7 +15,7 @@ Data = Annotated[
     Argument(
         metavar="DATA...",
         help="A table (CSV, TSV, Excel, JSON, Parquet, Arrow), or several as one set; or a folder "
-        "of images, of Parquet shards, or from save_to_disk.",
+        "of images or sounds, of Parquet shards, or from save_to_disk.",
     ),
 ]
 Sheet = Annotated[
@@ -88,6 +88,9 @@ TextEncoder = Annotated[
 ]
 ImageEncoder = Annotated[
     str | None, Option(metavar="NAME", help="The image encoder: a model's name or folder.")
+]
+AudioEncoder = Annotated[
+    str | None, Option(metavar="NAME", help="The sound encoder: a model's name or folder.")
 ]
 Effort = Annotated[
     str, Option(metavar="LEVEL", help="fast, normal or thorough: time against quality.")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from labelsieve.weak.positive_unlabelled import PUClassifier
 
 _READING = ("label", "id", "ignore", "keep", "group", "missing", "exact_labels")
-_MODELLING = ("text_encoder", "image_encoder")
+_MODELLING = ("text_encoder", "image_encoder", "audio_encoder")
 _ROWS_SHOWN, _LABELS_SHOWN = 5, 3
 _ENOUGH_MARKS = 100
 

@@ -28,6 +28,7 @@ def predict(
     import pandas as pd
 
     from labelsieve.data import inputs_from_table
+    from labelsieve.data.dataset import media_name
     from labelsieve.io.formats import output_format
     from labelsieve.io.reading import read_table
     from labelsieve.io.writing import write_results
@@ -48,6 +49,7 @@ def predict(
 
     if len(unreadable := np.flatnonzero(inputs.unreadable)):
         named = ", ".join(map(str, unreadable[:10])) + (", ..." if len(unreadable) > 10 else "")
-        warn([f"Predicted without their image, which is damaged or missing: rows {named}."])
+        lost = media_name(inputs.schema.values())
+        warn([f"Predicted without their {lost}, which is damaged or missing: rows {named}."])
     say(f"Wrote predictions for {len(inputs):,} rows to {out}")
     return Outcome({"rows": len(inputs), "unreadable": unreadable.tolist(), "out": str(out)})

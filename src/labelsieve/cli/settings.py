@@ -84,6 +84,7 @@ class Modelling:
 
     text_encoder: options.TextEncoder = None
     image_encoder: options.ImageEncoder = None
+    audio_encoder: options.AudioEncoder = None
     outcome: options.IsOutcome = False
     tolerance: options.Tolerance = None
     seed: options.Seed = 0
@@ -92,7 +93,7 @@ class Modelling:
     @property
     def options(self) -> dict[str, Any]:
         """As JSON values, which hold in any working folder."""
-        encoders = {"text_encoder": self.text_encoder, "image_encoder": self.image_encoder}
+        encoders = {k: v for k, v in asdict(self).items() if k.endswith("_encoder")}
         folders = {k: as_path(v) for k, v in encoders.items() if v and as_path(v).is_dir()}
         return asdict(self) | {name: str(path.absolute()) for name, path in folders.items()}
 
@@ -147,14 +148,14 @@ def source_record(
 
 
 def data_checksum(table: "Table", dataset: "Dataset") -> str:
-    """Of a folder of images, it covers each one's relative path and content, and no stray file."""
-    from labelsieve.data import Kind
+    """Of a folder of classes, it covers each file's relative path and content, and no stray one."""
+    from labelsieve.data.dataset import MEDIA
 
     if table.format != "folder":
         return table.checksum()
     digest = hashlib.sha256(b"\0".join(os.fsencode(str(name)) for name in dataset.inputs.ids))
     for column in dataset.inputs.columns:
-        if column.kind is Kind.IMAGE:
+        if column.kind in MEDIA:
             for position in range(len(dataset)):
                 digest.update(column.values.digest(position))
     return digest.hexdigest()

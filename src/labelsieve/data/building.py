@@ -9,7 +9,7 @@ import pandas as pd
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, listing
 from labelsieve.data.annotations import read_ballots
-from labelsieve.data.checks import check_images, check_unlabelled
+from labelsieve.data.checks import check_media, check_unlabelled
 from labelsieve.data.columns import read_column
 from labelsieve.data.copies import find_copies, find_groups
 from labelsieve.data.dataset import (
@@ -80,7 +80,7 @@ def build_dataset(
     if ballots is not None:
         labels, votes = ballots.matched(labels, from_text)
     inputs = assemble(chosen.columns, source, ids)
-    check_images(inputs, source, warnings)
+    check_media(inputs, source, warnings)
     if ids is not None and (repeated := as_text(ids).duplicated() & ~margins).any():
         warnings.append(f"Some ids belong to more than one row: {listing(ids[repeated], 3)}.")
     has_label = labels.codes != MISSING if ballots is None else ~ballots.unlabelled

@@ -4,9 +4,10 @@ import numpy as np
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
-from labelsieve.data.dataset import MISSING, Inputs, Kind, Labels
+from labelsieve.data.dataset import MEDIA, MISSING, Inputs, Kind, Labels, media_name
 from labelsieve.data.sources import Source
 from labelsieve.io.limits import MAX_PIXELS
+from labelsieve.io.sounds import FORMATS
 from labelsieve.io.tables import Table
 
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
@@ -21,21 +22,25 @@ def check_class_folders(table: Table) -> None:
         )
 
 
-def check_images(inputs: Inputs, source: Source, warnings: list[str]) -> None:
+def check_media(inputs: Inputs, source: Source, warnings: list[str]) -> None:
     if not inputs.unreadable.any():
         return
-    readable = int((~inputs.unreadable).sum())
+    readable, kinds = int((~inputs.unreadable).sum()), inputs.schema.values()
     if readable < (2 if len(inputs.columns) == 1 else 1):
-        names = [column.name for column in inputs.columns if column.kind == Kind.IMAGE]
+        names = [column.name for column in inputs.columns if column.kind in MEDIA]
         raise InputError(
-            f"{'Only one' if readable else 'No'} row has a readable image in column "
+            f"{'Only one' if readable else 'No'} row has a readable {media_name(kinds)} in column "
             f"{listing(names)}. Relative paths start from {(source.root or '.')}. Mend the paths, "
             "or leave the column out with --ignore."
         )
+    limits = {
+        Kind.IMAGE: f"any image of over {MAX_PIXELS:,} pixels",
+        Kind.SOUND: f"any sound in another format than {FORMATS}",
+    }
     warnings.append(
-        f"Damaged or missing images: {inputs.unreadable.sum():,} "
+        f"Damaged or missing {media_name(kinds)}s: {inputs.unreadable.sum():,} "
         f"({listing(inputs.ids[inputs.unreadable], 5)}). Their rows are listed as unreadable, as "
-        f"is any image of over {MAX_PIXELS:,} pixels."
+        f"is {' and '.join(limit for kind, limit in limits.items() if kind in kinds)}."
     )
 
 

@@ -15,12 +15,14 @@ from PIL import Image
 
 from labelsieve._utils.names import canonical, fold, listing, name_words
 from labelsieve.data.chats import chat_text, readable
-from labelsieve.data.dataset import Column, Kind, Reading
+from labelsieve.data.dataset import MEDIA, Column, Kind, Reading
 from labelsieve.data.quantities import parse_quantities, usual_unit
 from labelsieve.io import cells as parse
 from labelsieve.io.cells import spread
 from labelsieve.io.images import SUFFIXES, Images
+from labelsieve.io.sounds import FORMATS, Sounds, is_sound
 
+NO_SOUND = f"holds no sound that can be read. {FORMATS} can, by paths from the table's folder"
 _SAMPLE = 2000
 _YEAR_1927 = -43 * 365.25 * 86400  # in seconds; about Excel's day 10,000
 _MOST = 0.9  # the share of cells that must fit a kind; the others count as missing
@@ -63,6 +65,8 @@ def infer_reading(
         return Reading(name, Kind.NUMBER)
     present = cells.dropna()
     sample = [c for c in spread(present, 200) if not isinstance(c, str) or c.strip()]
+    if sample and np.mean([is_sound(cell) for cell in sample]) > 0.5:
+        return Reading(name, Kind.SOUND)
     if sample and np.mean([_is_image(cell) for cell in sample]) > 0.5:
         return Reading(name, Kind.IMAGE)
     if any(map(chat_text, sample)):
@@ -179,8 +183,9 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
             values = parse.parse_dates(cells, reading.day_first)
         case Kind.VECTOR:
             values = parse.parse_vectors(cells, reading.width)
-        case Kind.IMAGE:
-            values = Images((c.strip() or None if isinstance(c, str) else c for c in cells), root)
+        case Kind.IMAGE | Kind.SOUND:
+            items = (c.strip() or None if isinstance(c, str) else c for c in cells)
+            values = (Images if reading.kind == Kind.IMAGE else Sounds)(items, root)
         case Kind.TEXT:
             cells = cells.astype(object).map(readable) if reading.chat else cells
             texts = (unicodedata.normalize("NFC", text) for text in parse.as_text(cells).tolist())
@@ -193,7 +198,9 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
 
 def why_useless(column: Column, rows: np.ndarray) -> str | None:
     """Why a column cannot help a model, whatever the labels are; None if it can."""
-    if column.kind in (Kind.IMAGE, Kind.VECTOR):
+    if column.kind == Kind.SOUND and column.values.find_unreadable().all():
+        return NO_SOUND  # as where a table of measurements names the recordings they came from
+    if column.kind in (*MEDIA, Kind.VECTOR):
         return None
     cells = pd.Series(column.values[rows], dtype=column.values.dtype)
     present = cells[cells.notna() & (cells != "")]

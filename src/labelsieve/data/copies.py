@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from labelsieve._utils.names import fold
-from labelsieve.data.dataset import Column, Inputs, Kind
+from labelsieve.data.dataset import MEDIA, Column, Inputs, Kind
 from labelsieve.data.near_points import components
 
 _CHUNK_CELLS = 2**16
@@ -42,7 +42,7 @@ def _coincidences(inputs: Inputs, same: np.ndarray) -> np.ndarray:
     for column in inputs.columns:
         if column.kind == Kind.TEXT:
             plain &= column.values[rows] == ""
-        elif column.kind == Kind.IMAGE or (
+        elif column.kind in MEDIA or (
             column.kind == Kind.VECTOR and column.values.shape[1] > _WIDEST
         ):
             plain[:] = False
@@ -64,7 +64,7 @@ def value_codes(column: Column) -> np.ndarray:
     values = column.values
     if column.kind == Kind.VECTOR:
         values = _hash_rows(values)
-    elif column.kind == Kind.IMAGE:
+    elif column.kind in MEDIA:
         values = np.array([values.digest(i).hex() for i in range(len(values))], dtype=object)
     elif column.kind == Kind.TEXT:
         values = np.array([fold(text).replace("\0", "") or None for text in values], dtype=object)

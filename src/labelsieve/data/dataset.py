@@ -26,7 +26,17 @@ class Kind(StrEnum):
     CATEGORY = "category"  # object array of str; None where missing
     TEXT = "text"  # object array of str; "" where missing
     IMAGE = "image"  # `labelsieve.io.images.Images`
+    SOUND = "sound"  # `labelsieve.io.sounds.Sounds`
     VECTOR = "vector"  # n × d float32 array (NaN where missing) or CSR matrix
+
+
+MEDIA = (Kind.IMAGE, Kind.SOUND)  # files, whose values are a `labelsieve.io.media.Media`
+
+
+def media_name(uses: Iterable[str]) -> str:
+    """What to call the files of a row whose columns are of these kinds."""
+    kinds = set(uses)
+    return " or ".join(kind for kind in MEDIA if kind in kinds) or Kind.IMAGE.value
 
 
 @dataclass(frozen=True)
@@ -42,8 +52,8 @@ class Inputs:
 
     columns: tuple[Column, ...]
     index: pd.Index  # the caller's own index, one entry per row
-    ids: np.ndarray  # object array: the id column, an image's relative path, or else the position
-    unreadable: np.ndarray  # bool: the row's image is damaged or missing
+    ids: np.ndarray  # object array: the id column, a file's relative path, or else the position
+    unreadable: np.ndarray  # bool: the row's image or sound is damaged or missing
 
     def __len__(self) -> int:
         return len(self.index)
@@ -259,7 +269,7 @@ class Dataset:
 
     @property
     def usable(self) -> np.ndarray:
-        """The rows with a label and something to judge it by, other than a damaged image."""
+        """The rows with a label and something to judge it by, other than a damaged file."""
         return (self.labels.codes != MISSING) & ~(
             self.inputs.unreadable & (len(self.inputs.columns) == 1)
         )

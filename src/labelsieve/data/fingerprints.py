@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve.data.dataset import Inputs, Kind
+from labelsieve.data.dataset import MEDIA, Inputs, Kind
 from labelsieve.io.images import Images
+from labelsieve.io.media import Media
 from labelsieve.io.tables import Table
 
 
@@ -19,10 +20,10 @@ def fingerprint(values: Iterable[Any]) -> np.ndarray:
     return np.frombuffer(b"".join(digests), dtype="<u8").copy()
 
 
-def table_fingerprints(table: Table, names: Iterable[str], images: Collection[str]) -> np.ndarray:
-    """Of the cells in the named columns. An image counts by its content, not by its path."""
+def table_fingerprints(table: Table, names: Iterable[str], media: Collection[str]) -> np.ndarray:
+    """Of the cells in the named columns. An image or sound counts by content, not by path."""
     columns = (
-        (name, Images(table.frame[name], table.root) if name in images else table.frame[name])
+        (name, Images(table.frame[name], table.root) if name in media else table.frame[name])
         for name in names
     )
     return _combine(columns, len(table.frame))
@@ -30,7 +31,7 @@ def table_fingerprints(table: Table, names: Iterable[str], images: Collection[st
 
 def input_fingerprints(inputs: Inputs) -> np.ndarray:
     columns = (
-        (c.name, pd.Series(c.values) if c.kind not in (Kind.IMAGE, Kind.VECTOR) else c.values)
+        (c.name, pd.Series(c.values) if c.kind not in (*MEDIA, Kind.VECTOR) else c.values)
         for c in inputs.columns
     )
     return _combine(columns, len(inputs))
@@ -49,7 +50,7 @@ def _combine(columns: Iterable[tuple[str, Any]], count: int) -> np.ndarray:
 
 
 def _column(values: Any) -> np.ndarray:
-    if isinstance(values, Images):
+    if isinstance(values, Media):
         return fingerprint(map(values.digest, range(len(values))))
     if sparse.issparse(values):
         spans = map(slice, values.indptr[:-1], values.indptr[1:])

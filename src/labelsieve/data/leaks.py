@@ -10,7 +10,7 @@ from scipy import sparse
 
 from labelsieve._utils.names import canonical, fold
 from labelsieve.data.copies import value_codes
-from labelsieve.data.dataset import MISSING, Column, Kind, Labels
+from labelsieve.data.dataset import MEDIA, MISSING, Column, Kind, Labels
 
 RESTATES = "restates the label"
 _FEWEST_ROWS = 10  # with fewer, a match is too easily chance
@@ -28,7 +28,7 @@ def find_leaks(columns: list[Column], labels: Labels) -> dict[str, str]:
     classes = labels.codes[labelled]
     leaks, indicators = {}, {}
     for column in columns:
-        if column.kind in (Kind.IMAGE, Kind.VECTOR) or len(classes) < _FEWEST_ROWS:
+        if column.kind in (*MEDIA, Kind.VECTOR) or len(classes) < _FEWEST_ROWS:
             continue
         codes = value_codes(column)[labelled]
         if restates(codes, classes):
@@ -47,7 +47,7 @@ def find_leaks(columns: list[Column], labels: Labels) -> dict[str, str]:
 def restating(columns: list[Column], labels: Labels) -> dict[str, str]:
     """For labels of any kind: the columns whose values pair off with them one to one."""
     labelled = labels.codes != MISSING
-    plain = (c for c in columns if c.kind not in (Kind.IMAGE, Kind.VECTOR))
+    plain = (c for c in columns if c.kind not in (*MEDIA, Kind.VECTOR))
     codes = labels.codes[labelled]
     return {c.name: RESTATES for c in plain if restates(value_codes(c)[labelled], codes)}
 

@@ -28,7 +28,11 @@ def inputs_from_table(table: Table, schema: Schema, *, id: str | None = None) ->
     if id is not None:
         id = find_column(id, frame.columns, "--id")
     elif table.format == "folder":
-        return _match(Source(frame[["image"]], named=False, root=table.root), schema, frame["id"])
+        return _match(
+            Source(frame.filter(["image", "sound"]), named=False, root=table.root),
+            schema,
+            frame["id"],
+        )
     elif schema.id is not None:
         id = match_column(schema.id, list(frame.columns))
     ids = None if id is None else frame[id]

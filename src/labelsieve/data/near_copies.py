@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from labelsieve.data.copies import value_codes
-from labelsieve.data.dataset import MISSING, Column, Inputs, Kind
+from labelsieve.data.dataset import MEDIA, MISSING, Column, Inputs, Kind
 from labelsieve.data.near_points import MOST_COPIES, components, links, projection, tight_sets
 from labelsieve.data.near_rows import alike_rows
 from labelsieve.data.near_texts import alike_texts
@@ -21,14 +21,14 @@ def find_near_copies(inputs: Inputs, copies: np.ndarray, classes: np.ndarray) ->
     rows = np.unique(copies, return_index=True)[1]
     if not inputs.columns or len(rows) < 2 * _FEWEST_GROUPS:
         return copies
-    cells = [c for c in inputs.columns if c.kind not in (Kind.TEXT, Kind.IMAGE)]
+    cells = [c for c in inputs.columns if c.kind not in (Kind.TEXT, *MEDIA)]
     is_table = len(cells) > _FEW_CELLS or any(c.kind == Kind.VECTOR for c in cells)
     content, length, pairs = np.zeros(len(rows), np.int64), np.zeros(len(rows)), []
     for column in inputs.columns:
         if column.kind == Kind.TEXT:
             codes, sizes = alike_texts(column.values[rows])
-        elif column.kind == Kind.IMAGE:
-            codes, sizes = _alike_images(column, rows), np.where(inputs.unreadable[rows], 0, np.inf)
+        elif column.kind in MEDIA:
+            codes, sizes = _alike_files(column, rows), np.where(inputs.unreadable[rows], 0, np.inf)
         else:
             continue
         content = pd.factorize(content * len(rows) + pd.factorize(codes)[0])[0]
@@ -47,22 +47,28 @@ def find_near_copies(inputs: Inputs, copies: np.ndarray, classes: np.ndarray) ->
     return pd.factorize(groups[copies])[0].astype(np.int64)
 
 
-def _alike_images(column: Column, rows: np.ndarray) -> np.ndarray:
-    """By thumbnails, folded down the middle so that mirror images match, at equal contrast."""
-    thumbnails = column.values.thumbnails()
-    directions, parts, contrasts = projection(thumbnails[0].size), [], []
+def _alike_files(column: Column, rows: np.ndarray) -> np.ndarray:
+    """By images' thumbnails or sounds' sketches, at equal contrast."""
+    is_image = column.kind == Kind.IMAGE
+    small = column.values.thumbnails() if is_image else column.values.sketches()
+    directions, parts, contrasts = projection(small[0].size), [], []
     for start in range(0, len(rows), _AT_ONCE):
-        pixels = thumbnails[rows[start : start + _AT_ONCE]].astype(np.float32)
-        pixels -= pixels.mean(axis=(1, 2), keepdims=True)
-        left, right = np.split(pixels, 2, axis=2)[0], np.split(pixels[:, :, ::-1], 2, axis=2)[0]
-        pixels = np.hstack([left + right, abs(left - right)]).reshape(len(pixels), -1)
-        contrasts.append(pixels.std(axis=1))
-        parts.append(pixels @ directions / np.maximum(contrasts[-1], _LEAST_CONTRAST)[:, None])
+        levels = small[rows[start : start + _AT_ONCE]].astype(np.float32)
+        levels = _folded(levels) if is_image else levels - levels.mean(axis=1, keepdims=True)
+        contrasts.append(levels.std(axis=1))
+        parts.append(levels @ directions / np.maximum(contrasts[-1], _LEAST_CONTRAST)[:, None])
     clear = np.flatnonzero(np.concatenate(contrasts) >= _LEAST_CONTRAST)
     pairs = [clear[links(sets)] for sets, _ in tight_sets(np.concatenate(parts)[clear])]
     # The same file, in rows that differ in another column.
     _, firsts, same = np.unique(value_codes(column)[rows], return_index=True, return_inverse=True)
     return components(len(rows), [*pairs, np.stack([np.arange(len(rows)), firsts[same]])])
+
+
+def _folded(pixels: np.ndarray) -> np.ndarray:
+    """Down the middle, so that mirror images match."""
+    pixels -= pixels.mean(axis=(1, 2), keepdims=True)
+    left, right = np.split(pixels, 2, axis=2)[0], np.split(pixels[:, :, ::-1], 2, axis=2)[0]
+    return np.hstack([left + right, abs(left - right)]).reshape(len(pixels), -1)
 
 
 def _are_kinds(groups: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from labelsieve.data.copies import find_copies, value_codes
-from labelsieve.data.dataset import MISSING, Column, Inputs, Kind, Labels
+from labelsieve.data.dataset import MEDIA, MISSING, Column, Inputs, Kind, Labels
 from labelsieve.data.leaks import NEARLY, few_valued_features, restates
 from labelsieve.data.near_copies import find_near_copies
 from labelsieve.data.near_points import MOST_COPIES
@@ -103,7 +103,7 @@ def _single_features(column: Column, labels: Labels, rows: np.ndarray) -> Iterat
         by_chance = 1 - ((np.bincount(classes) / len(classes)) ** 2).sum()
         for j in np.flatnonzero(changes < 0.6 * by_chance).tolist():
             yield Column(f"{column.name}[{j}]", Kind.NUMBER, column.values[:, j])
-    elif column.kind != Kind.IMAGE:
+    elif column.kind not in MEDIA:
         yield column
 
 
@@ -217,5 +217,5 @@ class _OtherInputs:
 
 def _is_content(column: Column, rows: np.ndarray) -> bool:
     if column.kind != Kind.TEXT:
-        return column.kind == Kind.IMAGE
+        return column.kind in MEDIA
     return bool(np.median([len(text.encode()) for text in column.values[rows]]) >= 25)

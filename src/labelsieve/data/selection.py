@@ -9,6 +9,7 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve.data.columns import (
+    NO_SOUND,
     infer_reading,
     read_column,
     respell,
@@ -84,6 +85,11 @@ class Candidates:
             f"Column {name!r} was left out because it {why}, which would hide wrong labels. "
             "If it is a fair input, force it in with --keep."
             for name, why in leaks.items()
+        ]
+        self._warnings += [
+            f"Column {name!r} was left out because it {why}."
+            for name, why in self._useless.items()
+            if why == NO_SOUND
         ]
         return Selection(used, readings, left_out)
 

@@ -12,10 +12,11 @@ from scipy import sparse
 
 from labelsieve._utils.errors import InputError
 from labelsieve.data.columns import infer_reading
-from labelsieve.data.dataset import Column, Inputs, Kind
+from labelsieve.data.dataset import MEDIA, Column, Inputs, Kind
 from labelsieve.data.frames import as_pandas
 from labelsieve.io.cells import with_type
 from labelsieve.io.limits import check_columns
+from labelsieve.io.media import is_wrapped
 from labelsieve.io.tables import check_unique
 
 FEATURES, IMAGE, TEXT = "features", "image", "text"  # our names for inputs that have none
@@ -48,7 +49,7 @@ def to_frame(X: Any) -> pd.DataFrame | None:
 def to_source(X: Any) -> Source:
     if X is None or isinstance(X, str | bytes | os.PathLike):
         raise InputError(
-            "X must be a DataFrame, an array, or a list of texts or images. "
+            "X must be a DataFrame, an array, or a list of texts, images or sounds. "
             "To use a file, read it first, as with pandas.read_csv(path)."
         )
     X = as_pandas(X)
@@ -76,7 +77,7 @@ def to_source(X: Any) -> Source:
             except ValueError as error:
                 if not isinstance(items[0], np.ndarray) or items[0].ndim < 2:
                     raise InputError("The rows of X differ in length. Make them equal.") from error
-        elif items and isinstance(items[0], Mapping) and not set(items[0]) <= {"bytes", "path"}:
+        elif items and isinstance(items[0], Mapping) and items[0] and not is_wrapped(items[0]):
             return to_source(pd.DataFrame(items))
     if array.ndim == 1 and array.dtype.kind in "OUST":
         return _from_items(pd.Series(array, dtype=object))
@@ -111,8 +112,8 @@ def _from_items(items: pd.Series) -> Source:
     _check_shape((len(items), 1))
     if with_type(items).dtype.kind in "biuf" and items.notna().any():
         _check_shape(items.shape)
-    name = IMAGE if infer_reading(items).kind == Kind.IMAGE else TEXT
-    return Source(items.to_frame(name), named=False)
+    kind = infer_reading(items).kind
+    return Source(items.to_frame(kind.value if kind in MEDIA else TEXT), named=False)
 
 
 def to_matrix(array: Any) -> Any:
@@ -146,7 +147,7 @@ def assemble(columns: list[Column], source: Source, ids: pd.Series | None) -> In
     unreadable = np.zeros(count, dtype=bool)
     columns = sorted(columns, key=lambda column: column.name)
     for column in columns:
-        if column.kind == Kind.IMAGE:
+        if column.kind in MEDIA:
             unreadable |= column.values.find_unreadable()
             cells = source.frame.get(column.name)
             has_paths = cells is not None and column.values.path(int(cells.notna().argmax()))

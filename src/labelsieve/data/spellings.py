@@ -52,6 +52,8 @@ def _features(column: Column, rows: np.ndarray) -> np.ndarray:
             if image := values.open(i, _THUMBNAIL):
                 pixels[i] = np.asarray(image.resize((_THUMBNAIL, _THUMBNAIL))).ravel()
         return pixels
+    if column.kind == Kind.SOUND:
+        return values.sketches()
     if column.kind == Kind.CATEGORY:
         return pd.get_dummies(pd.factorize(values)[0]).to_numpy(dtype=float)
     if sparse.issparse(values):

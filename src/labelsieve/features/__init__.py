@@ -1,8 +1,16 @@
-"""Inputs to matrices: tables, texts, images and vectors, in any mix."""
+"""Inputs to matrices: tables, texts, images, sounds and vectors, in any mix."""
 
 from labelsieve.features.encoders import ImageEncoder, TextEncoder
 from labelsieve.features.featurizer import Featurizer
 from labelsieve.features.language import choose_text_encoders
 from labelsieve.features.matrices import Features
+from labelsieve.features.sounds import SoundEncoder
 
-__all__ = ["Features", "Featurizer", "ImageEncoder", "TextEncoder", "choose_text_encoders"]
+__all__ = [
+    "Features",
+    "Featurizer",
+    "ImageEncoder",
+    "SoundEncoder",
+    "TextEncoder",
+    "choose_text_encoders",
+]

@@ -1,4 +1,4 @@
-"""A text or image column through one encoder, centred and scaled as in training."""
+"""A column of texts, images or sounds through one encoder, centred and scaled as in training."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from labelsieve._utils.hub import WEIGHTS, fingerprint
 from labelsieve.features.cache import blank_vectors
 from labelsieve.features.encoders import Encoder, ImageEncoder, TextEncoder, decoded
 from labelsieve.features.scaling import Scaling
+from labelsieve.features.sounds import SoundEncoder
 
 PIXELS = "pixels"
 PIXELS_SIZE = 16
@@ -20,7 +21,7 @@ PIXELS_SIZE = 16
 @dataclass
 class Embedding:
     encoder: str
-    size: int | None  # the side of an image in pixels; None for texts
+    size: int | None  # the side of an image in pixels; None for texts and sounds
     weights: str  # a hash, to notice when the name has come to mean another model
     scaling: Scaling
 
@@ -42,7 +43,7 @@ class Embedding:
         if size and name == PIXELS:
             vectors = _pixels(values, size)
             return self.scaling.apply(vectors, out=vectors)
-        encoder = ImageEncoder(name, size) if size else TextEncoder(name)
+        encoder = self._encoder()
         if fingerprint(encoder.folder(), WEIGHTS) != self.weights:
             raise InputError(
                 f"The weights of the encoder {self.encoder} are not those that this model was "
@@ -51,10 +52,25 @@ class Embedding:
         vectors = _embed(encoder, values)
         return self.scaling.apply(vectors, out=vectors)
 
+    def _encoder(self) -> Encoder:
+        return ImageEncoder(self.encoder, self.size) if self.size else TextEncoder(self.encoder)
+
+
+class SoundEmbedding(Embedding):
+    @classmethod
+    def of(cls, name: str, sounds: Any) -> tuple[Embedding, np.ndarray]:
+        encoder = SoundEncoder(name)
+        vectors, weights = _embed(encoder, sounds), fingerprint(encoder.folder(), WEIGHTS)
+        scaling = Scaling.fit(vectors, per_dimension=False)
+        return cls(encoder.name, None, weights, scaling), scaling.apply(vectors, out=vectors)
+
+    def _encoder(self) -> Encoder:
+        return SoundEncoder(self.encoder)
+
 
 def _embed(encoder: Encoder, values: Any) -> np.ndarray:
     vectors = encoder.embed(values)
-    vectors[~vectors.any(axis=1)] = np.nan  # a damaged image stays out of the mean, and lands on it
+    vectors[~vectors.any(axis=1)] = np.nan  # a damaged file stays out of the mean, and lands on it
     return vectors
 
 

@@ -8,10 +8,11 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from labelsieve._utils.hub import (
 from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.features.cache import Batches, embed_through_cache
 from labelsieve.io.images import Images
+from labelsieve.io.media import Media
 
 if TYPE_CHECKING:
     import torch
@@ -144,16 +146,21 @@ class ImageEncoder:
         )
 
 
-Encoder = TextEncoder | ImageEncoder
+class Encoder(Protocol):
+    name: str
+
+    def folder(self) -> Path: ...
+
+    def embed(self, items: Any, /) -> np.ndarray: ...
 
 
 def _in_shards(encoder: Encoder, items: Any, positions: list[int]) -> Batches:
     """On a Ray cluster. The items travel too, so a worker needs only the encoder's files."""
-    images = isinstance(items, Images)
-    size, files = IMAGES_IN_SHARD if images else TEXTS_IN_SHARD, fingerprint(encoder.folder())
+    media = isinstance(items, Media)
+    size, files = IMAGES_IN_SHARD if media else TEXTS_IN_SHARD, fingerprint(encoder.folder())
 
     def piece(shard: np.ndarray) -> tuple[np.ndarray, Callable[[], np.ndarray]]:
-        content = items.detached(shard) if images else [items[position] for position in shard]
+        content = items.detached(shard) if media else [items[position] for position in shard]
         return shard, partial(_embed_shard, encoder, files, content)
 
     shards = np.split(np.array(positions), range(size, len(positions), size))
@@ -279,14 +286,25 @@ def _check_supported(folder: Path) -> None:
     )
 
 
-def _text_model(folder: Path) -> Any:
-    from sentence_transformers import SentenceTransformer
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()  # its first import resets the level that `hushed` chose
     logging.disable_progress_bar()
     try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _text_model(folder: Path) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    with quiet_transformers():
         _check_supported(folder)
         model = SentenceTransformer(
             str(folder),
@@ -295,10 +313,6 @@ def _text_model(folder: Path) -> Any:
             trust_remote_code=False,
             model_kwargs={"use_safetensors": True},
         )
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()
     model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
     return model
 

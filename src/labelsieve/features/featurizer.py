@@ -13,17 +13,19 @@ from labelsieve._utils.effort import NORMAL, Effort
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.packing import Packer
 from labelsieve.data.dataset import Column, Inputs, Kind
-from labelsieve.features.embeddings import Embedding
+from labelsieve.features.embeddings import Embedding, SoundEmbedding
 from labelsieve.features.language import choose_text_encoders
 from labelsieve.features.matrices import Features, side_by_side
 from labelsieve.features.pairs import Pair
 from labelsieve.features.scaling import Scaling
+from labelsieve.features.sounds import DEFAULT_AUDIO_ENCODER
 from labelsieve.features.tables import Category, Date, Number
 from labelsieve.features.tfidf import VIEWS, Tfidf, unit_rows
 
 NO_ENCODER = "none"
 MAX_TREE_DIMENSIONS = 256  # wider vectors are left out of `Features.table`
-_STEPS = Category, Date, Embedding, Number, Pair, Scaling, Tfidf  # stored under these names
+# Stored under these names.
+_STEPS = Category, Date, Embedding, Number, Pair, Scaling, SoundEmbedding, Tfidf
 _PACKER = Packer("features", {step.__name__.lower(): step for step in _STEPS})
 
 
@@ -32,6 +34,7 @@ class Featurizer:
 
     `text_encoder` is one model or several, "none" for TF-IDF alone, or None to suit each column's
     language. `image_encoder` is a model, "pixels" for raw pixels, or None for the effort's own.
+    `audio_encoder` is a model, or None for the default.
     """
 
     def __init__(
@@ -39,10 +42,12 @@ class Featurizer:
         text_encoder: str | Sequence[str] | None = None,
         image_encoder: str | None = None,
         effort: Effort = NORMAL,
+        audio_encoder: str | None = None,
     ) -> None:
         self.effort = effort
         self.text_encoder = text_encoder
         self.image_encoder = image_encoder
+        self.audio_encoder = audio_encoder
         self._kinds: dict[str, str] = {}  # by column, in the order of the blocks
         self._widths: dict[str, int] = {}  # by vector column
         self._steps: dict[str, dict[str, Any]] = {}  # by column, then by the block that it feeds
@@ -50,7 +55,7 @@ class Featurizer:
 
     @property
     def encoders(self) -> dict[str, str]:
-        """The encoder behind each text and image block."""
+        """The encoder behind each block of texts, images or sounds."""
         steps = (item for column in self._steps.values() for item in column.items())
         return {key: step.encoder for key, step in steps if isinstance(step, Embedding)}
 
@@ -83,6 +88,7 @@ class Featurizer:
         config = {
             "text_encoder": self._named_text_encoders(),
             "image_encoder": self.image_encoder and os.fspath(self.image_encoder),
+            "audio_encoder": self.audio_encoder and os.fspath(self.audio_encoder),
             "kinds": _PACKER.pack(self._kinds, arrays),
             "widths": _PACKER.pack(self._widths, arrays),
             "steps": _PACKER.pack(self._steps, arrays),
@@ -94,6 +100,7 @@ class Featurizer:
     def from_state(cls, config: dict[str, Any], arrays: dict[str, np.ndarray]) -> Featurizer:
         try:
             featurizer = cls(config["text_encoder"], config["image_encoder"])
+            featurizer.audio_encoder = config.get("audio_encoder")
             featurizer._kinds = _PACKER.unpack(config["kinds"], arrays)
             featurizer._widths = _PACKER.unpack(config["widths"], arrays)
             featurizer._steps = _PACKER.unpack(config["steps"], arrays)
@@ -127,6 +134,9 @@ class Featurizer:
                 for i, encoder in enumerate(chosen):
                     key = f"image{i or ''}:{name}"
                     fitted[key] = Embedding.fit_transform(encoder, values, images=True)
+            case Kind.SOUND:
+                encoder = self.audio_encoder or DEFAULT_AUDIO_ENCODER
+                fitted[f"sound:{name}"] = SoundEmbedding.of(encoder, values)
             case Kind.TEXT:
                 for i, encoder in enumerate(text_encoders):
                     key = f"text:{name}:{i}"

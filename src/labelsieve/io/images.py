@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,8 +14,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.paths import as_path
 from labelsieve.io.limits import MAX_PIXELS
+from labelsieve.io.media import Media
 
 SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pbm"),
@@ -29,7 +27,7 @@ _CHUNK = 256
 _THUMBNAIL = 8
 
 
-class Images:
+class Images(Media):
     """A lazy sequence over paths, encoded bytes, PIL images or one n×H×W[×C] array.
 
     Relative paths are resolved against `root`. `value_range` fixes the values that become black
@@ -43,25 +41,9 @@ class Images:
         value_range: tuple[float, float] | None = None,
     ) -> None:
         self.value_range: tuple[float, float] | None = None
-        self._root = Path(root or ".").absolute()
         if isinstance(items, np.ndarray) and items.ndim > 2:
-            self._items, self.value_range = _to_pixels(items, value_range)
-        else:
-            self._items = np.fromiter(map(_unwrap, items), dtype=object)
-        # Selections share their parent's digests, so each image is hashed once.
-        self._keys = np.arange(len(self._items))
-        self._digests: dict[int, bytes] = {}
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __getitem__(self, positions: np.ndarray | slice) -> Images:
-        if isinstance(positions, int | np.integer):
-            raise TypeError("Select images with an array of positions, or call open(position).")
-        chosen = object.__new__(Images)
-        vars(chosen).update(vars(self), _items=self._items[positions], _keys=self._keys[positions])
-        vars(chosen).pop("_survey", None)
-        return chosen
+            items, self.value_range = _to_pixels(items, value_range)
+        super().__init__(items, root)
 
     def followed_by(self, others: Images) -> Images:
         """For two columns of one table."""
@@ -72,15 +54,8 @@ class Images:
         """The uint8 n×H×W×C pixels, if the images came as one array."""
         return self._items if self._items.ndim == 4 else None
 
-    def path(self, position: int) -> Path | None:
-        item = self._items[position]
-        return self._root / as_path(item) if isinstance(item, str | os.PathLike) else None
-
     def detached(self, positions: np.ndarray) -> Images:
-        """These images with their files' content in place of paths, to send to another machine."""
-        if self.array is not None:
-            return Images(self._items[positions])
-        return Images(self._content(i) if self.path(i) else self._items[i] for i in positions)
+        return super().detached(positions) if self.array is None else Images(self.array[positions])
 
     def open(self, position: int, size: int | None = None) -> Image.Image | None:
         """The image, upright and in RGB, or None if it is damaged or missing.
@@ -110,13 +85,6 @@ class Images:
         except Exception:  # Pillow's decoders raise many types on damaged files
             return None
 
-    def digest(self, position: int) -> bytes:
-        """A hash of the image's content; the same for every missing image."""
-        key = int(self._keys[position])
-        if key not in self._digests:
-            self._digests[key] = hashlib.sha256(self._content(position)).digest()[:16]
-        return self._digests[key]
-
     def find_unreadable(self) -> np.ndarray:
         """Decode every image at a small scale, and mark those that fail."""
         return np.zeros(len(self), dtype=bool) if self.array is not None else self._survey[1]
@@ -141,22 +109,16 @@ class Images:
             list(pool.map(decode, range(0, len(self), _CHUNK)))
         return pixels, unreadable
 
-    def _content(self, position: int) -> bytes:
+    def _hold(self, items: Iterable[Any]) -> np.ndarray:
+        return items if isinstance(items, np.ndarray) and items.ndim > 2 else super()._hold(items)
+
+    def _in_memory(self, position: int) -> bytes:
         item = self._items[position]
         if isinstance(item, Image.Image):
             item = np.asarray(self.open(position) or ())
         if isinstance(item, np.ndarray):
             return f"{item.shape}{item.dtype}".encode() + item.tobytes()
-        with suppress(OSError):
-            if (path := self.path(position)) and path.is_file():
-                return path.read_bytes()
-        return item if isinstance(item, bytes) else b""
-
-
-def _unwrap(item: Any) -> Any:
-    if isinstance(item, Mapping):  # as Hugging Face stores images
-        item = item.get("bytes") or item.get("path")
-    return bytes(item) if isinstance(item, bytearray | memoryview) else item
+        return super()._in_memory(position)
 
 
 def _shrink(array: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ MAX_CLASSES = 25_000  # ImageNet-21k fits; the transition matrix grows with the 
 MAX_COLUMNS = 100_000
 MAX_CELL = 50_000_000  # characters
 MAX_PIXELS = 170_000_000  # a larger image counts as unreadable, and the run goes on
+MAX_SAMPLES = 2**28  # of a clip, read at once over all its channels; likewise
 MAX_JSON_DEPTH = 100
 MAX_UNPACKED_WORKBOOK = 2 * 2**30  # bytes
 MAX_UNPACKED_TEXT = 4 * 2**30  # bytes, of a compressed file

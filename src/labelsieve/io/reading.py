@@ -11,15 +11,16 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath, as_path
-from labelsieve.io import columnar, limits
+from labelsieve.io import columnar, images, limits, sounds
 from labelsieve.io.delimited import read_text, split_cells
 from labelsieve.io.folders import find_shards, partition_cells, visible_files
 from labelsieve.io.formats import COLUMNAR, DELIMITED, FAMILIES, JSON, file_format
 from labelsieve.io.grids import table_from_grid
-from labelsieve.io.images import SUFFIXES
 from labelsieve.io.json_rows import parse_rows
 from labelsieve.io.tables import Layout, Table, check_unique
 from labelsieve.io.workbooks.sheets import ANY_SHEET, read_sheet
+
+_SUFFIXES = images.SUFFIXES + sounds.SUFFIXES
 
 
 def read_table(
@@ -104,17 +105,21 @@ def _read_columnar(path: Path, form: str) -> Table:
 
 def _read_folder(path: Path) -> Table:
     names = sorted(visible_files(path))
-    if ids := [name for name in names if name.lower().endswith(SUFFIXES)]:
-        frame = pd.DataFrame({"id": ids, "image": ids}, dtype=object)
-        if any("/" in name for name in ids):  # images beside the class folders have no label
-            labels = [name.split("/")[0] if "/" in name else None for name in ids]
-            frame["label"] = pd.Series(labels, dtype=object)
-        return Table(frame, path, "folder")
+    pictures, clips = (
+        [name for name in names if name.lower().endswith(suffixes)]
+        for suffixes in (images.SUFFIXES, sounds.SUFFIXES)
+    )
+    if pictures:  # a folder of clips may hold their covers, and one of photographs a voice memo
+        if len(clips) > len(pictures):
+            return _by_class(path, "sound", clips, len(pictures))
+        return _by_class(path, "image", pictures, len(clips))
     shards, notes = find_shards(path, names)
+    if clips and not shards:
+        return _by_class(path, "sound", clips, 0)
     if not shards:
         raise InputError(
-            f"{path} holds no images and no Parquet or Arrow files. Give a folder with one "
-            "subfolder of images per class, or name the files of a table."
+            f"{path} holds no images, sounds, or Parquet or Arrow files. Give a folder with one "
+            "subfolder of images or sounds per class, or name the files of a table."
         )
     parts = []
     for shard in shards:
@@ -127,9 +132,23 @@ def _read_folder(path: Path) -> Table:
     return _join(parts, path, notes)
 
 
+def _by_class(path: Path, column: str, ids: list[str], others: int) -> Table:
+    frame = pd.DataFrame({"id": ids, column: ids}, dtype=object)
+    if any("/" in name for name in ids):  # files beside the class folders have no label
+        labels = [name.split("/")[0] if "/" in name else None for name in ids]
+        frame["label"] = pd.Series(labels, dtype=object)
+    note = (
+        f"The folder holds images and sounds. Its {len(ids):,} {column}s were read, and the "
+        f"{others:,} others were not."
+    )
+    return Table(frame, path, "folder", (note,) * bool(others))
+
+
 def _join_named(tables: list[Table]) -> Table:
-    if images := [table.path for table in tables if table.format == "folder"]:
-        raise InputError(f"{images[0]} is a folder of images, which is read alone. Name only it.")
+    if folders := [table.path for table in tables if table.format == "folder"]:
+        raise InputError(
+            f"{folders[0]} is a folder of images or sounds, which is read alone. Name only it."
+        )
     paths = [Path(os.path.abspath(table.path)) for table in tables]  # noqa: PTH100 (links stay)
     home = Path(os.path.commonpath([path.parent for path in paths]))
     parts = [
@@ -176,11 +195,11 @@ def _join(parts: list[Table], home: Path, notes: list[str]) -> Table:
 
 
 def _seen_from(home: Path, part: Table) -> pd.DataFrame:
-    """The frame, with the paths of images beside its file made relative to `home`."""
+    """The frame, with the paths of images or sounds beside its file made relative to `home`."""
     frame, folder = part.frame, part.root.relative_to(home)
     for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]] if folder.name else ():
         paths = (cell for cell in frame[name].dropna().head(20) if isinstance(cell, str))
-        if any(p.lower().endswith(SUFFIXES) and os.path.isfile(part.root / p) for p in paths):  # noqa: PTH113
+        if any(p.lower().endswith(_SUFFIXES) and os.path.isfile(part.root / p) for p in paths):  # noqa: PTH113
             moved = frame[name].map(lambda p: p and (folder / p).as_posix(), na_action="ignore")
             frame = frame.assign(**{name: moved})
     return frame

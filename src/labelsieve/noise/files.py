@@ -24,7 +24,9 @@ def write_open_set(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Take some rows' inputs from the pool, or damage them if there is none. Returns their mask."""
-    if pool is not None and (pool.format == "folder") != (table.format == "folder"):
+    if Kind.SOUND in dataset.inputs.schema.values():
+        raise InputError("Sounds cannot be replaced or damaged. Use a noise that changes labels.")
+    if pool is not None and _holds_images(pool) != _holds_images(table):
         raise InputError("The pool must be like the data: both tables, or both folders of images.")
     codes = np.where(dataset.inputs.unreadable, -1, dataset.labels.codes)
     rows = choose_rows(codes, rate, rng)
@@ -40,6 +42,10 @@ def write_open_set(
     # With no format of its own, the table is written from the frame and not copied from its file.
     write_like(replace(table, frame=frame, format=""), path, {label_column: {}})
     return rows
+
+
+def _holds_images(table: Table) -> bool:
+    return table.format == "folder" and "image" in table.frame
 
 
 def _new_cells(

@@ -10,10 +10,10 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath, as_path
-from labelsieve.data import Kind
+from labelsieve.data.dataset import MEDIA
 from labelsieve.io.copying import copy_is_folder, folder_targets, keeps_format, write_like
 from labelsieve.io.formats import split_name
-from labelsieve.io.images import Images
+from labelsieve.io.media import Media
 from labelsieve.io.reading import read_table
 from labelsieve.io.storage import FILE, atomic_file, atomic_files, check_output, own_files
 from labelsieve.io.tables import Table
@@ -102,7 +102,7 @@ def write_corrected(
         changes["new_id"] = [None if r in drop else targets[r].as_posix() for r in changes["row"]]
     if table.format == "folder" and out.exists():  # as after a run that was killed at its end
         if not _holds_copy(out, table, targets):
-            raise InputError(f"{out} already exists. Name a new folder for the copy of the images.")
+            raise InputError(f"{out} already exists. Name a new folder for the copy.")
         with atomic_file(changes_path) as listed:
             write_results(changes, listed)
     else:
@@ -150,7 +150,7 @@ def _holds_copy(out: Path, table: Table, targets: dict[int, Path]) -> bool:
             return False
     except InputError:
         return False
-    copies, originals = Images(names, out), Images(table.frame["id"], table.root)
+    copies, originals = Media(names, out), Media(table.frame["id"], table.root)
     return all(copies.digest(i) == originals.digest(row) for i, row in enumerate(targets))
 
 
@@ -236,10 +236,12 @@ def _losses(origin: Origin, out: Path) -> list[str]:
         return notes
     if table.format == "excel" and not (origin.label_columns and keeps_format(table, out)):
         notes.append("The copy holds the values of the audited sheet, and nothing else.")
-    for name in (name for name, use in origin.uses.items() if use == Kind.IMAGE):
+    for name in (name for name, use in origin.uses.items() if use in MEDIA):
         first = table.frame.get(name, pd.Series()).dropna().head(1)
         home = out if copy_is_folder(table, out) else out.parent
-        here, there = (Images(first, root.resolve()) for root in (table.root, home))
+        here, there = (Media(first, root.resolve()) for root in (table.root, home))
         if len(first) and here.path(0) != there.path(0):
-            notes.append(f"The image paths in {name!r} are still relative to {table.root}.")
+            notes.append(
+                f"The {origin.uses[name]} paths in {name!r} are still relative to {table.root}."
+            )
     return notes

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -18,6 +18,7 @@ from labelsieve.data.chats import readable
 from labelsieve.data.columns import infer_reading
 from labelsieve.io.images import Images
 from labelsieve.io.reading import read_table
+from labelsieve.io.sounds import Clip, Sounds
 from labelsieve.io.tables import Table
 from labelsieve.io.workbooks.sheets import ANY_SHEET
 from labelsieve.results.record import Record
@@ -28,6 +29,7 @@ LabelNames = str | Sequence[str] | None
 _SAMPLE = 200  # cells from which a column's kind is told
 _PREVIEWS_CHECKED = 30
 _SAME_PICTURE = 12  # mean difference of two tiny likenesses, out of 255
+_SAME_LENGTH = 0.1  # seconds; an encoder may pad a clip
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def find_origin(record: Record, data: StrPath | None, label: LabelNames) -> Orig
         if data is None:
             raise InputError(
                 "This audit was saved from Python, so it does not know where its data is. Name a "
-                "file or image folder with the same rows in the same order: --data FILE."
+                "file or folder with the same rows in the same order: --data FILE."
             )
         return _vouched_for(record, read_table(data, layouts=record.kind.layouts), label)
     path = as_path(data or record.source["path"])
@@ -100,6 +102,7 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
     if table.format == "folder":
         uses["id"] = "id"
     images = [Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE]
+    sounds = [Sounds(frame[name], table.root) for name in frame if uses[name] == Kind.SOUND]
     for row, preview in islice(record.previews.items(), _PREVIEWS_CHECKED):
         cells = frame.iloc[row].map(readable)
         # Answers that have changed places are another row.
@@ -108,7 +111,8 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
             for shown in preview["texts"]
             if shown[0] in record.kind.compared and shown[0] in frame
         )
-        if not (_looks_like(preview, cells, [c.open(row) for c in images]) and all(sides)):
+        looks_like = _looks_like(preview, cells, [c.open(row) for c in images]) and all(sides)
+        if not (looks_like and _sounds_like(preview, [c.open(row) for c in sounds])):
             raise InputError(f"Row {row} of {table.path} is not the row that was audited. {cure}")
     return Origin(table, names, uses)
 
@@ -140,6 +144,19 @@ def _looks_like(preview: Preview, cells: pd.Series, images: list[Any]) -> bool:
         any(abs(_likeness(shown) - other).mean() < _SAME_PICTURE for other in likenesses)
         for shown in preview_images(preview)
     )
+
+
+def _sounds_like(preview: Preview, clips: list[Clip | None]) -> bool:
+    lengths = [clip.seconds for clip in clips if clip]
+    return not lengths or all(
+        np.isclose(shown["seconds"], lengths, atol=_SAME_LENGTH).any()
+        for shown in preview.get("sounds", ())
+    )
+
+
+def preview_sound(shown: dict[str, Any]) -> Clip | None:
+    clip = Sounds([base64.b64decode(shown["uri"].partition(",")[2])]).open(0)
+    return clip and replace(clip, seconds=shown["seconds"])
 
 
 def preview_images(preview: Preview) -> list[Any]:

@@ -3,19 +3,24 @@
 import base64
 import io
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 from scipy import sparse
 
-from labelsieve.data.dataset import Column, Inputs, Kind
+from labelsieve.data.dataset import MEDIA, Column, Inputs, Kind
+from labelsieve.io.sounds import Clip
 from labelsieve.results.record import suspect_order
 from labelsieve.results.report import Preview, listed_rows, shorten, shown_positions
 
 THUMBNAIL_SIDE = 160
 _TINY_SIDE = 64  # up to this, pixels are kept exactly and drawn as squares
 _MAX_IMAGES = 2
+_MAX_SOUNDS = 2
+_SOUND_SECONDS, _WAVE_BARS = 5, 64
 _MAX_TEXTS = 3
 _MAX_CELLS = 12
 _MAX_CHARACTERS = 600
@@ -30,13 +35,14 @@ def make_previews(
     decided: Collection[int] = (),
     side: int = 0,
 ) -> dict[int, Preview]:
-    """By position: `images`, `texts` and `cells`, and the number of columns `omitted`."""
+    """By position: `images`, `sounds`, `texts` and `cells`, and the number of columns `omitted`."""
     order, side = suspect_order(rows), side or THUMBNAIL_SIDE
     ranked = order[rows["given"].notna().to_numpy()[order]]
     listed = listed_rows(ranked, rows["flagged"].to_numpy(bool)[ranked], decided)
     images = [c for c in inputs.columns if c.kind is Kind.IMAGE][:_MAX_IMAGES]
+    sounds = [c for c in inputs.columns if c.kind is Kind.SOUND][:_MAX_SOUNDS]
     texts = [c for c in inputs.columns if c.kind is Kind.TEXT][:_MAX_TEXTS]
-    cells = [c for c in inputs.columns if c.kind not in (Kind.IMAGE, Kind.TEXT)][:_MAX_CELLS]
+    cells = [c for c in inputs.columns if c.kind not in (*MEDIA, Kind.TEXT)][:_MAX_CELLS]
     return {
         position: {
             "images": [
@@ -44,12 +50,17 @@ def make_previews(
                 for c in images
                 if (image := c.values.open(position, side)) is not None
             ],
+            "sounds": [
+                {"column": shorten(c.name), **_excerpt(clip)}
+                for c in sounds
+                if (clip := c.values.open(position))
+            ],
             "texts": [
                 [shorten(c.name), shorten(c.values[position] or "(empty)", _MAX_CHARACTERS)]
                 for c in texts
             ],
             "cells": [[shorten(c.name, 40), _cell(c, position)] for c in cells],
-            "omitted": len(inputs.columns) - len(images) - len(texts) - len(cells),
+            "omitted": len(inputs.columns) - sum(map(len, (images, sounds, texts, cells))),
         }
         for position in shown_positions(listed, conflicting_duplicates, outliers)
     }
@@ -65,6 +76,22 @@ def _thumbnail(image: Image.Image, side: int) -> dict[str, str | bool]:
     image.save(buffer, encoding)
     encoded = base64.b64encode(buffer.getvalue()).decode()
     return {"uri": f"data:image/{encoding};base64,{encoded}", "tiny": tiny}
+
+
+def _excerpt(clip: Clip) -> dict[str, Any]:
+    """The loudest seconds, encoded afresh, and their waveform in percent."""
+    length = min(len(clip.samples), _SOUND_SECONDS * clip.rate)
+    energy = np.append(0, np.cumsum(clip.samples**2, dtype=float))
+    start = int((energy[length:] - energy[:-length]).argmax())
+    samples = clip.samples[start : start + length]
+    peaks = np.array([abs(part).max(initial=0) for part in np.array_split(samples, _WAVE_BARS)])
+    encoded = base64.b64encode(replace(clip, samples=samples).encoded("MP3")).decode()
+    return {
+        "uri": f"data:audio/mpeg;base64,{encoded}",
+        "peaks": (1 + 95 * peaks / max(peaks.max(), 1e-3)).astype(int).tolist(),
+        "seconds": round(clip.seconds, 3),
+        "cut": length < len(clip.samples),
+    }
 
 
 def _cell(column: Column, position: int) -> str:

@@ -24,10 +24,11 @@ def add_remarks(
     reasons: np.ndarray,
     labels: Labels,
     unreadable: Sequence[int],
+    medium: str,
     outliers: Sequence[int],
     conflicting_duplicates: Sequence[Sequence[int]],
 ) -> None:
-    reasons[list(unreadable)] += " The image is unreadable: damaged or missing."
+    reasons[list(unreadable)] += f" The {medium} is unreadable: damaged or missing."
     reasons[list(outliers)] += " The row is unlike all others, and may not belong in the set."
     codes = labels.codes
     for group in conflicting_duplicates:

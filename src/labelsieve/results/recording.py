@@ -5,6 +5,7 @@ import pandas as pd
 
 from labelsieve._utils.seeds import stream
 from labelsieve.data import Dataset, LabelKind
+from labelsieve.data.dataset import media_name
 from labelsieve.data.fingerprints import input_fingerprints
 from labelsieve.data.labels import typed
 from labelsieve.estimation.outliers import find_outliers
@@ -31,7 +32,9 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
     reasons[~labelled] = "No label was given; the suggestion comes from the inputs."
     reasons[inputs.unreadable & (scores.errors == 0)] = "Not judged."
     reasons[list(scores.vote_reasons)] = list(scores.vote_reasons.values())
-    add_remarks(reasons, labels, unreadable, outliers, conflicts)
+    add_remarks(
+        reasons, labels, unreadable, media_name(inputs.schema.values()), outliers, conflicts
+    )
     reasons[margins] = "Not data: the row holds totals, units or a note."
     suggested, wanted = labels.given.copy(), np.flatnonzero(scores.flagged | ~labelled)
     suggested[wanted] = np.fromiter(map(labels.kind.shaped, scores.model.suggest(wanted)), object)

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.names import canonical, find_column
-from labelsieve.data import Kind, LabelKind
+from labelsieve.data import LabelKind
+from labelsieve.data.dataset import MEDIA
 from labelsieve.data.fingerprints import column_share, fingerprint, table_fingerprints
 from labelsieve.io.tables import Table
 from labelsieve.results.record import Record
@@ -82,8 +83,8 @@ def table_keys(table: Table, record: Record) -> RowKeys:
 def content_keys(table: Table, uses: Mapping[str, str]) -> np.ndarray:
     """`uses` says how the audit used each column."""
     names = [n for n in table.frame if uses.get(n, "id") not in ("label", "id")]
-    images = [n for n in names if uses[n] == Kind.IMAGE or table.format == "folder"]
-    return table_fingerprints(table, names, images)
+    media = [n for n in names if uses[n] in MEDIA or table.format == "folder"]
+    return table_fingerprints(table, names, media)
 
 
 def role_columns(record: Record, role: str, frame: pd.DataFrame | None = None) -> list[str]:

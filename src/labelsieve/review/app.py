@@ -129,6 +129,14 @@ def create_app(session: Session, token: str, port: int) -> FastAPI:
         content, media_type = encode(found, size)
         return Response(content, media_type=media_type)
 
+    @app.get("/sound/{row}/{place}")
+    def sound(row: int, place: int) -> Response:
+        known = 0 <= row < len(session.record.codes)
+        if not known or (clip := session.items.sound(row, place)) is None:
+            return _Json({"detail": "There is no such sound, or it cannot be read."}, 404)
+        length = {"X-Seconds": f"{clip.seconds:.3f}"}
+        return Response(clip.encoded("WAV"), media_type="audio/wav", headers=length)
+
     return app
 
 

@@ -13,11 +13,13 @@ from labelsieve.data.chats import readable
 from labelsieve.data.columns import infer_reading, read_column
 from labelsieve.io.cells import decimal_mark
 from labelsieve.io.images import Images
-from labelsieve.results.origin import Origin, preview_images
+from labelsieve.io.sounds import Clip, Sounds
+from labelsieve.results.origin import Origin, preview_images, preview_sound
 from labelsieve.results.report import Preview, shorten
 
 _MAX_IMAGES, _MAX_TEXTS, _MAX_CELLS = 4, 8, 120
 _MAX_TEXT, _MAX_CELL, _MAX_VALUES = 20_000, 200, 4  # characters, characters, a vector's numbers
+_MAX_SOUNDS, _PLAYED_RATE, _PLAYED_SECONDS = 4, 32_000, 180
 _LOSSLESS_SIDE = 128
 _LEAD = 20  # characters before the word that was searched for
 
@@ -28,12 +30,14 @@ class SourceItems:
         names = [n for n in frame if uses.get(n) not in ("label", "id", "trusted")]
         names.sort(key=lambda name: uses.get(name) not in set(Kind))  # the audit's inputs first
         images = [name for name in names if uses.get(name) == Kind.IMAGE]
+        sounds = [name for name in names if uses.get(name) == Kind.SOUND]
         texts = [name for name in names if uses.get(name) == Kind.TEXT][:_MAX_TEXTS]
-        cells = [name for name in names if name not in images + texts][:_MAX_CELLS]
+        cells = [name for name in names if name not in images + sounds + texts][:_MAX_CELLS]
         self._images = {n: Images(frame[n], origin.table.root) for n in images[:_MAX_IMAGES]}
+        self._sounds = {n: Sounds(frame[n], origin.table.root) for n in sounds[:_MAX_SOUNDS]}
         self._texts = {name: frame[name].array for name in texts}
         self._cells = {name: frame[name].array for name in cells}
-        self._omitted = len(names) - len(self._images) - len(texts) - len(cells)
+        self._omitted = len(names) - sum(map(len, (self._images, self._sounds, texts, cells)))
         self._table = origin.table
         self.has_images = bool(images)
         self.name = origin.table.path.name
@@ -44,6 +48,7 @@ class SourceItems:
     def show(self, row: int) -> dict[str, Any]:
         return {
             "images": list(self._images),
+            "sounds": list(self._sounds),
             "texts": [[name, _text(cells[row], _MAX_TEXT)] for name, cells in self._texts.items()],
             "cells": [[name, _text(cells[row], _MAX_CELL)] for name, cells in self._cells.items()],
             "omitted": self._omitted,
@@ -52,6 +57,10 @@ class SourceItems:
     def image(self, row: int, place: int, size: int) -> Image.Image | None:
         columns = list(self._images.values())
         return columns[place].open(row, size) if 0 <= place < len(columns) else None
+
+    def sound(self, row: int, place: int) -> Clip | None:
+        column = dict(enumerate(self._sounds.values())).get(place)
+        return None if column is None else column.open(row, _PLAYED_RATE, _PLAYED_SECONDS)
 
     def searchable(self) -> list[pd.Series]:
         return [cells for _, cells in self._table.frame.items()]
@@ -76,7 +85,7 @@ class PreviewItems:
         self._previews = {
             row: shown
             for row, shown in previews.items()
-            if shown["images"] or shown["texts"] or shown["cells"]
+            if shown["images"] or shown.get("sounds") or shown["texts"] or shown["cells"]
         }
         self.has_images = any(shown["images"] for shown in previews.values())
         self.name = name
@@ -89,11 +98,17 @@ class PreviewItems:
 
     def show(self, row: int) -> dict[str, Any]:
         shown = self._previews.get(row, {"images": [], "texts": [], "cells": [], "omitted": 0})
-        return shown | {"images": [image["column"] for image in shown["images"]]}
+        return shown | {
+            key: [one["column"] for one in shown.get(key, ())] for key in ("images", "sounds")
+        }
 
     def image(self, row: int, place: int, size: int) -> Image.Image | None:
         images = preview_images(self._previews[row]) if row in self else []
         return images[place] if 0 <= place < len(images) else None
+
+    def sound(self, row: int, place: int) -> Clip | None:
+        sounds = self._previews.get(row, {}).get("sounds", ())
+        return preview_sound(sounds[place]) if 0 <= place < len(sounds) else None
 
     def searchable(self) -> list[pd.Series]:
         texts = {

@@ -12,7 +12,7 @@ from labelsieve.results.report.page import allowance
 # and sees each `key` first.
 _SCRIPTS = (
     *("elements", "state", "server", "queue", "seeing", "deciding"),
-    *("row", "grid", "progress", "picker", "finder", "keys", "main"),
+    *("sounds", "row", "grid", "progress", "picker", "finder", "keys", "main"),
 )
 
 

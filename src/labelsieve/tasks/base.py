@@ -25,7 +25,15 @@ from labelsieve.results.label_model import Arrays, LabelModel, Scores
 from labelsieve.results.record import Record
 
 OWN_METHODS = ("auto", "plain")
-_ALWAYS = ("random_state", "effort", "text_encoder", "image_encoder", "checkpoints", "pred_probs")
+_ALWAYS = (
+    "random_state",
+    "effort",
+    "text_encoder",
+    "image_encoder",
+    "audio_encoder",
+    "checkpoints",
+    "pred_probs",
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,6 +44,7 @@ class Settings:
     effort: str = "normal"
     text_encoder: str | Sequence[str] | None = None
     image_encoder: str | None = None
+    audio_encoder: str | None = None
     pred_probs: Any = None
     tolerance: float | None = None
     outcome: bool = False
@@ -54,7 +63,8 @@ class Settings:
         return as_seed(self.random_state)
 
     def featurizer(self) -> Featurizer:
-        return Featurizer(self.text_encoder, self.image_encoder, find_effort(self.effort))
+        effort = find_effort(self.effort)
+        return Featurizer(self.text_encoder, self.image_encoder, effort, self.audio_encoder)
 
 
 @dataclass(frozen=True, kw_only=True)

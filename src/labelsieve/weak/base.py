@@ -53,6 +53,7 @@ class WeakClassifier(ClassifierMixin, BaseEstimator):
         random_state: As in `audit`.
         text_encoder: As in `audit`.
         image_encoder: As in `audit`.
+        audio_encoder: As in `audit`.
         keep: As in `audit`.
         ignore: As in `audit`.
         exact_labels: As in `audit`.
@@ -83,6 +84,7 @@ class WeakClassifier(ClassifierMixin, BaseEstimator):
     random_state: RandomState = 0
     text_encoder: str | Sequence[str] | None = None
     image_encoder: str | None = None
+    audio_encoder: str | None = None
     keep: Iterable[Any] = ()
     ignore: Iterable[Any] = ()
     exact_labels: bool = False
@@ -149,7 +151,9 @@ class WeakClassifier(ClassifierMixin, BaseEstimator):
 
     def fit_dataset(self, dataset: Dataset) -> Self:
         """Fit to data that was read with `label_kind`."""
-        featurizer = Featurizer(self.text_encoder, self.image_encoder)
+        featurizer = Featurizer(
+            self.text_encoder, self.image_encoder, audio_encoder=self.audio_encoder
+        )
         job = Job(self.name, self.plan(), dataset, featurizer, as_seed(self.random_state))
         fit = self._train(job)
         trained = Trained(Classes(fit.classes), dataset.schema, featurizer, fit.model, 0.0, None)

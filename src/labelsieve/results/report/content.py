@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from labelsieve.data import LabelKind
+from labelsieve.data.dataset import media_name
 from labelsieve.results.label_model import LabelModel
 
 MAX_SUSPECTS = 200  # of undecided rows, and as many decided ones
@@ -131,6 +132,7 @@ def page_content(
         ],
         "outliers": items(summary["outliers"][:MAX_OTHER_ROWS]),
         "unreadable": items(summary["unreadable"][:MAX_OTHER_ROWS]),
+        "medium": media_name(summary["columns"].values()),
         "columns": [
             (shorten(name), shorten(use, 300))
             for name, use in list(summary["columns"].items())[:MAX_COLUMNS]

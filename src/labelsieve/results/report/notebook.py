@@ -52,6 +52,8 @@ def _line(row: Mapping[Any, Any], preview: Preview | None, kind: LabelKind) -> s
 def _input(preview: Preview) -> str:
     if images := preview.get("images"):
         return f'<img src="{escape(images[0]["uri"])}" height="48" alt="">'
+    if sounds := preview.get("sounds"):
+        return f'<audio controls preload="none" src="{escape(sounds[0]["uri"])}"></audio>'
     if texts := preview.get("texts"):
         return _text(texts[0][1], 120)
     return _text("; ".join(f"{name}: {cell}" for name, cell in preview.get("cells", ())), 80)

@@ -32,7 +32,7 @@ def render_report(
     environment.filters["shorten"] = shorten
     style, script = _asset("report.css"), _asset("report.js")
     policy = (
-        "default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'; "
+        "default-src 'none'; img-src data:; media-src data:; base-uri 'none'; form-action 'none'; "
         f"style-src {allowance(style)}; script-src {allowance(script)}"
     )
     return environment.from_string(_asset("report.html.j2")).render(

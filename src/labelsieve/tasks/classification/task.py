@@ -115,7 +115,7 @@ class Classification(Task):
         return network_model.STORED_TYPES
 
     def _audit_votes(self, dataset: Dataset, settings: Settings, plan: Any) -> Record:
-        shared = ("effort", "text_encoder", "image_encoder", "outcome")
+        shared = ("effort", "text_encoder", "image_encoder", "audio_encoder", "outcome")
         own = Settings(random_state=settings.seed, **{k: getattr(settings, k) for k in shared})
         if plan and own.image_encoder is None:
             from labelsieve.tasks.classification.by_method import encoder_at_hand, reads_pixels

@@ -26,7 +26,7 @@ document.onkeydown = (event) => {
   const key = event.key.toLowerCase(), command = COMMANDS[key] ?? (state.grid && GRID_COMMANDS[key]);
   if (event.ctrlKey || event.metaKey || event.altKey || !about) return;
   if ($("picker").open) return pickerKey(event);
-  if (!$("finder").open && editor.key?.(event)) return event.preventDefault();
+  if (!$("finder").open && (editor.key?.(event) || playerKey(event))) return event.preventDefault();
   if (key === "enter" && event.repeat) return event.preventDefault();  // it would press a button again and again
   const isForControl = $("finder").open || event.target.closest(key === "enter" ? "button, select" : "select");
   if (!command || isForControl) return;

@@ -14,6 +14,7 @@ function draw() {
   $("scope-note").hidden = !scope.length;
   $("single-mode").ariaPressed = !grid;
   $("grid-mode").ariaPressed = grid;
+  if (!any) playing?.pause();
   if (any) grid ? drawGrid() : drawRow(current());
   for (const button of document.querySelectorAll(".actions .decides")) button.disabled = !any;
   $("keep").disabled = !any || current().given === NO_LABEL;

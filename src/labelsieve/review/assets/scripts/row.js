@@ -20,10 +20,10 @@ function content(item, images, isBrief) {
     quote.dir = "auto";
     return make("div", "", named ? make("p", "note", name) : "", quote);
   });
-  const room = !isBrief ? undefined : item.images.length + texts.length ? 0 : 6;
+  const room = !isBrief ? undefined : item.images.length + item.sounds.length + texts.length ? 0 : 6;
   const cells = item.cells.slice(0, room).map(([name, value]) => make("div", "", make("dt", "", name), make("dd", "", value)));
   const omitted = item.omitted && !isBrief ? make("p", "note", `${count(item.omitted)} more columns are not shown.`) : "";
-  return [images, ...texts, cells.length ? make("dl", "cells", ...cells) : "", omitted];
+  return [images, ...players(item, isBrief), ...texts, cells.length ? make("dl", "cells", ...cells) : "", omitted];
 }
 
 let drawnItem = null;
@@ -34,6 +34,7 @@ function drawRow(item) {
   $("where").textContent = `Row ${item.row}${item.id ? ` · ${item.id}` : ""}${decided}${marked}`;
   if (item === drawnItem) return;  // a long text keeps its place
   drawnItem = item;
+  forgetPlayers();
   $("single").dataset.row = item.row;
   $("item").replaceChildren(...editor.content?.(item) ?? content(item, picturesOf(item), false));
   $("item").scrollTop = 0;

@@ -119,7 +119,8 @@ def from_probabilities(
 
 def input_kind(features: Features) -> InputKind:
     widths = {key: block.shape[1] for key, block in features.dense.items()}
-    if any(key.startswith("text") for key in widths):
+    # Sounds too fall into clusters of meaning, which a speaker or a microphone cuts across.
+    if any(key.startswith(("text", "sound")) for key in widths):
         return "text"
     embedded = any(
         key.startswith("image") or (key.startswith("vector") and width >= EMBEDDING_WIDTH)

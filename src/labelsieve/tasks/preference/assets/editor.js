@@ -27,6 +27,7 @@ const editor = {
   content(item) {
     const names = about.form.compared, values = new Map([...item.texts, ...item.cells]);
     const images = [...pictures(item, 1024).children ?? []];
+    const sounds = players(item).slice(0, item.sounds.length);
     const texts = names.map((name) => values.get(name) ?? "");
     // Two conversations that differ in their last turn: what they share is shown once.
     let same = 0;
@@ -34,7 +35,8 @@ const editor = {
     const shared = texts[0].slice(0, same).match(/^.*\n(?=(assistant|model|gpt|bot):)/is)?.[0] ?? "";
     const cards = names.map((name, side) => {
       const image = images[item.images.indexOf(name)];
-      return answerCard(item, side, image ? make("div", "pictures", image) : quotation(texts[side].slice(shared.length)));
+      const sound = sounds[item.sounds.indexOf(name)];
+      return answerCard(item, side, image ? make("div", "pictures", image) : sound ?? quotation(texts[side].slice(shared.length)));
     });
     const others = (pairs) => pairs.filter(([name]) => !names.includes(name));
     const otherImages = images.filter((_, place) => !names.includes(item.images[place]));
@@ -42,11 +44,12 @@ const editor = {
       make("button", "", make("kbd", "", `${place + 3}`), " ", make("bdi", "", name)), {onclick: () => choose(place + 2)},
     ));
     return [
-      ...content({...item, texts: others(item.texts), cells: [], omitted: 0}, otherImages.length ? make("div", "pictures", ...otherImages) : "", false),
+      ...content({...item, sounds: [], texts: others(item.texts), cells: [], omitted: 0}, otherImages.length ? make("div", "pictures", ...otherImages) : "", false),
+      ...sounds.filter((_, place) => !names.includes(item.sounds[place])),
       shared ? quotation(shared.trim()) : "",
       make("div", "answers", ...cards),
       ties.length ? make("div", "ties", ...ties) : "",
-      ...content({...item, texts: [], cells: others(item.cells)}, "", false),
+      ...content({...item, sounds: [], texts: [], cells: others(item.cells)}, "", false),
     ];
   },
 

@@ -1,0 +1,132 @@
+"""Sound clips in any form, decoded one at a time and only when asked for."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from labelsieve.io.limits import MAX_SAMPLES
+from labelsieve.io.media import Media, decoded_frames, unwrap
+
+FORMATS = "WAV, FLAC, Ogg, MP3 and AIFF"
+# The last cannot be decoded. They are known so that their rows are named, and not passed over.
+SUFFIXES = (
+    *(".aif", ".aiff", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".wav"),
+    *(".aac", ".m4a", ".wma"),
+)
+_SIGNATURE = re.compile(
+    rb"(RIFF|RIFX|RF64)....WAVE|FORM....AIF|fLaC|OggS|ID3|\xff[\xe2-\xfd]|....ftypM4A", re.DOTALL
+)
+RATE = 16_000  # samples a second, as speech encoders take them
+HEARD_SECONDS, EXCERPT_SECONDS = 60, 10
+_CANCELLED = 0.1  # of the loudest channel's level: a mix this faint is of opposite phases
+_MOMENTS, _BAND_EDGES = 16, np.geomspace(60, 7600, 13)  # of a sketch
+
+
+@dataclass(frozen=True)
+class Clip:
+    samples: np.ndarray  # float32, one channel, from -1 to 1
+    rate: int
+    seconds: float  # of the whole recording, of which `samples` may hold only excerpts
+
+    def encoded(self, form: str) -> bytes:
+        """As a new "WAV" or "MP3" file, which has none of the original's bytes or tags."""
+        import soundfile
+
+        buffer = io.BytesIO()
+        soundfile.write(buffer, self.samples, self.rate, format=form)
+        return buffer.getvalue()
+
+
+class Sounds(Media):
+    """Paths, encoded bytes, or dicts with an `array` of samples and its `sampling_rate`."""
+
+    def open(self, position: int, rate: int = RATE, seconds: int = HEARD_SECONDS) -> Clip | None:
+        """The clip in one channel at `rate`, or None if it is damaged, empty or missing.
+
+        Of one that lasts over `seconds`, as many are taken in evenly spaced excerpts.
+        """
+        import soundfile
+        import soxr
+
+        item = self._items[position]
+        try:
+            if isinstance(item, Mapping):
+                own_rate, frames = int(item["sampling_rate"]), decoded_frames(item)
+                count = len(frames)
+                parts = [_mono(frames[span]) for span in _spans(count, own_rate, seconds)]
+            else:
+                # As a stream, so that the format is told from the content and never the name.
+                with self._stream(position) as stream, soundfile.SoundFile(stream) as file:
+                    own_rate, count, parts = file.samplerate, file.frames, []
+                    for span in _spans(count, own_rate, seconds):
+                        if (span.stop - span.start) * file.channels > MAX_SAMPLES:
+                            return None
+                        file.seek(span.start)
+                        parts.append(_mono(file.read(span.stop - span.start, "float32", True)))
+            samples = soxr.resample(np.concatenate(parts), own_rate, rate)
+        except (RuntimeError, OSError, TypeError, ValueError, KeyError):
+            return None
+        if not len(samples) or not np.isfinite(samples).all():
+            return None
+        return Clip(samples / max(1, np.abs(samples).max()), rate, count / own_rate)
+
+    def find_unreadable(self) -> np.ndarray:
+        """Decode every clip, and mark those that fail."""
+        return self._survey[1]
+
+    def sketches(self) -> np.ndarray:
+        """Each clip's coarse spectrogram as a row of bytes; zeros if silent or unreadable."""
+        return self._survey[0]
+
+    @cached_property
+    def _survey(self) -> tuple[np.ndarray, np.ndarray]:
+        sketches = np.zeros((len(self), _MOMENTS * (len(_BAND_EDGES) - 1)), np.uint8)
+        unreadable = np.ones(len(self), dtype=bool)
+        for position in range(len(self)):
+            if clip := self.open(position):
+                sketches[position], unreadable[position] = _sketch(clip.samples), False
+        return sketches, unreadable
+
+
+def is_sound(cell: Any) -> bool:
+    """By a path's ending, or by how the bytes begin."""
+    item = unwrap(cell)
+    if isinstance(item, str | os.PathLike):
+        name = os.fsdecode(item).strip().lower()
+        return name.endswith(SUFFIXES) and "://" not in name
+    if isinstance(item, Mapping):
+        return "sampling_rate" in item
+    return isinstance(item, bytes) and bool(_SIGNATURE.match(item))
+
+
+def _spans(count: int, rate: int, seconds: int) -> list[slice]:
+    if count <= seconds * rate:
+        return [slice(0, count)]
+    length = EXCERPT_SECONDS * rate
+    starts = np.linspace(0, count - length, seconds // EXCERPT_SECONDS)
+    return [slice(int(start), int(start) + length) for start in starts]
+
+
+def _mono(frames: np.ndarray) -> np.ndarray:
+    if frames.shape[1] == 1 or not frames.size:
+        return frames.ravel()
+    with np.errstate(all="ignore"):  # values that are not finite are found afterwards
+        mix, levels = frames.mean(axis=1), np.einsum("ij,ij->j", frames, frames) ** 0.5
+        cancelled = np.linalg.norm(mix) < _CANCELLED * levels.max()
+    return frames[:, levels.argmax()].copy() if cancelled else mix
+
+
+def _sketch(samples: np.ndarray) -> np.ndarray:
+    parts = np.pad(samples, (0, -len(samples) % _MOMENTS)).reshape(_MOMENTS, -1)
+    size = max(512, 1 << (parts.shape[1] - 1).bit_length())
+    power = np.abs(np.fft.rfft(parts * np.hanning(parts.shape[1]), size)) ** 2
+    levels = np.add.reduceat(power, (_BAND_EDGES * size / RATE).astype(int), axis=1)[:, :-1] ** 0.25
+    return (255 * levels / max(levels.max(), 1e-12)).round().ravel()

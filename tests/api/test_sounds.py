@@ -1,0 +1,96 @@
+"""Sound as an input, from Python and from the command line."""
+
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import soxr
+
+import labelsieve
+from labelsieve.api.datasets import make_dataset
+
+PITCHES = np.array([300, 900, 2700])
+TRUTH = np.arange(90) % 3
+WRONG = np.arange(90) < 9
+GIVEN = (TRUTH + WRONG) % 3
+
+
+@pytest.fixture(scope="module")
+def clips(beep):
+    return [beep(PITCHES[k], seed) for seed, k in enumerate(TRUTH)]
+
+
+@pytest.mark.parametrize(
+    ("task", "labels", "options"),
+    [
+        ("classification", GIVEN, {}),
+        ("regression", 10 * GIVEN + np.linspace(0, 1, 90), {"tolerance": 3}),
+        ("multilabel", [[["low"], ["low", "high"], ["high"]][k] for k in GIVEN], {}),
+    ],
+)
+def test_wrong_labels_rank_first_in_every_task(clips, tiny_audio_encoder, task, labels, options):
+    result = labelsieve.audit(clips, labels, task=task, audio_encoder=tiny_audio_encoder, **options)
+    assert set(np.argsort(-result.rows["error_probability"].to_numpy())[:9]) == set(range(9))
+
+
+def test_a_saved_model_takes_clips_in_any_form(clips, beep, tiny_audio_encoder, tmp_path):
+    X = pd.DataFrame({"audio": [{"bytes": clip, "path": None} for clip in clips]})
+    model = labelsieve.RobustClassifier(audio_encoder=tiny_audio_encoder).fit(X, GIVEN)
+    model.save(tmp_path / "model")
+    new = [beep(pitch, 99, "FLAC", 44_100, 2) for pitch in PITCHES]
+    new[0] = dict(zip(("array", "sampling_rate"), soundfile.read(io.BytesIO(new[0])), strict=True))
+    loaded = labelsieve.load(tmp_path / "model")
+    assert loaded.predict(new).tolist() == [0, 1, 2]
+    np.testing.assert_array_equal(loaded.predict_proba(new), model.predict_proba(new))
+
+
+def test_a_clip_saved_again_more_quietly_is_a_near_copy(clips):
+    samples, buffer = soundfile.read(io.BytesIO(clips[4]))[0], io.BytesIO()
+    soundfile.write(buffer, soxr.resample(samples / 3, 16_000, 44_100), 44_100, format="FLAC")
+    dataset = make_dataset([*clips, buffer.getvalue(), clips[5]], [*GIVEN, 0, 0])
+    assert dataset.near_duplicates == ((4, 90),)
+    assert dataset.copies[5] == dataset.copies[91]
+
+
+def test_measurements_of_recordings_that_are_absent_are_still_audited(blobs):
+    X, y, _ = blobs()
+    frame = pd.DataFrame(X).assign(file=[f"take-{i}.wav" for i in range(len(X))])
+    assert "'file' was left out because it holds no sound" in make_dataset(frame, y).warnings[0]
+    with pytest.raises(labelsieve.InputError, match="holds no sound that can be read"):
+        make_dataset(frame[["file"]], y)
+
+
+def test_class_folders_are_audited_corrected_and_learned(calls, command, tiny_audio_encoder):
+    printed = command("audit", calls, "--audio-encoder", tiny_audio_encoder, "--out", "audit")
+    assert "Damaged or missing sounds: 1 ('cat/60.wav')" in printed
+    issues = pd.read_csv("audit/issues.csv").set_index("id")
+    assert "The sound is unreadable" in issues.loc["cat/60.wav", "reason"]
+    assert Path("audit/report.html").read_text().count("data:audio/mpeg") >= 6
+
+    command("apply", "audit", "--accept-above", 0.1, "--out", "fixed")
+    fixed = {file.name: file for file in Path("fixed").glob("*/*")}
+    for file in calls.glob("*/*"):
+        assert fixed[file.name].read_bytes() == file.read_bytes()
+        assert fixed[file.name].parent.name == ["cat", "dog", "owl"][int(file.stem) % 3]
+
+    command("train", calls, "--audit", "audit", "--out", "model")
+    assert tiny_audio_encoder in json.dumps([f.read_text() for f in Path("model").glob("*.json")])
+    assert "without their sound" in command("predict", "model", "fixed", "--out", "new.csv")
+    new = pd.read_csv("new.csv").query("id != 'cat/60.wav'")
+    assert (new["id"].str[:3] == new["predicted"]).all()
+
+
+def test_clips_are_moved_by_label_noise_and_never_replaced(calls, command, tiny_audio_encoder):
+    encoder = ["--audio-encoder", tiny_audio_encoder]
+    command("corrupt", calls, "--noise", "symmetric:0.3", *encoder, "--out", "noisy")
+    then, now = (
+        {f.read_bytes(): f.parent.name for f in Path(p).glob("*/*")} for p in (calls, "noisy")
+    )
+    assert then.keys() == now.keys()
+    assert 10 < sum(then[clip] != now[clip] for clip in then) < 28
+    words = ["--noise", "open-set:0.2", "--pool", calls, "--out", "other"]
+    assert "Sounds cannot be replaced" in command("corrupt", calls, *words, status=2)
