@@ -37,6 +37,15 @@ def test_wrong_labels_rank_first_in_every_task(clips, tiny_audio_encoder, task, 
     assert set(np.argsort(-result.rows["error_probability"].to_numpy())[:9]) == set(range(9))
 
 
+def test_a_preference_between_clips_is_learned(clips, tiny_audio_encoder):
+    first, second = np.random.default_rng(0).integers(90, size=(2, 300))
+    first, second = (side[TRUTH[first] != TRUTH[second]] for side in (first, second))
+    X = pd.DataFrame({"a": [clips[i] for i in first], "b": [clips[i] for i in second]})
+    y = np.where((TRUTH[first] > TRUTH[second]) ^ (np.arange(len(X)) < 10), "a", "b")
+    result = labelsieve.audit(X, y, task="preference", audio_encoder=tiny_audio_encoder)
+    assert set(np.argsort(-result.rows["error_probability"].to_numpy())[:10]) == set(range(10))
+
+
 def test_a_saved_model_takes_clips_in_any_form(clips, beep, tiny_audio_encoder, tmp_path):
     X = pd.DataFrame({"audio": [{"bytes": clip, "path": None} for clip in clips]})
     model = labelsieve.RobustClassifier(audio_encoder=tiny_audio_encoder).fit(X, GIVEN)
@@ -59,8 +68,10 @@ def test_a_clip_saved_again_more_quietly_is_a_near_copy(clips):
 def test_measurements_of_recordings_that_are_absent_are_still_audited(blobs):
     X, y, _ = blobs()
     frame = pd.DataFrame(X).assign(file=[f"take-{i}.wav" for i in range(len(X))])
-    assert "'file' was left out because it holds no sound" in make_dataset(frame, y).warnings[0]
-    with pytest.raises(labelsieve.InputError, match="holds no sound that can be read"):
+    dataset = make_dataset(frame, y)
+    assert "No file in column 'file' can be read" in dataset.warnings[0]
+    assert dataset.column_uses["file"] == "left out: looks like an id"
+    with pytest.raises(labelsieve.InputError, match="No row has a readable sound"):
         make_dataset(frame[["file"]], y)
 
 
@@ -71,7 +82,11 @@ def test_class_folders_are_audited_corrected_and_learned(calls, command, tiny_au
     assert "The sound is unreadable" in issues.loc["cat/60.wav", "reason"]
     assert Path("audit/report.html").read_text().count("data:audio/mpeg") >= 6
 
-    command("apply", "audit", "--accept-above", 0.1, "--out", "fixed")
+    answers = {
+        row: ["cat", "dog", "owl"][int(name[4:6]) % 3] for name, row in issues["row"][:6].items()
+    }
+    labelsieve.load_audit("audit").with_reviews(answers).save("audit")
+    command("apply", "audit", "--out", "fixed")
     fixed = {file.name: file for file in Path("fixed").glob("*/*")}
     for file in calls.glob("*/*"):
         assert fixed[file.name].read_bytes() == file.read_bytes()

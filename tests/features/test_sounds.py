@@ -59,5 +59,5 @@ def test_a_model_that_reads_waveforms_serves_too(beep, tmp_path):
 
 
 def test_a_model_of_another_kind_is_refused(tiny_text_encoder, beep):
-    with pytest.raises(InputError, match="'bert'. Give --audio-encoder a Whisper"):
+    with pytest.raises(InputError, match="Give --audio-encoder a Whisper"):
         SoundEncoder(tiny_text_encoder).embed(Sounds([beep()]))

@@ -32,6 +32,8 @@ def check_media(inputs: Inputs, source: Source, warnings: list[str]) -> None:
             f"{'Only one' if readable else 'No'} row has a readable {media_name(kinds)} in column "
             f"{listing(names)}. Relative paths start from {(source.root or '.')}. Mend the paths, "
             "or leave the column out with --ignore."
+            + f" The formats of sound are {FORMATS}."
+            * (Kind.SOUND in kinds)
         )
     limits = {
         Kind.IMAGE: f"any image of over {MAX_PIXELS:,} pixels",

@@ -20,9 +20,8 @@ from labelsieve.data.quantities import parse_quantities, usual_unit
 from labelsieve.io import cells as parse
 from labelsieve.io.cells import spread
 from labelsieve.io.images import SUFFIXES, Images
-from labelsieve.io.sounds import FORMATS, Sounds, is_sound
+from labelsieve.io.sounds import Sounds, is_sound
 
-NO_SOUND = f"holds no sound that can be read. {FORMATS} can, by paths from the table's folder"
 _SAMPLE = 2000
 _YEAR_1927 = -43 * 365.25 * 86400  # in seconds; about Excel's day 10,000
 _MOST = 0.9  # the share of cells that must fit a kind; the others count as missing
@@ -47,9 +46,12 @@ def _is_image(cell: Any) -> bool:
 
 
 def infer_reading(
-    cells: pd.Series, decimal: str = ".", warnings: list[str] | None = None
+    cells: pd.Series, decimal: str = ".", warnings: list[str] | None = None, sounds: bool = True
 ) -> Reading:
-    """`decimal` is the mark to assume where a number such as 1,234 can be read both ways."""
+    """`decimal` is the mark to assume where a number such as 1,234 can be read both ways.
+
+    Without `sounds`, the names of sound files are mere words.
+    """
     name, cells = str(cells.name), parse.with_type(cells)
     warnings = [] if warnings is None else warnings
     if _holds_numbered_dates(cells):
@@ -65,7 +67,7 @@ def infer_reading(
         return Reading(name, Kind.NUMBER)
     present = cells.dropna()
     sample = [c for c in spread(present, 200) if not isinstance(c, str) or c.strip()]
-    if sample and np.mean([is_sound(cell) for cell in sample]) > 0.5:
+    if sounds and sample and np.mean([is_sound(cell) for cell in sample]) > 0.5:
         return Reading(name, Kind.SOUND)
     if sample and np.mean([_is_image(cell) for cell in sample]) > 0.5:
         return Reading(name, Kind.IMAGE)
@@ -198,8 +200,6 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
 
 def why_useless(column: Column, rows: np.ndarray) -> str | None:
     """Why a column cannot help a model, whatever the labels are; None if it can."""
-    if column.kind == Kind.SOUND and column.values.find_unreadable().all():
-        return NO_SOUND  # as where a table of measurements names the recordings they came from
     if column.kind in (*MEDIA, Kind.VECTOR):
         return None
     cells = pd.Series(column.values[rows], dtype=column.values.dtype)

@@ -9,7 +9,6 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve.data.columns import (
-    NO_SOUND,
     infer_reading,
     read_column,
     respell,
@@ -20,6 +19,7 @@ from labelsieve.data.dataset import Column, Kind, Labels, Reading
 from labelsieve.data.sources import FEATURES, IMAGE, TEXT, Source, to_matrix, without
 from labelsieve.io.cells import decimal_mark
 from labelsieve.io.images import Images
+from labelsieve.io.sounds import FORMATS
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,6 @@ class Candidates:
             "If it is a fair input, force it in with --keep."
             for name, why in leaks.items()
         ]
-        self._warnings += [
-            f"Column {name!r} was left out because it {why}."
-            for name, why in self._useless.items()
-            if why == NO_SOUND
-        ]
         return Selection(used, readings, left_out)
 
     def _leaks(self, labels: Labels) -> dict[str, str]:
@@ -107,6 +102,12 @@ class Candidates:
             for name, why in leaks.items()
             if not {name, name.rpartition("[")[0]} & set(self._keep)
         }
+
+
+def _names_absent_sounds(column: Column, cells: pd.Series) -> bool:
+    if column.kind != Kind.SOUND or not all(isinstance(cell, str) for cell in cells.dropna()):
+        return False
+    return bool(column.values.find_unreadable().all())
 
 
 def _read_all(
@@ -132,5 +133,14 @@ def _read_all(
                 reading = Reading(name, Kind.TEXT)
         else:
             reading = infer_reading(frame[name], decimal, warnings)
-        read[name] = (read_column(frame[name], reading, source.root), reading)
+        column = read_column(frame[name], reading, source.root)
+        # A table of measurements may name the recordings that they came from.
+        if len(names) > 1 and _names_absent_sounds(column, frame[name]):
+            reading = infer_reading(frame[name], decimal, warnings, sounds=False)
+            column = read_column(frame[name], reading, source.root)
+            warnings.append(
+                f"No file in column {name!r} can be read, so no sound was heard. Paths start from "
+                f"the table's folder, and the formats are {FORMATS}."
+            )
+        read[name] = (column, reading)
     return read

@@ -45,10 +45,6 @@ class Images(Media):
             items, self.value_range = _to_pixels(items, value_range)
         super().__init__(items, root)
 
-    def followed_by(self, others: Images) -> Images:
-        """For two columns of one table."""
-        return Images([*self._items, *others._items], self._root)
-
     @property
     def array(self) -> np.ndarray | None:
         """The uint8 n×H×W×C pixels, if the images came as one array."""

@@ -36,6 +36,10 @@ class Media:
         vars(chosen).pop("_survey", None)
         return chosen
 
+    def followed_by(self, others: Self) -> Self:
+        """For two columns of one table."""
+        return type(self)([*self._items, *others._items], self._root)
+
     def path(self, position: int) -> Path | None:
         item = self._items[position]
         return self._root / as_path(item) if isinstance(item, str | os.PathLike) else None

@@ -98,7 +98,8 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
     if others:
         named = listing(choice[0] for choice in choices)
         raise InputError(f"Columns {named} all hold the labels. Name one with --label.")
-    uses = {name: _kind(frame[name]) for name in frame} | dict.fromkeys(names, "label")
+    heard = Kind.SOUND in record.columns.values()
+    uses = {name: _kind(frame[name], heard) for name in frame} | dict.fromkeys(names, "label")
     if table.format == "folder":
         uses["id"] = "id"
     images = [Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE]
@@ -124,9 +125,9 @@ def _holds(kind: LabelKind, frame: pd.DataFrame, names: list[str], keys: np.ndar
         return False
 
 
-def _kind(cells: pd.Series) -> str:
+def _kind(cells: pd.Series, sounds: bool) -> str:
     sample = cells.dropna().head(_SAMPLE)
-    return infer_reading(sample, ".", []).kind if len(sample) else Kind.CATEGORY
+    return infer_reading(sample, ".", [], sounds).kind if len(sample) else Kind.CATEGORY
 
 
 def _looks_like(preview: Preview, cells: pd.Series, images: list[Any]) -> bool:

@@ -23,8 +23,8 @@ def unflagged_reasons(errors: np.ndarray) -> np.ndarray:
 def add_remarks(
     reasons: np.ndarray,
     labels: Labels,
-    unreadable: Sequence[int],
     medium: str,
+    unreadable: Sequence[int],
     outliers: Sequence[int],
     conflicting_duplicates: Sequence[Sequence[int]],
 ) -> None:

@@ -33,7 +33,7 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
     reasons[inputs.unreadable & (scores.errors == 0)] = "Not judged."
     reasons[list(scores.vote_reasons)] = list(scores.vote_reasons.values())
     add_remarks(
-        reasons, labels, unreadable, media_name(inputs.schema.values()), outliers, conflicts
+        reasons, labels, media_name(inputs.schema.values()), unreadable, outliers, conflicts
     )
     reasons[margins] = "Not data: the row holds totals, units or a note."
     suggested, wanted = labels.given.copy(), np.flatnonzero(scores.flagged | ~labelled)

@@ -10,6 +10,7 @@ import numpy as np
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical
 from labelsieve.data import LabelKind
+from labelsieve.data.dataset import media_name
 from labelsieve.data.labels import typed
 from labelsieve.estimation.review_model import ReviewModel
 from labelsieve.results.answers import DROP, NewClass, label_of
@@ -107,7 +108,7 @@ def _changes(first: Record, learnt: ReviewModel, reviews: dict[int, Any]) -> dic
             )
     flagged[learnt.rows] = learnt.wrong
     remarks = first.unreadable, first.outliers, first.conflicting_duplicates
-    add_remarks(reasons, first.labels, *remarks)
+    add_remarks(reasons, first.labels, media_name(first.columns.values()), *remarks)
 
     table = before.reset_index(drop=True).assign(
         suggested=typed(suggested),

@@ -71,7 +71,8 @@ class SourceItems:
         names = sorted(name for name in frame if uses.get(name) in set(Kind))
         decimal = decimal_mark(frame[names])
         columns = tuple(
-            read_column(frame[n], infer_reading(frame[n], decimal, []), root) for n in names
+            read_column(frame[n], infer_reading(frame[n], decimal, [], uses[n] == Kind.SOUND), root)
+            for n in names
         )
         unreadable = np.zeros(len(frame), bool)
         return Inputs(columns, frame.index, frame.index.to_numpy(), unreadable) if names else None

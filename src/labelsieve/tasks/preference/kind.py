@@ -158,7 +158,7 @@ class Preferences(LabelKind):
 def _is_context(column: Column) -> bool:
     """Short prompts that recur are read as categories, as are the names of annotators."""
     if column.kind != Kind.CATEGORY:
-        return column.kind in (Kind.TEXT, Kind.IMAGE)
+        return column.kind in (Kind.TEXT, Kind.IMAGE, Kind.SOUND)
     worded = np.mean([str(value).count(" ") > 1 for value in set(column.values)]) > 0.5
     return bool(worded or _PROMPTS.intersection(name_words(column.name)))
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from labelsieve.data import Column, Inputs, Kind
+from labelsieve.data.dataset import MEDIA
 from labelsieve.data.fingerprints import input_fingerprints
 from labelsieve.tasks.preference.kind import Preferences
 
@@ -65,7 +66,7 @@ def _as_inputs(columns: list[Column], count: int) -> Inputs:
 
 
 def _stacked(name: str, first: Column, second: Column) -> Column:
-    if first.kind == Kind.IMAGE:
+    if first.kind in MEDIA:
         return Column(name, first.kind, first.values.followed_by(second.values))
     stack = sparse.vstack if sparse.issparse(first.values) else np.concatenate
     return Column(name, first.kind, stack([first.values, second.values]))
