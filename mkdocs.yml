@@ -42,6 +42,7 @@ nav:
       - classes.md
       - numbers.md
       - sets-of-classes.md
+      - preferences.md
       - reviewing.md
       - annotators.md
       - training.md

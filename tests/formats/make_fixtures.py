@@ -146,7 +146,7 @@ def make_audit_of_many_classes():
 
 
 def make_other_tasks():
-    """A reviewed audit, a corrected copy and a model for each task but classification."""
+    """A reviewed audit, a corrected copy and a model for numbers, and for sets of classes."""
     frame = tickets(60, seed=4)[0][["ticket", "east", "north", "price"]]
     tags = [
         ["high"] * (p > 3) + ["éast"] * (e > 0) for p, e in frame[["price", "east"]].values.tolist()
@@ -158,23 +158,33 @@ def make_other_tasks():
         ),
         "multilabel": (list(map("|".join, tags)), ["high", "éast"]),
     }
-    expected = {}
-    for task, (y, answer) in labels.items():
-        Path(task).mkdir()
-        with chdir(task):
-            frame.round(2).assign(y=y).to_csv("data.csv", index=False)
-            run(f"audit data.csv --label y --id ticket --task {task} --effort fast --out first")
-            first = labelsieve.load_audit("first").record
-            shutil.rmtree("first")
-            first = labelsieve.AuditResult(
-                replace(first, source=first.source | {"path": "data.csv"})
-            )
-            first.with_reviews({0: answer, 1: labelsieve.DROP}).save("audit")
-            run("apply audit --out corrected.csv")
-            run("train data.csv --audit audit --out model")
-            run("predict model data.csv --out predicted.csv")
-            expected[task] = first.rows.to_dict("list")
-    return expected
+    frame = frame.round(2)
+    return {t: make_task(t, frame.assign(y=y), answer) for t, (y, answer) in labels.items()}
+
+
+def make_preferences():
+    """Answers recur, so that the audit keeps their graph."""
+    rng, texts = np.random.default_rng(0), tickets(16, seed=5)[0]["message"].to_numpy()
+    a, b = rng.integers(16, size=(2, 90))
+    y = np.where((a < b) ^ (np.arange(90) % 10 == 0), "a", "b")
+    frame = pd.DataFrame({"ticket": range(90), "a": texts[a], "b": texts[b], "y": y})
+    return make_task("preference", frame, "b", "--text-encoder none")
+
+
+def make_task(task, frame, answer, options=""):
+    Path(task).mkdir()
+    with chdir(task):
+        frame.to_csv("data.csv", index=False)
+        reading = f"--label y --id ticket --task {task} {options}"
+        run(f"audit data.csv {reading} --effort fast --out first")
+        first = labelsieve.load_audit("first").record
+        shutil.rmtree("first")
+        first = labelsieve.AuditResult(replace(first, source=first.source | {"path": "data.csv"}))
+        first.with_reviews({0: answer, 1: labelsieve.DROP}).save("audit")
+        run("apply audit --out corrected.csv")
+        run("train data.csv --audit audit --out model")
+        run("predict model data.csv --out predicted.csv")
+    return first.rows.to_dict("list")
 
 
 def make(name, fill):
@@ -193,3 +203,4 @@ if __name__ == "__main__":
     make(f"weak-model-{weak_store.FORMAT_VERSION}", make_weak_models)
     make(f"audit-{result.FORMAT_VERSION}-reviews-{review_log.FORMAT_VERSION}", make_audit)
     make(f"tasks-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_other_tasks)
+    make(f"preference-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_preferences)

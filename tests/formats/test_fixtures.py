@@ -141,8 +141,18 @@ def test_the_names_in_stored_weights_stay():
 @pytest.mark.parametrize("task", ["regression", "multilabel"])
 def test_other_tasks_hold_correct_and_predict_what_they_did(expected, task, monkeypatch):
     monkeypatch.chdir(task)
+    check_task(expected[task])
+
+
+@every("preference")
+def test_preferences_hold_correct_and_predict_what_they_did(expected, monkeypatch):
+    monkeypatch.chdir("preference")
+    check_task(expected)
+
+
+def check_task(rows):
     audit = labelsieve.load_audit("audit")
-    assert audit.without_reviews().rows.to_dict("list") == expected[task]
+    assert audit.without_reviews().rows.to_dict("list") == rows
     assert list(audit.reviews) == [0, 1]
     run("apply audit --out now.csv")
     assert Path("now.csv").read_bytes() == Path("corrected.csv").read_bytes()

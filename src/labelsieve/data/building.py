@@ -80,6 +80,9 @@ def build_dataset(
     if ballots is not None:
         labels, votes = ballots.matched(labels, from_text)
     inputs = assemble(chosen.columns, source, ids)
+    # Excerpts show only the first few columns.
+    ordered = sorted(inputs.columns, key=lambda one: one.name not in kind.compared)
+    inputs = replace(inputs, columns=tuple(ordered))
     check_media(inputs, source, warnings)
     if ids is not None and (repeated := as_text(ids).duplicated() & ~margins).any():
         warnings.append(f"Some ids belong to more than one row: {listing(ids[repeated], 3)}.")

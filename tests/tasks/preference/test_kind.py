@@ -103,6 +103,14 @@ def test_a_column_for_each_outcome_is_read_and_written(command):
     assert Path("fixed.csv").read_bytes() == Path("truth.csv").read_bytes()
 
 
+def test_excerpts_hold_both_answers_however_many_texts_come_before():
+    frame = X.set_axis(["prompt", "text_a", "text_b"], axis=1).assign(
+        notes=X["prompt"][::-1].values
+    )
+    preview = labelsieve.audit(frame, GIVEN, **QUICK).record.previews[3]
+    assert [name for name, _ in preview["texts"][:2]] == ["text_a", "text_b"]
+
+
 def test_short_answers_are_texts_and_never_taken_for_ids():
     frame = pd.DataFrame({"a": [f"x{i}" for i in range(120)], "b": ["same"] * 120})
     assert make_dataset(frame, TRUTH, task="preference").column_uses == {"a": "text", "b": "text"}

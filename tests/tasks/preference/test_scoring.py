@@ -51,16 +51,26 @@ def test_an_audit_does_not_depend_on_which_side_is_which(result):
     assert np.corrcoef(*errors)[0, 1] > 0.95
 
 
-def test_reviews_tell_on_the_other_pairs_of_their_answers(result, tmp_path):
-    asked = np.random.default_rng(0).random(len(X)) < 0.4
-    result.save(tmp_path / "audit")
-    loaded = labelsieve.load_audit(tmp_path / "audit")
-    after = loaded.with_reviews({row: TRUTH[row] for row in np.flatnonzero(asked)})
+def test_reviews_tell_on_the_other_pairs_of_their_answers(tmp_path):
+    (frame, truth), rng = tournaments(30, seed=1), np.random.default_rng(0)
+    wrong, asked = rng.random((2, len(truth))) < [[0.1], [0.4]]
+    labelsieve.audit(frame, reversed_in(truth, wrong), **QUICK).save(tmp_path / "audit")
+    first = labelsieve.load_audit(tmp_path / "audit")
+    after = first.with_reviews({row: truth[row] for row in np.flatnonzero(asked)})
     before, now = (
-        average_precision_score(WRONG[~asked], one.rows["error_probability"][~asked])
-        for one in (result, after)
+        average_precision_score(wrong[~asked], one.rows["error_probability"][~asked])
+        for one in (first, after)
     )
     assert now > before + 0.02
+
+
+def test_the_rate_is_found_where_each_prompt_has_just_four_answers():
+    frame, truth = tournaments(500, answers=4)
+    wrong = np.random.default_rng(0).random(len(truth)) < 0.1
+    result = labelsieve.audit(frame, reversed_in(truth, wrong), **QUICK)
+    assert result.noise_rate == pytest.approx(0.1, abs=0.05)
+    coins = reversed_in(truth, np.random.default_rng(0).random(len(truth)) < 0.5)
+    assert not labelsieve.audit(frame, coins, **QUICK).conclusive
 
 
 def test_errors_on_close_pairs_are_counted_where_answers_recur():

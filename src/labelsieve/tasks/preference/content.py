@@ -85,7 +85,7 @@ def fit_content(
     ends, targets, folds = ends[:, used], targets[used].astype(np.float32), folds[used]
     differences = difference_matrix(ends, next(iter(blocks.values())).shape[0])
     trains = np.tile(folds[:, None] != np.arange(FOLDS + 1), len(_PENALTIES))
-    penalties = np.repeat(np.float32(_PENALTIES), FOLDS + 1)
+    penalties = np.repeat(np.array(_PENALTIES, np.float32), FOLDS + 1)
     fits, scores = [], []
     for view in views:
         parts = [blocks[key] for key in view]
@@ -106,7 +106,10 @@ def fit_content(
 
 def difference_matrix(ends: np.ndarray, answers: int) -> sparse.csr_matrix:
     count = ends.shape[1]
-    entries = np.repeat(np.float32([1, -1]), count), (np.tile(np.arange(count), 2), ends.ravel())
+    entries = (
+        np.repeat(np.array([1, -1], np.float32), count),
+        (np.tile(np.arange(count), 2), ends.ravel()),
+    )
     return sparse.csr_matrix(entries, (count, answers))
 
 

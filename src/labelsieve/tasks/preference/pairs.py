@@ -35,7 +35,7 @@ class Pairs:
 
 
 def make_pairs(inputs: Inputs, kind: Preferences, fitting: bool = True) -> Pairs:
-    given, count = {column.name: column for column in inputs.columns}, len(inputs)
+    given, count = {c.name: c for c in sorted(inputs.columns, key=lambda c: c.name)}, len(inputs)
     paired = kind.pairs(inputs.columns)
     both = [_stacked(f"side {i}", given.pop(a), given.pop(b)) for i, (a, b) in enumerate(paired)]
     worded = [c.values for c in given.values() if c.kind in (Kind.TEXT, Kind.CATEGORY)]

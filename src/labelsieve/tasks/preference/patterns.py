@@ -7,6 +7,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 _MOST_TRACED = 1000
+_MOST_PAIRS = 300  # of one answer, as its triangles take the square of this
+_FEWEST_TRIANGLES = 100
 _SURE = 3.3  # standard errors, which chance passes once in a thousand sets
 _NOTABLE = 0.03  # of the pairs
 
@@ -31,6 +33,18 @@ def find_cycles(
             node = before[node]
         cycles[row] = path[::-1]
     return len(cyclic), cycles
+
+
+def reversed_share(ends: np.ndarray, signs: np.ndarray) -> float | None:
+    """If a random share r of a ranking's pairs is reversed, r(1 − r) of triangles are cycles."""
+    hubs = np.bincount(ends.ravel()) > _MOST_PAIRS
+    kept = (signs != 0) & (ends[0] != ends[1]) & ~hubs[ends].any(axis=0)
+    beats = _beats(*np.where(signs > 0, ends, ends[::-1])[:, kept])
+    chains = beats @ beats
+    cyclic, ordered = chains.multiply(beats.T).sum() / 3, chains.multiply(beats).sum()
+    if cyclic + ordered < _FEWEST_TRIANGLES:
+        return None
+    return 0.5 - max(0.25 - cyclic / (cyclic + ordered), 0) ** 0.5
 
 
 def leaning(favoured: np.ndarray, signs: np.ndarray, expected: Any) -> dict[str, Any] | None:

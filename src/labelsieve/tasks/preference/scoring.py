@@ -7,10 +7,12 @@ from scipy.special import expit
 
 from labelsieve.estimation.rates import ErrorModel, binned, rate_weights
 from labelsieve.tasks.preference.graph import CHOICES, Graph
+from labelsieve.tasks.preference.patterns import reversed_share
 
 _SLIPS = np.linspace(0, 0.4, 41)
 _SLOPES = np.geomspace(0.05, 40, 60)  # over the typical size of a logit
 _SCALES = (0.03, 0.1, 0.2, 0.3, 0.45)
+_MORE_SLIPS = np.array([0.02, 0.05, 0.09, 0.15])
 _LUCK = 7.0  # the log-likelihood that blending models can gain on labels that nothing predicts
 _MISFIT = 0.01  # what wavering can gain on each row of a set that has none
 _PROOF = 3.0  # the gain in log-likelihood from which slips are believed
@@ -71,39 +73,50 @@ def tuned(
     return best[1:]
 
 
-def wavering(
+def contradicted(
     graph: Graph, logits: np.ndarray, signs: np.ndarray, ties: np.ndarray, known: np.ndarray
 ) -> float:
-    """The share of wrong labels, if they contradict each other on close pairs; else 0.
+    """The share of wrong labels, if they contradict each other more than clear slips explain.
 
-    Slips on clear pairs can be counted by any model. These show only where answers recur.
+    Otherwise 0. Any model can count slips on clear pairs. Errors on close ones, or where content
+    says little, show only where answers recur.
     """
-    slips = max(fit_link((logits * signs)[(signs != 0) & ~known]).slips, _UNSEEN_NOISE / 2)
+    seen = max(fit_link((logits * signs)[(signs != 0) & ~known]).slips, _UNSEEN_NOISE / 2)
+    enough = _LUCK + _MISFIT * np.count_nonzero(signs)
 
-    def explained(correlation: float, scale: float) -> tuple[float, float]:
+    def explained(correlation: float, slips: float, scale: float) -> tuple[float, float]:
         settings = np.array([correlation, 0, slips, scale])
         return replace(graph, settings=settings).explained(signs, ties, known)
 
-    correlation = max(CHOICES[0], key=lambda one: explained(one, _SCALES[2]))
-    steady, *others = (explained(correlation, scale) for scale in _SCALES)
-    fit, share = max(others)
-    return share if fit > steady[0] + _LUCK + _MISFIT * np.count_nonzero(signs) else 0.0
+    correlation = max(CHOICES[0], key=lambda one: explained(one, seen, _SCALES[2]))
+    (steady, _), *wavering = (explained(correlation, seen, scale) for scale in _SCALES)
+    more = [slips for slips in seen + _MORE_SLIPS if slips <= _SLIPS[-1]]
+    slipping = [(explained(correlation, slips, _SCALES[0])[0], slips) for slips in more]
+    # Wavering counts every close pair as half wrong, so it must explain clearly more than slips.
+    (fit, share), (other, slips) = max(wavering), max(slipping, default=(-np.inf, 0))
+    if fit <= steady + enough and other <= steady + _LUCK:
+        return 0.0
+    if fit > max(steady, other) + _LUCK:
+        return share
+    # Short loops make beliefs too sure, and so the fitted slips too many. Triangles count exactly.
+    exact = reversed_share(graph.nodes, signs[graph.rows])
+    return slips if exact is None else exact
 
 
 def score(
-    logits: np.ndarray, signs: np.ndarray, trusted: np.ndarray, by_content: bool, wavered: float
+    logits: np.ndarray, signs: np.ndarray, trusted: np.ndarray, by_content: bool, counted: float
 ) -> Found:
     """`by_content` says that the logits rest on the answers alone, and not on who gave them.
 
-    `wavered` is the share of wrong labels that `wavering` found.
+    `counted` is the share of wrong labels that `contradicted` found.
     """
     doubted, margins = (signs != 0) & ~trusted, logits * signs
     conclusive = fit_link(margins[signs != 0]).gain > _LUCK
     link, count = fit_link(margins[doubted]), max(int(doubted.sum()), 1)
     disputed = doubted & (margins < 0)
     proof, hard = conclusive * link.proof / _PROOF, (disputed.sum() + 1) / (count + 2)
-    if conclusive and wavered:
-        link, proof = fit_link(margins[doubted], least=wavered - _SLIPS[1] / 2), _CLEAR
+    if conclusive and counted:
+        link, proof = fit_link(margins[doubted], least=counted - _SLIPS[1] / 2), _CLEAR
     elif conclusive and by_content and _are_clear(margins[doubted]):
         slope = max(link.slope, _CLEAR / np.median(np.abs(margins[doubted])))
         link, proof = replace(link, slope=slope, slips=disputed.sum() / count), _CLEAR

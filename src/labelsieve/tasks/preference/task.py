@@ -137,8 +137,8 @@ def _judge(
         by_content = len(kind.pairs(dataset.inputs.columns)) == 1
     else:
         logits = brought_logits(dataset, settings.pred_probs, signs)
-    wavered = scoring.wavering(graph, logits, signs, ties, dataset.trusted) if graph else 0.0
-    found = scoring.score(logits, signs, dataset.trusted, by_content, wavered)
+    counted = scoring.contradicted(graph, logits, signs, ties, dataset.trusted) if graph else 0.0
+    found = scoring.score(logits, signs, dataset.trusted, by_content, counted)
     longer = pairs.longer if pairs else np.zeros(count, np.int8)
     errors = found.error_model.probabilities()
     in_cycles, cycles = patterns.find_cycles(pairs.ends, signs, errors) if pairs else (0, {})
@@ -159,7 +159,7 @@ def _judge(
 
     grounds = "answers and their other comparisons" if graph else "answers"
     rows = np.flatnonzero(scores.flagged)
-    for row, label in zip(rows, model.suggest(rows), strict=True):
+    for row, label in zip(rows.tolist(), model.suggest(rows), strict=True):
         point = "point" if signs[row] * logits[row] < 0 else "leave it open, and may point"
         scores.reasons[row] = (
             f"Likely reversed: the {grounds if blocks else 'predictions'} {point} to "
