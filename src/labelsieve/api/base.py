@@ -113,7 +113,7 @@ class RobustEstimator(BaseEstimator):
 
     def _inputs(self, X: Any) -> Inputs:
         check_is_fitted(self)
-        return make_inputs(X, self.schema_)
+        return make_inputs(self.trained_.kind.inputs(X), self.schema_)
 
     def _adopt(self, trained: Trained) -> Self:
         self.trained_, self.schema_ = trained, trained.schema

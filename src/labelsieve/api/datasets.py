@@ -124,6 +124,7 @@ def make_dataset(
 ) -> Dataset:
     """A dataset from Python objects. Rows are matched by position, never by index."""
     kind = kind or find_task(task).taking(annotations=annotations).kind
+    X = kind.inputs(X)
     if y is None and X is not None:
         y = kind.implied(to_source(X).frame)
     if y is None and (annotations is None or X is None):

@@ -15,7 +15,7 @@ Data = Annotated[
     Argument(
         metavar="DATA...",
         help="A table (CSV, TSV, Excel, JSON, Parquet, Arrow), or several as one set; or a folder "
-        "of images or sounds, of Parquet shards, or from save_to_disk.",
+        "of images or sounds, of Parquet shards, or from save_to_disk. For tokens, also CoNLL.",
     ),
 ]
 Sheet = Annotated[
@@ -80,7 +80,8 @@ PredProbs = Annotated[
     Option(
         metavar="FILE",
         help="Your own model's out-of-sample probabilities, a column per class; "
-        "for regression, its predicted values; for preferences, also a reward for each answer.",
+        "for regression, its predicted values; for tokens, each row's probabilities or tags; "
+        "for preferences, also a reward for each answer.",
     ),
 ]
 TextEncoder = Annotated[

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from labelsieve.data.lists import listed
+
 _KEYS = (("role", "content"), ("from", "value"))  # OpenAI's, and ShareGPT's
 _WRITTEN = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from|value)["']""")
 
@@ -30,7 +32,10 @@ def chat_text(cell: Any) -> str | None:
 
 
 def readable(cell: Any) -> Any:
-    """A conversation as text, and any other cell as it is."""
+    """A conversation or a list of words as text, and any other cell as it is."""
+    words = None if isinstance(cell, Mapping) or getattr(cell, "ndim", 1) != 1 else listed(cell)
+    if words and all(isinstance(word, str) for word in words):
+        return " ".join(words)
     return chat_text(cell) or cell
 
 

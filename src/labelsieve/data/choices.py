@@ -13,7 +13,8 @@ import numpy as np
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import fold
 
-SEVERAL = f"Each row needs one label, but {{what}}. For several, {use_task('multilabel')}."
+TAGGED = f"For a tag for each word, or spans of a text, {use_task('tokens')}."
+SEVERAL = f"Each row needs one label, but {{what}}. For several, {use_task('multilabel')}. {TAGGED}"
 _JOINS = "#|;,"  # not / or +, which make single classes such as EUR/USD and 3+4
 _LONGEST = 1000  # characters of a wrapped choice
 

@@ -178,6 +178,7 @@ def _is_free_text(text: pd.Series) -> bool:
 
 def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) -> Column:
     values: Any
+    written = cells.array if reading.kind == Kind.TEXT else None
     match reading.kind:
         case Kind.NUMBER:
             values = parse_quantities(cells, reading.decimal, reading.unit)
@@ -195,7 +196,7 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
         case Kind.CATEGORY:
             codes, distinct = pd.factorize(parse.as_text(cells))
             values = np.array([canonical(text) or None for text in distinct], dtype=object)[codes]
-    return respell(Column(reading.name, reading.kind, values), reading.spellings)
+    return respell(Column(reading.name, reading.kind, values, written), reading.spellings)
 
 
 def why_useless(column: Column, rows: np.ndarray) -> str | None:

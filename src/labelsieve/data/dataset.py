@@ -44,6 +44,11 @@ class Column:
     name: str
     kind: Kind
     values: Any  # `values[positions]` selects rows, whatever the kind
+    written: Any = None  # of a text: its cells untouched, for labels that point into them
+
+    def take(self, positions: np.ndarray) -> Column:
+        written = None if self.written is None else self.written[positions]
+        return Column(self.name, self.kind, self.values[positions], written)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Inputs:
 
     def take(self, positions: np.ndarray) -> Inputs:
         return Inputs(
-            tuple(Column(c.name, c.kind, c.values[positions]) for c in self.columns),
+            tuple(column.take(positions) for column in self.columns),
             self.index[positions],
             self.ids[positions],
             self.unreadable[positions],
@@ -111,12 +116,16 @@ class LabelKind(Protocol):
 
     @property
     def compared(self) -> Sequence[str]:
-        """The inputs that a label chooses between. They are read alike, and never left out."""
+        """The inputs that a label chooses between or points into. They are never left out."""
         return ()
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
         """What labels are made of, as the user typed them; sorted where they can be."""
+
+    def inputs(self, X: Any) -> Any:
+        """X from Python, where the task reads a plain list in its own way."""
+        return X
 
     def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
         """An object array with a cell for each row of the label column or columns."""
@@ -212,7 +221,7 @@ class Reading:
     value_range: tuple[float, ...] = ()  # black and white, in an array of images
     spellings: tuple[str, ...] = ()  # of categories; other case and spacing is read as these
     unit: str = ""  # of numbers that are written with one
-    chat: bool = False  # cells may be lists of messages
+    chat: bool = False  # cells may be lists of messages, or of words
 
 
 @dataclass(frozen=True)

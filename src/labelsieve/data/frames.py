@@ -60,11 +60,15 @@ def class_names(column: Any) -> list[str]:
         (feature,) = column.features.values()
     else:
         return []
+    feature = getattr(feature, "feature", feature)  # of a list's items
     return list(feature.names) if _is(feature, "ClassLabel") else []
 
 
 def _named(cells: pd.Series, feature: Any) -> pd.Series:
     """A `ClassLabel`'s numbers as its names. There, -1 means no label."""
+    if _is(item := getattr(feature, "feature", None), "ClassLabel"):
+        names = dict(enumerate(item.names))
+        return cells.map(lambda numbers: [*map(names.get, numbers)], na_action="ignore")
     if not _is(feature, "ClassLabel"):
         return cells
     codes = cells.fillna(-1).to_numpy(np.int64)

@@ -125,12 +125,12 @@ def _read_all(
     read = {}
     for name in names:
         if name == TEXT and not source.named:
-            reading = Reading(name, Kind.TEXT)
+            reading = Reading(name, Kind.TEXT, chat=name in alike)
         elif name in alike:
             cells = pd.concat([frame[one] for one in alike], ignore_index=True).rename(name)
             reading = infer_reading(cells, decimal)
-            if reading.kind in (Kind.CATEGORY, Kind.DATE):
-                reading = Reading(name, Kind.TEXT)
+            if reading.kind in (Kind.CATEGORY, Kind.DATE, Kind.TEXT):
+                reading = Reading(name, Kind.TEXT, chat=True)
         else:
             reading = infer_reading(frame[name], decimal, warnings)
         column = read_column(frame[name], reading, source.root)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from labelsieve.estimation.ranking import Suspects, refit
 from labelsieve.estimation.review_model import FirstAudit
 
-_PSEUDO_ERRORS = 5.0  # the audit's weight against the errors that answers find
+PSEUDO_ERRORS = 5.0  # the audit's weight against the errors that answers find
 _ANSWERS_FOR_HALF_WEIGHT = 15
 
 
@@ -44,7 +44,7 @@ class Parts:
         worst[self.rows[best]] = best
         return worst
 
-    def taught(self, known: np.ndarray, wrong: np.ndarray) -> Self:
+    def taught(self, known: np.ndarray, wrong: np.ndarray, weight: float = PSEUDO_ERRORS) -> Self:
         """A fault's odds move by the errors that were found in it, against those expected.
 
         `wrong` says it of the parts at the positions `known`. No row learns from itself.
@@ -53,7 +53,7 @@ class Parts:
         known, wrong, sorts = known[doubted], wrong[doubted], int(self.faults.max(initial=0)) + 1
         expected, faults = expit(self.odds[known]), self.faults[known]
         counts = (wrong, expected, ~wrong, 1 - expected)
-        totals = np.array([np.bincount(faults, one, sorts) for one in counts]) + _PSEUDO_ERRORS
+        totals = np.array([np.bincount(faults, one, sorts) for one in counts]) + weight
         pairs = np.unique(self.rows[known] * sorts + faults, return_inverse=True)[1]
         own = np.array([np.bincount(pairs, one)[pairs] for one in counts])
         odds = self.odds + _shift(totals)[self.faults]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from labelsieve._utils.errors import InputError
+from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath, as_path
-from labelsieve.io import columnar, images, limits, sounds
+from labelsieve.io import columnar, conll, images, limits, sounds
 from labelsieve.io.delimited import read_text, split_cells
 from labelsieve.io.folders import find_shards, partition_cells, visible_files
 from labelsieve.io.formats import COLUMNAR, DELIMITED, FAMILIES, JSON, file_format
@@ -48,6 +48,8 @@ def _read(path: Path, sheet: str | None = None, layouts: Sequence[Layout] = ()) 
         for layout in layouts:
             if table := layout.read(path):
                 return replace(table, layout=layout)
+        if conll.is_conll(path):
+            raise InputError(f"{path} is in CoNLL columns, so {use_task('tokens')}.")
         if path.is_dir():
             return _read_folder(path)
         if form in DELIMITED:
@@ -91,15 +93,16 @@ def _read_columnar(path: Path, form: str) -> Table:
     check_unique(stored.column_names)
     names = [name for name in stored.column_names if not re.fullmatch(r"__index_level_\d+__", name)]
     frame = stored.select(names).to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    # Parquet keeps its numbers, which stored audits and models of such files hold.
-    classes = columnar.class_names(stored.schema) if form == "arrow" else {}
-    classes = {name: classes[name] for name in names if name in classes}
+    classes = columnar.class_names(stored.schema)
+    # Parquet keeps its single numbers, which stored audits and models of such files hold.
+    named = (name for name in names if form == "arrow" or stored[name].type.num_fields)
+    classes = {name: classes[name] for name in named if name in classes}
     for name, known in classes.items():
         by_number, cells = dict(enumerate(known)), stored[name].to_pylist()  # -1 means no label
-        named = [
+        cells = [
             [*map(by_number.get, c)] if isinstance(c, list) else by_number.get(c) for c in cells
         ]
-        frame[name] = pd.Series(named, dtype=object)
+        frame[name] = pd.Series(cells, dtype=object)
     return Table(frame, path, form, class_names=classes)
 
 

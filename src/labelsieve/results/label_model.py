@@ -65,6 +65,10 @@ class LabelModel(ABC):
         """
         return ""
 
+    def page(self, row: int) -> dict[str, Any]:
+        """What else the review page's editor needs of a row, as JSON values."""
+        return {}
+
     def disputed(self) -> np.ndarray | bool:
         """The rows whose label is not the likeliest, for an audit stored in format 1."""
         return False

@@ -105,7 +105,7 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
     images = [Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE]
     sounds = [Sounds(frame[name], table.root) for name in frame if uses[name] == Kind.SOUND]
     for row, preview in islice(record.previews.items(), _PREVIEWS_CHECKED):
-        cells = frame.iloc[row].map(readable)
+        cells = frame.iloc[row]
         # Answers that have changed places are another row.
         sides = (
             _looks_like({"texts": [shown], "cells": [], "images": []}, cells[[shown[0]]], [])
@@ -131,7 +131,7 @@ def _kind(cells: pd.Series, sounds: bool) -> str:
 
 
 def _looks_like(preview: Preview, cells: pd.Series, images: list[Any]) -> bool:
-    texts = [fold(cell) for cell in cells if isinstance(cell, str)]
+    texts = [fold(cell) for cell in (*cells, *map(readable, cells)) if isinstance(cell, str)]
     for _, excerpt in preview["texts"]:
         start = fold(excerpt.removesuffix("…"))
         if excerpt != "(empty)" and not any(text.startswith(start) for text in texts):

@@ -128,6 +128,7 @@ class Session:
         nearby = nearest(record.review_model.first.sketches, row, 4 * _SIMILAR)
         similar = [other for other in nearby if other in self.items]
         return self._brief(row, answers) | {
+            **record.model.page(row),
             "suggested": _NO_LABEL if suggested is None else suggested,
             "chance": float(verdict["error_probability"]),
             "flagged": bool(verdict["flagged"]),

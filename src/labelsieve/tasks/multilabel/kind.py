@@ -13,6 +13,7 @@ from scipy import sparse
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, fold, listing
 from labelsieve.data import MISSING, Column, LabelKind, Labels
+from labelsieve.data.choices import TAGGED
 from labelsieve.data.dataset import LabelColumn
 from labelsieve.data.frames import as_pandas
 from labelsieve.data.labels import RARE, in_order, one_per_row
@@ -202,7 +203,11 @@ def _kind_of(
             "The labels are a matrix with -1. Write 0 for absent, and NaN for unknown."
         )
     if not all(pd.api.types.is_scalar(item) for row in rows for item in row):
-        raise InputError("The labels hold lists within lists. Give each row one list of classes.")
+        raise InputError(
+            f"The labels hold lists within lists. Give each row one list of classes. {TAGGED}"
+        )
+    if sum(len(set(row)) < len(row) for row in rows) > len(rows) / 2:
+        raise InputError(f"Most rows name a class more than once. {TAGGED}")
     counts = Counter(item for row in rows for item in row)
     if any(isinstance(item, float) and item % 1 for item in counts):
         raise InputError(f"The labels hold fractions. For a number, {use_task('regression')}.")

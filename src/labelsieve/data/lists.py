@@ -1,0 +1,34 @@
+"""Lists in cells, as objects or as text."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_PRINTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|-?\d+""")  # an item of an array
+
+
+def listed(cell: Any) -> list[Any] | None:
+    """The items of a list, which may be written as JSON, or as Python or NumPy prints it."""
+    if isinstance(cell, str) and re.fullmatch(r"(?s)\s*[\[{].*[\]}]\s*", cell):
+        cell = loaded(cell.strip())
+    if isinstance(cell, Mapping) and len(cell) == 1:  # as {"entities": [...]}
+        (cell,) = cell.values()
+    if isinstance(cell, np.ndarray | pd.Series):
+        return cell.tolist() if cell.ndim else None
+    return list(cell) if isinstance(cell, list | tuple) else None
+
+
+def loaded(text: str) -> Any:
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if not _PRINTED.sub("", text[1:-1]).strip():
+            return [ast.literal_eval(item) for item in _PRINTED.findall(text)]
+        with suppress(ValueError):
+            return json.loads(text)
+        return ast.literal_eval(text.replace("}\n {", "}, {"))
+    return None
