@@ -35,6 +35,7 @@ class Case:
     any_columns: bool = True  # whether a matrix of numbers can be its inputs
     blind: object = None  # inputs that say nothing of the labels; by default X upside down
     beside_predictions: object = None  # the inputs that a user's own predictions still need
+    stand_ins: dict = field(default_factory=dict)  # for slow steps with tests of their own
 
     @property
     def wrong(self):

@@ -32,6 +32,14 @@ def wrong(result, cells, truths):
     return np.array([kind.differs(kind.parse(a), kind.parse(b)) for a, b in pairs])
 
 
+@pytest.fixture(scope="module", autouse=True)
+def stand_ins(task):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, stand_in in case_of(task).stand_ins.items():
+            patch.setattr(name, stand_in)
+        yield
+
+
 @pytest.fixture(scope="module")
 def result(task):
     return labelsieve.audit(case_of(task).X, case_of(task).given, **settings(task))
@@ -168,7 +176,7 @@ def test_from_a_file_to_its_corrected_copy(task, suffix, data, command):
 
     before, after = read_table(f"data.{suffix}").frame.drop(index=4), read_table(out).frame
     after = after.set_axis(before.index)
-    assert after.drop(index=[3, 13]).astype(str).equals(before.drop(index=[3, 13]).astype(str))
+    assert after.drop(index=[3, 13]).map(str).equals(before.drop(index=[3, 13]).map(str))
     assert not wrong(result, after["y"][[3, 13]], [case.truth[3], case.truth[13]]).any()
     # Audited again, the copy has the decided labels, and so the decisions still stand.
     command("audit", out, *data(f"other.{suffix}")[1:], "--effort", "fast", "--out", "audit")

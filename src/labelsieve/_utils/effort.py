@@ -14,6 +14,7 @@ class Effort:
     tree_rounds: int
     repeats: int  # audits on different folds, which are averaged
     image_encoders: tuple[str, ...] = (DEFAULT_IMAGE_ENCODER,)
+    patch_epochs: int = 16  # of a detector on patch features
     linear_width: int = 2048  # the most dense features that get a linear model
 
 
@@ -22,7 +23,7 @@ _E5 = "intfloat/e5-small-v2"
 _E5_BASE = "intfloat/e5-base-v2"
 _CLIP = "vit_base_patch32_clip_224.openai"  # it learned from captions, which DINOv2 never saw
 EFFORTS = {
-    "fast": Effort((_MINILM,), landmarks=500, tree_rounds=20, repeats=1),
+    "fast": Effort((_MINILM,), landmarks=500, tree_rounds=20, repeats=1, patch_epochs=6),
     "normal": Effort((_E5, _MINILM), landmarks=1200, tree_rounds=60, repeats=1),
     "thorough": Effort(
         (_E5, _MINILM, _E5_BASE),
@@ -30,6 +31,7 @@ EFFORTS = {
         tree_rounds=150,
         repeats=3,
         image_encoders=(DEFAULT_IMAGE_ENCODER, _CLIP),
+        patch_epochs=32,
         linear_width=4096,
     ),
 }

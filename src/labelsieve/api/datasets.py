@@ -1,10 +1,14 @@
 """A table with the command line's options, or Python objects, as a dataset of one task."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError, use_task
@@ -17,8 +21,10 @@ from labelsieve.data.dataset import MEDIA, LabelColumn
 from labelsieve.data.frames import as_pandas, class_names
 from labelsieve.data.margins import find_margins
 from labelsieve.data.sources import FEATURES, IMAGE, Source, to_source
-from labelsieve.io.tables import Table
+from labelsieve.io.tables import Layout, Table
 from labelsieve.tasks import DEFAULT_TASK, TASKS, find_task
+
+_SAMPLE = 200  # cells by which labels of another kind are told
 
 
 def dataset_from_table(
@@ -86,6 +92,7 @@ def dataset_from_table(
         )
     unwritten = [None] * len(frame) if implied is None else implied
     cells = kind.cells(frame[labels] if labels else unwritten, "--label", exact=exact_labels)
+    _refuse_other_shapes(kind, frame[labels[0]] if labels else ())
     order = table.class_names.get(labels[0], ()) if labels else ()
     from_text = table.format in ("csv", "tsv")
     dataset = build_dataset(
@@ -130,6 +137,7 @@ def make_dataset(
     if y is None and (annotations is None or X is None):
         raise InputError("labelsieve requires y to be passed, but the target y is None.")
     order, y = class_names(y), as_pandas(y)
+    _refuse_other_shapes(kind, y if isinstance(y, list | np.ndarray | pd.Series) else ())
     if X is None:
         cells = kind.cells(y, "y", exact=exact_labels)
         index = y.index if isinstance(y, pd.Series | pd.DataFrame) else pd.RangeIndex(len(cells))
@@ -150,6 +158,34 @@ def make_dataset(
         ignore=[_source_name(name, source, "ignore") for name in _names(ignore)],
         annotations=annotations,
     )
+
+
+def _refuse_other_shapes(kind: LabelKind, cells: Iterable[Any]) -> None:
+    nested = [c for c in islice(cells, _SAMPLE) if not isinstance(c, int | float | np.generic)]
+    nested = [c for c in nested if not isinstance(c, str) or c.lstrip().startswith(("[", "{"))]
+    for name in TASKS if nested else ():
+        if name != kind.task and any(map(find_task(name).kind.recognises, nested)):
+            raise InputError(f"The labels are {name}, so {use_task(name)}.")
+
+
+@contextmanager
+def naming_other_layouts(paths: Sequence[Path], task: str) -> Iterator[None]:
+    """A refusal of files in another task's own layout becomes the advice to use that task."""
+    try:
+        yield
+    except InputError as error:
+        for name in (name for name in TASKS if name != task and paths):
+            for layout in find_task(name).kind.layouts:
+                if table := _read_if_able(layout, paths[0]):
+                    what = f"{paths[0]} holds {name} in the {table.format.upper()} layout"
+                    raise InputError(f"{what}, so {use_task(name)}.") from error
+        raise
+
+
+def _read_if_able(layout: Layout, path: Path) -> Table | None:
+    with suppress(InputError, OSError):
+        return layout.read(path)
+    return None
 
 
 def _names(names: Any) -> list[Any]:

@@ -15,7 +15,8 @@ Data = Annotated[
     Argument(
         metavar="DATA...",
         help="A table (CSV, TSV, Excel, JSON, Parquet, Arrow), or several as one set; or a folder "
-        "of images or sounds, of Parquet shards, or from save_to_disk. For tokens, also CoNLL.",
+        "of images or sounds, of Parquet shards, or from save_to_disk. For tokens, also CoNLL; "
+        "for boxes, COCO JSON or a YOLO or Pascal VOC folder.",
     ),
 ]
 Sheet = Annotated[
@@ -81,7 +82,8 @@ PredProbs = Annotated[
         metavar="FILE",
         help="Your own model's out-of-sample probabilities, a column per class; "
         "for regression, its predicted values; for tokens, each row's probabilities or tags; "
-        "for preferences, also a reward for each answer.",
+        "for preferences, also a reward for each answer; for boxes, COCO results, a folder of "
+        "YOLO predictions, or each row's boxes with scores.",
     ),
 ]
 TextEncoder = Annotated[

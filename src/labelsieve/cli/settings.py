@@ -61,21 +61,24 @@ class Reading:
         return replace(self, ignore=list(dict.fromkeys(ignore)))
 
     def table(self, data: list[Path]) -> "Table":
+        from labelsieve.api.datasets import naming_other_layouts
         from labelsieve.io.reading import read_table
 
-        return read_table(data, self.sheet, find_task(self.task).kind.layouts)
+        with naming_other_layouts(data, self.task):
+            return read_table(data, self.sheet, find_task(self.task).kind.layouts)
 
     def dataset(self, table: "Table", needs_inputs: bool = True) -> "Dataset":
         """Without `needs_inputs`, a file that offers nothing but labels is accepted too."""
-        from labelsieve.api.datasets import dataset_from_table
+        from labelsieve.api.datasets import dataset_from_table, naming_other_layouts
 
         arguments = {name: value for name, value in self.options.items() if name != "sheet"}
-        try:
-            return dataset_from_table(table, **arguments)
-        except InputError:
-            if needs_inputs:
-                raise
-        return dataset_from_table(table, **arguments, inputs=False)
+        with naming_other_layouts([] if table.layout else table.inputs, self.task):
+            try:
+                return dataset_from_table(table, **arguments)
+            except InputError:
+                if needs_inputs:
+                    raise
+            return dataset_from_table(table, **arguments, inputs=False)
 
 
 @dataclass(frozen=True)

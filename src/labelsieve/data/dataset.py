@@ -130,6 +130,10 @@ class LabelKind(Protocol):
     def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
         """An object array with a cell for each row of the label column or columns."""
 
+    def recognises(self, cell: Any) -> bool:
+        """Whether the cell has a shape that only this kind of label has."""
+        return False
+
     def implied(self, frame: pd.DataFrame) -> np.ndarray | None:
         """The cells, if the table tells them without a label column. `write` then gets it all."""
         return None

@@ -68,9 +68,7 @@ class Images(Media):
             path = self.path(position)
             if not (path.is_file() if path else isinstance(item, bytes)):
                 return None
-            Image.init()
-            formats = [name for name in _FORMATS if name in Image.OPEN]
-            with Image.open(path or io.BytesIO(item), formats=formats) as image:
+            with Image.open(path or io.BytesIO(item), formats=readable_formats()) as image:
                 if image.width * image.height > MAX_PIXELS:
                     return None
                 if size:
@@ -115,6 +113,11 @@ class Images(Media):
         if isinstance(item, np.ndarray):
             return f"{item.shape}{item.dtype}".encode() + item.tobytes()
         return super()._in_memory(position)
+
+
+def readable_formats() -> list[str]:
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
 
 
 def _shrink(array: np.ndarray) -> np.ndarray:

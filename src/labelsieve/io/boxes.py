@@ -1,0 +1,81 @@
+"""What the layouts of boxes share.
+
+Their cells are lists of boxes. A box from a file also has its `ENTRY`, the place that it was read
+from, which stays with it through any change; and its class's `NUMBER`, if the file has numbers.
+"""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pandas as pd
+from PIL import ExifTags, Image
+
+from labelsieve._utils.names import listing
+from labelsieve.io.folders import copy_other_files
+from labelsieve.io.images import readable_formats
+from labelsieve.io.tables import Table
+from labelsieve.io.writing import object_column
+
+PLACE = ("x", "y", "w", "h")
+ENTRY, NUMBER, CROWD = "entry", "category_id", "iscrowd"
+
+Box = dict[str, Any]
+
+
+def new_box(name: Any, place: Sequence[float], **rest: Any) -> Box:
+    return {"class": name, **dict(zip(PLACE, place, strict=True)), **rest}
+
+
+def place_of(box: Mapping[str, Any]) -> list[Any]:
+    return [box[key] for key in PLACE]
+
+
+def frame_of(ids: Sequence[Any], images: Sequence[str], labels: Sequence[Any]) -> pd.DataFrame:
+    columns = {"id": ids, "image": images, "label": labels}
+    return pd.DataFrame({name: object_column(cells) for name, cells in columns.items()})
+
+
+def image_size(path: Path) -> tuple[int, int] | None:
+    """Upright, from the file's header; None if it is damaged or missing."""
+    try:
+        with Image.open(path, formats=readable_formats()) as image:
+            width, height = image.size
+            is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    except Exception:  # Pillow raises many types on damaged files
+        return None
+    return (height, width) if is_turned else (width, height)
+
+
+def damage_notes(names: Mapping[int, Any]) -> list[str]:
+    """`names` are those of the rows whose labels cannot be read."""
+    rows = listing((f"row {row}: {name}" for row, name in names.items()), 5)
+    return [f"Labels that cannot be read as boxes: {len(names):,} ({rows})."] * bool(names)
+
+
+def size_notes(images: Sequence[Path], stated: Sequence[tuple[Any, Any]]) -> list[str]:
+    rows = [
+        row
+        for row, (image, size) in enumerate(zip(images, stated, strict=True))
+        if all(size) and image_size(image) not in (None, size)
+    ]
+    note = (
+        f"Images of another size than their labels state: {len(rows):,} (row {listing(rows)}). "
+        "If they were resized or turned after labelling, their boxes do not fit."
+    )
+    return [note] * bool(rows)
+
+
+def copy_without(
+    table: Table, path: Path, gone: Collection[Path], lists: Collection[Path], names: set[str]
+) -> None:
+    """Copy the folder but for the files that are `gone`, and their `names` in the `lists`."""
+    copy_other_files(table.path, path, set(gone))
+    for file in lists if names else ():
+        lines = file.read_bytes().splitlines(keepends=True)
+        # VOC's lists by class end their lines in -1, 0 or 1.
+        entries = (re.sub(r"\s+-?[01]$", "", one.decode(errors="replace").strip()) for one in lines)
+        named = (PurePosixPath(entry.replace("\\", "/")).name for entry in entries)
+        kept = (line for line, name in zip(lines, named, strict=True) if name not in names)
+        (path / file.relative_to(table.path)).write_bytes(b"".join(kept))

@@ -1,0 +1,148 @@
+"""COCO JSON: one file with images, categories and annotations."""
+
+import json
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import listing
+from labelsieve.io import boxes
+from labelsieve.io.boxes import CROWD, ENTRY, NUMBER, new_box, place_of
+from labelsieve.io.delimited import read_text
+from labelsieve.io.formats import file_format, split_name
+from labelsieve.io.tables import Changes, Table
+
+_SAMPLE = 20  # images that are looked for, to find their folder
+
+
+class Coco:
+    def read(self, path: Path) -> Table | None:
+        if path.is_dir() or file_format(path) != "json":
+            return None
+        text = "".join(read_text(path).lines)
+        try:
+            document = json.loads(text) if text.lstrip().startswith("{") else {}
+        except (ValueError, RecursionError) as error:
+            if '"annotations"' not in text and '"images"' not in text:
+                return None  # it may be JSON Lines
+            raise InputError(f"{path} is damaged JSON ({error}). Export it again.") from error
+        if not {"images", "annotations"} <= document.keys():
+            return None
+        try:
+            return _table(document, path)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is not whole COCO ({error!r}). Images need an id and a file_name, "
+                "categories an id and a name, and annotations an image_id."
+            ) from error
+
+    def write(self, table: Table, path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
+        text, labels = read_text(table.path), changes.get("label", {})
+        if not labels and not drop:
+            text.write(text.lines, path)
+            return []
+        document = json.loads(whole := "".join(text.lines))
+        stale = _edit(document, table, labels, drop)
+        indent = re.match(r"\s*\{\r?\n([ \t]*)", whole)
+        written = json.dumps(
+            document,
+            ensure_ascii=whole.isascii(),
+            indent=indent and indent[1],
+            separators=None if '": ' in whole else (",", ":"),
+        )
+        text.write([written, whole[len(whole.rstrip()) :]], path)
+        note = f"Moved boxes keep their old segmentations: annotation {listing(stale)}."
+        return [note] * bool(stale)
+
+
+def _table(document: dict[str, Any], path: Path) -> Table:
+    images, names = document["images"], _names(document)
+    rows = {str(image["id"]): row for row, image in enumerate(images)}
+    if len(rows) < len(images):
+        raise InputError(f"Images in {path} share an id. Give each its own.")
+    labels: list[Any] = [[] for _ in images]
+    files = [image["file_name"].replace("\\", "/") for image in images]
+    damaged, strays = {}, 0
+    for entry, annotation in enumerate(document["annotations"]):
+        if (row := rows.get(str(annotation["image_id"]))) is None:
+            strays += 1
+            continue
+        try:
+            rest = {ENTRY: entry, NUMBER: annotation[NUMBER], CROWD: annotation.get(CROWD, 0)}
+            labels[row].append(new_box(names[annotation[NUMBER]], annotation["bbox"], **rest))
+        except (KeyError, TypeError, ValueError):
+            damaged[row] = files[row]
+    labels = [None if row in damaged else label for row, label in enumerate(labels)]
+    found = _find_images(path, files)
+    stated = [(image.get("width"), image.get("height")) for image in images]
+    notes = boxes.damage_notes(damaged) + boxes.size_notes([path.parent / f for f in found], stated)
+    notes += [f"Annotations of no listed image were left alone: {strays:,}."] * bool(strays)
+    frame = boxes.frame_of([image["id"] for image in images], found, labels)
+    return Table(frame, path, "coco", tuple(notes), class_names={"label": [*names.values()]})
+
+
+def _names(document: dict[str, Any]) -> dict[Any, str]:
+    return {category["id"]: category["name"] for category in document["categories"]}
+
+
+def _find_images(path: Path, files: list[str]) -> list[str]:
+    """From the file's folder. Each tool has its own place for them, and none records it."""
+    stem = split_name(path)[0].removesuffix("-corrected")
+    splits = ("", stem.partition("_")[2], stem, stem.rpartition("_")[2])
+    homes = [
+        Path(up, folder, split)
+        for up in ("", "..")
+        for folder in ("", "images", "data", "JPEGImages")
+        for split in splits
+    ]
+    homes += [Path("..", one.name) for one in sorted(path.resolve().parent.parent.glob("*/"))]
+    spellings = files, [Path(file).name for file in files]
+    home, names = max(
+        ((home, names) for names in spellings for home in homes),
+        key=lambda at: sum(os.path.isfile(path.parent / at[0] / n) for n in at[1][:_SAMPLE]),  # noqa: PTH113
+    )
+    return [(home / name).as_posix() for name in names]
+
+
+def _edit(document: dict[str, Any], table: Table, labels: Any, drop: Collection[int]) -> list[Any]:
+    """Returns the ids of the annotations whose segmentation no longer fits their box."""
+    annotations, images, names = document["annotations"], document["images"], _names(document)
+    # Some exports repeat a name for a category that is never used.
+    uses = Counter(one.get(NUMBER) for one in annotations)
+    numbers = {names[number]: number for number in sorted(names, key=uses.__getitem__)}
+    ids = count(1 + max((a["id"] for a in annotations if isinstance(a.get("id"), int)), default=0))
+    blank = {"segmentation": []} if any("segmentation" in one for one in annotations) else {}
+    entries = defaultdict(set)
+    for entry, one in enumerate(annotations):
+        entries[str(one["image_id"])].add(entry)
+    gone = set().union(*(entries[str(images[row]["id"])] for row in (*labels, *drop)))
+    stale = []
+    for row, label in labels.items():
+        for box in label:
+            place, area = place_of(box), round(box["w"] * box["h"], 4)
+            if ENTRY not in box:
+                new = {
+                    "id": next(ids),
+                    "image_id": images[row]["id"],
+                    NUMBER: numbers[box["class"]],
+                }
+                annotations.append(new | {"bbox": place, "area": area, CROWD: 0} | blank)
+                continue
+            gone.discard(box[ENTRY])
+            old = annotations[box[ENTRY]]
+            if names[old[NUMBER]] != box["class"]:
+                old[NUMBER] = numbers[box["class"]]
+            if old["bbox"] != place:
+                old["bbox"] = place
+                if old.get("segmentation"):  # whose area it is
+                    stale.append(old.get("id"))
+                elif "area" in old:
+                    old["area"] = area
+    document["annotations"] = [one for entry, one in enumerate(annotations) if entry not in gone]
+    document["images"] = [image for row, image in enumerate(images) if row not in drop]
+    return stale
