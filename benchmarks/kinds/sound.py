@@ -32,7 +32,7 @@ def read(split: str = "train") -> pd.DataFrame:
 
 def show(name: str, scores: dict[str, float | None], more: str = "") -> None:
     figures = " ".join(f"{key} {value:.3f}" for key, value in scores.items() if value is not None)
-    print(f"{name:28}{figures} {more}", flush=True)
+    print(f"{name:32}{figures} {more}", flush=True)
 
 
 def report(name: str, clips: list[bytes], y: np.ndarray, gold: np.ndarray) -> None:

@@ -119,11 +119,11 @@ def from_probabilities(
 
 def input_kind(features: Features) -> InputKind:
     widths = {key: block.shape[1] for key, block in features.dense.items()}
-    # Sounds too fall into clusters of meaning, which a speaker or a microphone cuts across.
-    if any(key.startswith(("text", "sound")) for key in widths):
+    if any(key.startswith("text") for key in widths):
         return "text"
     embedded = any(
-        key.startswith("image") or (key.startswith("vector") and width >= EMBEDDING_WIDTH)
+        key.startswith(("image", "sound"))
+        or (key.startswith("vector") and width >= EMBEDDING_WIDTH)
         for key, width in widths.items()
     )
     return "embedding" if embedded else "table" if widths else "probabilities"
