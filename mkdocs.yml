@@ -43,6 +43,7 @@ nav:
       - numbers.md
       - sets-of-classes.md
       - preferences.md
+      - sound.md
       - reviewing.md
       - annotators.md
       - training.md

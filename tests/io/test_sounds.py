@@ -73,6 +73,21 @@ def test_a_damaged_file_is_a_clip_or_none(beep, form, seed):
     assert clip is None or np.abs(clip.samples).max() <= 1
 
 
+def test_a_flac_that_was_written_to_a_pipe_needs_no_length(beep):
+    content = beep(form="FLAC")
+    piped, whole = (Sounds([c]).open(0) for c in (content[:22] + bytes(4) + content[26:], content))
+    np.testing.assert_array_equal(piped.samples, whole.samples)
+    assert piped.seconds == 0.4
+
+
+def test_excerpts_of_an_mp3_are_those_of_its_samples(beep, capfd):
+    content = beep(form="MP3", seconds=35)
+    samples = soundfile.read(io.BytesIO(content))[0]
+    ours, wanted = (Sounds([c]).open(0, seconds=20) for c in (content, decoded(samples)))
+    np.testing.assert_allclose(ours.samples, wanted.samples, atol=1e-4)
+    assert not capfd.readouterr().err
+
+
 def test_channels_in_opposite_phase_do_not_cancel():
     tone = np.sin(2 * np.pi * 440 * np.arange(RATE) / RATE) / 2
     assert pitch(Sounds([decoded(np.stack([tone, -tone]))]).open(0)) == 440

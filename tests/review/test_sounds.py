@@ -1,6 +1,7 @@
 import io
 from contextlib import closing
 
+import pandas as pd
 import pytest
 import soundfile
 from fastapi.testclient import TestClient
@@ -63,6 +64,21 @@ def test_the_player_obeys_keys_and_mouse_and_stops_with_its_row(audited, serve):
     row = tab.press("a")
     assert tab.rows() != [row]
     assert tab.page.evaluate("playing === null")
+
+
+def test_compared_clips_stand_side_by_side_and_play_in_turn(
+    beep, tiny_audio_encoder, tmp_path, serve
+):
+    clips = [beep(300 + 20 * i, i, seconds=0.1) for i in range(40)]
+    X = pd.DataFrame({"a": clips[:20], "b": clips[20:]})
+    result = labelsieve.audit(
+        X, ["a", "b"] * 10, task="preference", audio_encoder=tiny_audio_encoder
+    )
+    result.save(tmp_path / "audit")
+    tab = serve(None)
+    tab[".answer .player .note"].to_have_text(["a · 0.1 s", "b · 0.1 s"])
+    tab["#item .player"].to_have_count(2)
+    tab.hit("p").wait(lambda: tab.page.evaluate("rowPlayers[0].note.textContent[0] === 'b'"))
 
 
 def test_the_report_plays_its_excerpts(audited, browser, tmp_path):

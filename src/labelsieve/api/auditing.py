@@ -42,7 +42,7 @@ def audit(
 
     Args:
         X: A DataFrame, an array of features or images, a sparse matrix, or a list of texts or
-            image paths. It may be None with `pred_probs`.
+            paths of images or sounds. It may be None with `pred_probs`.
         y: A label for each row, matched by position. It may be None with `annotations`,
             and for preferences in the columns "chosen" and "rejected".
         groups: Rows that share a value never vouch for each other.

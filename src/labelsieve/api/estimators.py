@@ -21,7 +21,7 @@ from labelsieve.tasks.base import Trained
 
 
 class RobustClassifier(ClassifierMixin, RobustEstimator):
-    """A scikit-learn classifier for tables, texts and images that allows for wrong labels.
+    """A scikit-learn classifier for tables, texts, images and sounds that allows for wrong labels.
 
     Args:
         method: "auto" trains on corrected labels, and keeps that model only if it beats "plain"
@@ -136,7 +136,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
 
 
 class RobustRegressor(RegressorMixin, RobustEstimator):
-    """A scikit-learn regressor for tables, texts and images that allows for wrong values.
+    """A scikit-learn regressor for tables, texts, images and sounds that allows for wrong values.
 
     Args:
         method: "auto" mends slips, placeholders and other likely errors, and keeps that model

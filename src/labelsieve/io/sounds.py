@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -26,6 +26,7 @@ _SIGNATURE = re.compile(
 )
 RATE = 16_000  # samples a second, as speech encoders take them
 HEARD_SECONDS, EXCERPT_SECONDS = 60, 10
+_UNKNOWN_LENGTH = 2**63 - 1  # as libsndfile gives it, for a file that was written to a pipe
 _CANCELLED = 0.1  # of the loudest channel's level: a mix this faint is of opposite phases
 _MOMENTS, _BAND_EDGES = 16, np.geomspace(60, 7600, 13)  # of a sketch
 
@@ -53,7 +54,6 @@ class Sounds(Media):
 
         Of one that lasts over `seconds`, as many are taken in evenly spaced excerpts.
         """
-        import soundfile
         import soxr
 
         item = self._items[position]
@@ -63,14 +63,8 @@ class Sounds(Media):
                 count = len(frames)
                 parts = [_mono(frames[span]) for span in _spans(count, own_rate, seconds)]
             else:
-                # As a stream, so that the format is told from the content and never the name.
-                with self._stream(position) as stream, soundfile.SoundFile(stream) as file:
-                    own_rate, count, parts = file.samplerate, file.frames, []
-                    for span in _spans(count, own_rate, seconds):
-                        if (span.stop - span.start) * file.channels > MAX_SAMPLES:
-                            return None
-                        file.seek(span.start)
-                        parts.append(_mono(file.read(span.stop - span.start, "float32", True)))
+                with self._stream(position) as stream:
+                    own_rate, count, parts = _decode(stream, seconds)
             samples = soxr.resample(np.concatenate(parts), own_rate, rate)
         except (RuntimeError, OSError, TypeError, ValueError, KeyError):
             return None
@@ -105,6 +99,27 @@ def is_sound(cell: Any) -> bool:
     if isinstance(item, Mapping):
         return "sampling_rate" in item
     return isinstance(item, bytes) and bool(_SIGNATURE.match(item))
+
+
+def _decode(stream: IO[bytes], seconds: int) -> tuple[int, int, list[np.ndarray]]:
+    """The rate, the number of frames and the excerpts. The content tells the format."""
+    import soundfile
+
+    with soundfile.SoundFile(stream) as file:
+        file.seekable = lambda: False  # or it seeks after each read, which fails without a length
+        rate, known = file.samplerate, file.frames != _UNKNOWN_LENGTH
+        parts, place = [], 0
+        for span in _spans(file.frames if known else seconds * rate, rate, seconds):
+            if (length := span.stop - span.start) * file.channels > MAX_SAMPLES:
+                raise ValueError("The clip is too large.")
+            if file.format == "MP3":  # a jump would lose the bits that a frame borrows
+                for start in range(place, span.start, length):
+                    file.read(min(length, span.start - start), "int16")
+            elif span.start:
+                file.seek(span.start)
+            parts.append(_mono(file.read(length, "float32", always_2d=True)))
+            place = span.stop
+        return rate, file.frames if known else len(parts[0]), parts
 
 
 def _spans(count: int, rate: int, seconds: int) -> list[slice]:
