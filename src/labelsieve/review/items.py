@@ -37,7 +37,7 @@ class SourceItems:
         self._sounds = {n: Sounds(frame[n], origin.table.root) for n in sounds[:_MAX_SOUNDS]}
         self._texts = {name: frame[name].array for name in texts}
         self._cells = {name: frame[name].array for name in cells}
-        self._omitted = len(names) - sum(map(len, (self._images, self._sounds, texts, cells)))
+        self._omitted = len(names) - len([*self._images, *self._sounds, *texts, *cells])
         self._table = origin.table
         self.has_images = bool(images)
         self.name = origin.table.path.name
