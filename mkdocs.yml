@@ -44,6 +44,7 @@ nav:
       - sets-of-classes.md
       - preferences.md
       - sound.md
+      - masks.md
       - reviewing.md
       - annotators.md
       - training.md

@@ -51,9 +51,10 @@ def audit(
         pred_probs: Your own model's out-of-sample predictions: a probability for each class,
             for regression the value, for tokens each row's words × tags, or its tags, and for
             boxes each row's boxes with scores, COCO results or a folder of YOLO predictions.
+            For masks, each row's classes × height × width, or its predicted mask.
         random_state: The same seed gives the same output.
         task: The kind of label: "classification", "regression", "multilabel", "tokens",
-            "preference" or "boxes".
+            "preference", "boxes" or "masks".
         tolerance: For regression, how far from the truth a value must be to count as wrong.
             By default it is taken from the data, and the result states it.
         outcome: The label records what happened, such as a sale, so that only an all but

@@ -48,6 +48,7 @@ def dataset_from_table(
     `inputs=False` uses no column as an input, for callers who bring their own probabilities.
     """
     frame, kind = table.frame, kind or find_task(task).taking(annotations=annotations).kind
+    kind = kind.at(table.root)
     if table.format == "folder":
         if "label" not in frame and annotations is None:
             raise InputError(f"{table.path} has no labels. Put each class's files in a subfolder.")
@@ -180,6 +181,15 @@ def naming_other_layouts(paths: Sequence[Path], task: str) -> Iterator[None]:
                     what = f"{paths[0]} holds {name} in the {table.format.upper()} layout"
                     raise InputError(f"{what}, so {use_task(name)}.") from error
         raise
+
+
+def refuse_paired_images(table: Table) -> None:
+    """Of a folder whose subfolders would pass for classes, though one holds the others' labels."""
+    for name in TASKS if table.format == "folder" else ():
+        for layout in kind.layouts if (kind := find_task(name).kind).holds_images else ():
+            pairs = _read_if_able(layout, table.path)
+            if pairs and len(pairs.frame) > len(table.frame) / 10:
+                raise InputError(f"{table.path} holds images with {name}, so {use_task(name)}.")
 
 
 def _read_if_able(layout: Layout, path: Path) -> Table | None:

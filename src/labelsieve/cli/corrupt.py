@@ -79,6 +79,7 @@ def corrupt(
     from labelsieve.data import MISSING
     from labelsieve.io.copying import copy_is_folder, keeps_format, write_like
     from labelsieve.io.formats import split_name
+    from labelsieve.io.linked import with_files_written
     from labelsieve.io.reading import read_table
     from labelsieve.noise import parse_noise
     from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
@@ -121,8 +122,9 @@ def corrupt(
     else:
         noisy = corrupter.corrupt(dataset, Noise(noise=noise, **wishes), settings)
         changed, found = len(noisy.labels), noisy.matrices
+        written = with_files_written(dataset.labels.kind.write(noisy.labels, cells), table, out)
         with atomic_file(out) as draft:
-            warn(write_like(table, draft, dataset.labels.kind.write(noisy.labels, cells)))
+            warn(write_like(table, draft, written))
             if matrix:
                 _write_matrices(found, classes, matrix)
 

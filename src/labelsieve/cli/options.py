@@ -16,7 +16,7 @@ Data = Annotated[
         metavar="DATA...",
         help="A table (CSV, TSV, Excel, JSON, Parquet, Arrow), or several as one set; or a folder "
         "of images or sounds, of Parquet shards, or from save_to_disk. For tokens, also CoNLL; "
-        "for boxes, COCO JSON or a YOLO or Pascal VOC folder.",
+        "for boxes, COCO JSON or a YOLO or Pascal VOC folder; for masks, a folder with images.",
     ),
 ]
 Sheet = Annotated[
@@ -83,7 +83,7 @@ PredProbs = Annotated[
         help="Your own model's out-of-sample probabilities, a column per class; "
         "for regression, its predicted values; for tokens, each row's probabilities or tags; "
         "for preferences, also a reward for each answer; for boxes, COCO results, a folder of "
-        "YOLO predictions, or each row's boxes with scores.",
+        "YOLO predictions, or each row's boxes with scores; for masks, an .npy file or a folder.",
     ),
 ]
 TextEncoder = Annotated[

@@ -61,11 +61,13 @@ class Reading:
         return replace(self, ignore=list(dict.fromkeys(ignore)))
 
     def table(self, data: list[Path]) -> "Table":
-        from labelsieve.api.datasets import naming_other_layouts
+        from labelsieve.api.datasets import naming_other_layouts, refuse_paired_images
         from labelsieve.io.reading import read_table
 
         with naming_other_layouts(data, self.task):
-            return read_table(data, self.sheet, find_task(self.task).kind.layouts)
+            table = read_table(data, self.sheet, find_task(self.task).kind.layouts)
+        refuse_paired_images(table)
+        return table
 
     def dataset(self, table: "Table", needs_inputs: bool = True) -> "Dataset":
         """Without `needs_inputs`, a file that offers nothing but labels is accepted too."""

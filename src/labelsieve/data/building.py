@@ -1,6 +1,7 @@
 """Putting inputs, labels and options together into a dataset."""
 
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from labelsieve.data.near_copies import find_near_copies, list_near_copies
 from labelsieve.data.selection import Candidates
 from labelsieve.data.sources import Source, assemble
 from labelsieve.io.cells import as_text
+from labelsieve.io.images import SUFFIXES, Images
 
 
 def build_dataset(
@@ -55,6 +57,8 @@ def build_dataset(
             f"row {listing(np.flatnonzero(margins))}."
         )
     values, from_text = np.where(margins, np.array(None), column.cells), column.from_text
+    if not kind.holds_images and _are_images(values):
+        raise InputError(f"The labels are images. For masks, {use_task('masks')}.")
     ballots = votes = None
     if annotations is not None:
         reading = {"missing": column.missing, "exact": column.exact, "from_text": from_text}
@@ -115,6 +119,14 @@ def _preference_hint(cells: np.ndarray, inputs: list[Column]) -> str:
         f"The labels name two input columns. For the better of the two, {use_task('preference')}."
     )
     return hint if len(named) == 2 else ""
+
+
+def _are_images(cells: np.ndarray) -> bool:
+    first = next((cell for cell in cells if pd.isna(cell) is not True), None)
+    if isinstance(first, str | PathLike):  # a class may be named like a file, but it recurs
+        return str(first).lower().endswith(SUFFIXES) and len({*map(str, cells)}) > len(cells) / 2
+    image = Images([first]).open(0)
+    return image is not None and min(image.size) > 1
 
 
 def _read_trusted(values: Any, margins: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -111,6 +112,7 @@ class LabelKind(Protocol):
 
     task: ClassVar[str]
     layouts: ClassVar[tuple[Layout, ...]] = ()  # the files of its own field
+    holds_images: ClassVar[bool] = False  # as its labels
     preview_side: ClassVar[int] = 0  # in pixels, if the labels need more than a thumbnail
     codes_are_classes: ClassVar[bool] = False  # so that rows with one label are of one kind
 
@@ -126,6 +128,10 @@ class LabelKind(Protocol):
     def inputs(self, X: Any) -> Any:
         """X from Python, where the task reads a plain list in its own way."""
         return X
+
+    def at(self, root: Path) -> LabelKind:
+        """The kind for cells whose relative paths start from `root`."""
+        return self
 
     def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
         """An object array with a cell for each row of the label column or columns."""
@@ -173,6 +179,10 @@ class LabelKind(Protocol):
 
     def show(self, cell: Any) -> str:
         """For people."""
+
+    def in_lists(self, cell: Any) -> Any:
+        """For issues.csv and the list of changes."""
+        return cell
 
     def keys(self, cells: np.ndarray) -> Iterable[str]:
         """Texts by which labels are known again in any format of the file; "" for none."""

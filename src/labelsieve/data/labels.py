@@ -49,6 +49,7 @@ def one_per_row(values: Any, name: str, count: int | None = None) -> np.ndarray:
         array = array[:, 0]
     if array.ndim != 1:
         cure = f" For a column for each class, {use_task('multilabel')}." * (name in _LABELS)
+        cure = f" For images, {use_task('masks')}." if cure and array.ndim > 2 else cure
         raise InputError(
             f"{name} should be a 1d array, with one value per row, but has shape "
             f"{array.shape}.{cure}"

@@ -64,7 +64,8 @@ def write_like(
     fitted, classes = {}, dict(table.class_names)
     for name, cells in changes.items():
         column = find_column(name, table.frame.columns, "--label")
-        kept = {int(row): plain_cell(cell) for row, cell in cells.items() if row not in drop}
+        kept = {int(row): cell for row, cell in cells.items() if row not in drop}
+        kept = {row: plain_cell(cell, table.format in COLUMNAR) for row, cell in kept.items()}
         fitted[column] = _fitted(table, column, kept)
         if column in classes:  # a new class gets the next number
             new = object_column(kept.values()).explode().dropna().map(str)

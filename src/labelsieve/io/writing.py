@@ -42,15 +42,15 @@ def _escape(cell: Any) -> Any:
     return "'" + cell if risky and not _NUMBER.fullmatch(cell.strip(" ")) else cell
 
 
-def plain_cell(cell: Any) -> Any:
+def plain_cell(cell: Any, binary: bool = False) -> Any:
     """The cell as a built-in value, with None for a missing one."""
     if isinstance(cell, np.ndarray | np.generic):
         cell = cell.tolist()
     if isinstance(cell, list | tuple):
-        return [plain_cell(item) for item in cell]
+        return [plain_cell(item, binary) for item in cell]
     if isinstance(cell, dict):
-        return {key: plain_cell(item) for key, item in cell.items()}
-    if isinstance(cell, bytes):
+        return {key: plain_cell(item, binary) for key, item in cell.items()}
+    if isinstance(cell, bytes) and not binary:
         raise InputError(
             "Only Parquet and Arrow can hold bytes, such as images. Write a .parquet file."
         )

@@ -13,6 +13,7 @@ from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.data.dataset import MEDIA
 from labelsieve.io.copying import copy_is_folder, folder_targets, keeps_format, write_like
 from labelsieve.io.formats import split_name
+from labelsieve.io.linked import with_files_written
 from labelsieve.io.media import Media
 from labelsieve.io.reading import read_table
 from labelsieve.io.storage import FILE, atomic_file, atomic_files, check_output, own_files
@@ -82,14 +83,20 @@ def write_corrected(
     if len(drop) == len(table.frame):
         raise InputError("Every row would be dropped. Undo some decisions first.")
 
-    kind, cells, ids = record.kind, table.frame[names], _current_ids(record, origin)
-    written = kind.write(labels, cells)
+    kind, cells, ids = record.kind.at(table.root), table.frame[names], _current_ids(record, origin)
+    written = with_files_written(kind.write(labels, cells), table, out)
     given, new = cells.iloc[:, 0].to_numpy(object), written.get(names[0], {})
     if len(names) > 1:  # no one cell holds the label
         given = {now: record.labels.given[row] for row, now in rows.items()}
         new = {now: kind.shaped(label) for now, label in labels.items()}
     lines = [
-        (now, ids[now], given[now], new.get(now), _what(now in drop), plan[row][1])
+        (
+            now,
+            ids[now],
+            *map(kind.in_lists, (given[now], new.get(now))),
+            _what(now in drop),
+            plan[row][1],
+        )
         for row, now in sorted(rows.items(), key=lambda pair: pair[1])
     ]
     changes = pd.DataFrame(lines, columns=_COLUMNS, dtype=object).astype({"row": int})
@@ -125,7 +132,7 @@ def _with_label_column(origin: Origin) -> tuple[Table, list[str]]:
 
 def _blank(record: Record, origin: Origin) -> np.ndarray:
     """The rows whose label is not in the file, even if annotators gave the audit one."""
-    kind, names = record.kind, origin.label_columns
+    kind, names = record.kind.at(origin.table.root), origin.label_columns
     if origin.changed or not names:
         return np.full(len(record.codes), not names)
     cells = kind.cells(origin.table.frame[names], "--label")

@@ -85,7 +85,9 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
         choices = [[name] for name in frame] + [by_class] * (1 < len(by_class) < len(frame.columns))
     for count in (_SAMPLE, len(frame)):
         wanted = label_keys(record.kind, record.labels.given[:count])
-        choices = [c for c in choices if _holds(record.kind, frame.iloc[:count], c, wanted)]
+        choices = [
+            c for c in choices if _holds(record.kind.at(table.root), frame.iloc[:count], c, wanted)
+        ]
     implied = None if choices or typed else record.kind.implied(frame)
     if implied is not None and np.array_equal(label_keys(record.kind, implied), wanted):
         choices = [[]]

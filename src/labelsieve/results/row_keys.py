@@ -77,7 +77,8 @@ def table_keys(table: Table, record: Record) -> RowKeys:
     if names := role_columns(record, "id", frame):
         ids = frame[names[0]]
     contents = content_keys(table, record.columns)
-    return _keys(contents, label_keys(record.kind, labels, options["missing"]), ids, record)
+    keys = label_keys(record.kind.at(table.root), labels, options["missing"])
+    return _keys(contents, keys, ids, record)
 
 
 def content_keys(table: Table, uses: Mapping[str, str]) -> np.ndarray:

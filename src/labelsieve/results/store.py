@@ -13,7 +13,7 @@ from labelsieve.data import Inputs
 from labelsieve.estimation.crowd import Crowd
 from labelsieve.io import storage
 from labelsieve.io.label_json import labels_to_json
-from labelsieve.io.writing import write_results
+from labelsieve.io.writing import object_column, write_results
 from labelsieve.results.answers import packed, unpacked
 from labelsieve.results.decisions import Decisions, merged_for_saving, with_stored_decisions
 from labelsieve.results.inheriting import inheriting
@@ -108,6 +108,8 @@ def _write(record: Record, folder: StrPath) -> None:
         config["annotators"] = labels_to_json(record.crowd.names)
         arrays |= {_CROWD + k: array for k, array in vars(record.crowd).items() if k != "names"}
     with storage.atomic_folder(folder, KIND, FORMAT_VERSION) as staging:
+        for name in (name for name in ("given", "suggested") if issues[name].dtype == object):
+            issues[name] = object_column(map(record.kind.in_lists, issues[name]))
         write_results(issues.round({"error_probability": 6}), staging / ISSUES)
         if parts is not None:
             write_results(parts.round({"error_probability": 6}), staging / PARTS)

@@ -8,7 +8,7 @@ from labelsieve._utils.errors import InputError
 if TYPE_CHECKING:
     from labelsieve.tasks.base import Task
 
-TASKS = ("classification", "regression", "multilabel", "tokens", "preference", "boxes")
+TASKS = ("classification", "regression", "multilabel", "tokens", "preference", "boxes", "masks")
 DEFAULT_TASK = TASKS[0]
 
 

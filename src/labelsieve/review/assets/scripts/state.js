@@ -2,7 +2,7 @@
 
 // Any other choice is a class's number, or a text that the task's `editor` can name.
 const DROP = "drop", SKIP = "skip", NO_LABEL = -1;
-const STEPS_KEPT = 1000;
+const STEPS_KEPT = 1000, CHARACTERS_KEPT = 2_000_000;
 const token = new URLSearchParams(location.search).get("token");
 
 let about = null;  // the audit's classes and the like
@@ -37,5 +37,7 @@ const brief = ({row, picked}) => ({row, picked});
 function remember() {
   for (const item of shown()) item.wasShown = true;
   state.held = inHand().map(brief);
-  sessionStorage.setItem("review", JSON.stringify({...state, done: state.done.slice(-STEPS_KEPT)}));
+  let room = CHARACTERS_KEPT;  // a choice can be as long as a mask
+  const latest = (steps) => steps.slice(Math.max(steps.findLastIndex((one) => (room -= JSON.stringify(one).length) < 0) + 1, steps.length - STEPS_KEPT));
+  sessionStorage.setItem("review", JSON.stringify({...state, done: latest(state.done), undone: latest(state.undone)}));
 }

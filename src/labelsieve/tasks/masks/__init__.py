@@ -1,0 +1,1 @@
+"""An image of classes for each image: semantic segmentation."""

@@ -1,0 +1,50 @@
+"""How many masks are wrong, from their scores and those of masks with slips."""
+
+import numpy as np
+from scipy.special import expit, logsumexp
+from scipy.stats import norm
+
+from labelsieve.estimation.rates import RATES, ROOT_EDGES, binned
+
+_OFFSET = 0.5  # before the logarithm, which makes the scores of right masks about normal
+_SPREAD = (0.41, 0.05)  # of theirs: the usual one, and how far its logarithm varies
+_EASE = (0.15, 0.08)  # how much higher than slips real errors score, and how far that varies
+_NARROWER = 0.7  # real errors are seldom as slight, or as gross, as the extremes of the slips
+_HIDDEN = 0.15  # the chance of errors that hide among the right masks
+_STEPS = np.linspace(-2, 2, 5)
+
+
+def belief(scores: np.ndarray, wrong_scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's log-odds of being wrong, but for a shift, and the chance of each of `RATES`.
+
+    Scores start at 0. They are a mixture of two normals, of which the slips tell the upper.
+    """
+    if not len(scores) or not len(wrong_scores):
+        return scores, np.diff(ROOT_EDGES**2)
+    own, made = (np.log(one.clip(0) + _OFFSET) for one in (scores, wrong_scores))
+    places, counts = (one.reshape(-1, 4) for one in binned(own))
+    places, counts = places.mean(axis=1), counts.sum(axis=1)
+    centre, wide, ease = (
+        one.reshape(-1, 1)
+        for one in np.meshgrid(np.quantile(own, np.linspace(0.1, 0.6, 11)), _STEPS, _STEPS)
+    )
+    spread = _SPREAD[0] * np.exp(_SPREAD[1] * wide)
+    upper, upper_spread = made.mean() + _EASE[0] + _EASE[1] * ease, max(_NARROWER * made.std(), 0.2)
+    right = norm.pdf(places, centre, spread) + 1e-4
+    wrong = norm.pdf(places, upper, upper_spread) + 1e-4
+    # A normal is only roughly right, so that ever more rows would make the rate too sure.
+    weights = counts * min(1, 300 / len(own))
+    fits = np.stack([np.log(rate * wrong + (1 - rate) * right) @ weights for rate in RATES])
+    fits -= (wide**2 + ease**2).ravel() / 2
+    best = logsumexp(fits, axis=0).argmax()
+    slope = max((upper[best, 0] - centre[best, 0]) / spread[best, 0] ** 2, 1)
+    chances = np.exp(logsumexp(fits, axis=1) - logsumexp(fits))
+    roots = RATES[:, None] ** 0.5
+    blur = expit((ROOT_EDGES[1:-1] - roots) / (0.003 + 0.03 * roots))
+    chances = chances @ np.diff(blur, axis=1, prepend=0, append=1)
+    # The more the right masks' scores overlap those of slips, the more errors can hide there.
+    hidden = 0.01 + 0.4 * np.mean(made < centre[best, 0] + 2 * spread[best, 0])
+    more = (RATES[:, None] <= RATES) * (RATES[:, None] + hidden >= RATES) * np.diff(ROOT_EDGES**2)
+    return slope * own, chances + _HIDDEN * (
+        chances @ (more / more.sum(1, keepdims=True)) - chances
+    )
