@@ -14,7 +14,7 @@ from labelsieve.tasks.boxes.geometry import Drawn, Votes, areas, inside
 
 FOLDS = 3
 _COMPONENTS, _SAMPLED_IMAGES, _SAMPLED_PATCHES = 208, 200, 128
-_FEWEST_SHOWN, _MOST_SHOWN = 60, 3000  # images in one epoch
+_FEWEST_SHOWN, _MOST_SHOWN = 100, 3000  # images in one epoch
 
 
 def out_of_sample(

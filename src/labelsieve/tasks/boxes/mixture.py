@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp, xlogy
+from scipy.special import expit, logit, logsumexp, xlogy
 from sklearn.linear_model import LogisticRegression
 
 from labelsieve.estimation.rates import shifts_for
 
 _FOLDS, _ROUNDS, _FEWEST, _MOST_FITTED = 3, 4, 8, 50_000
 _SHARES = np.array([0, 0.08, 0.2, 0.4, 0.6, 0.75, 0.87, 0.94])  # of the made errors, from the top
-_POWERS = np.array([1.0, 1.4, 2, 3, 4.5, 7])
+_POWERS = np.array([1.0, 1.15, 1.35, 1.7, 2.2, 3, 4.5, 7])
 _LIKENESS = 8.0  # of real errors to made ones: the shape of a negative binomial
 _LEANING = 0.25  # of the prior to larger counts; 0 is even in their logarithm
 _UNKNOWN = -6.0  # the log-odds of a part, where too little is known
@@ -42,10 +42,11 @@ def unmix(real: np.ndarray, wrong: np.ndarray, right: np.ndarray | None = None) 
         scores = model.fit(every, is_wrong, weights + 1e-6).decision_function(real[folds == fold])
         ranks[folds == fold] = _ranks(scores, model.decision_function(wrong))
     count, most = _count(ranks)
-    weights[: len(folds[::step])] = 1 - min(count / len(real), 0.99)
+    weights[: len(folds[::step])] = 1 - (share := np.array([min(count / len(real), 0.99)]))
     for _ in range(_ROUNDS):
         scores = model.fit(every, is_wrong, weights).decision_function(real)
-        odds = scores + shifts_for(scores, np.array([min(count / len(real), 0.99)]))
+        # The second is Bayes' rule, which keeps clear errors clear where the count is low.
+        odds = scores + max(shifts_for(scores, share)[0], np.log(count / len(wrong) / step))
         weights[: len(odds[::step])] = expit(-odds[::step])
     return Mixture(odds, most)
 
@@ -63,10 +64,11 @@ def _count(ranks: np.ndarray) -> np.ndarray:
     an unknown power, so a count that keeps falling there is no sign of errors.
     """
     seen = np.histogram(ranks, _SHARES)[0]
-    errors, rights = (np.geomspace(0.05, 1.5 * len(ranks) + 3, size) for size in (200, 40))
-    odds = _SHARES / (1 - _SHARES)
-    thinning = np.diff((odds / odds[-1]) ** _POWERS[:, None])
-    means = errors[:, None, None, None] * np.diff(_SHARES) + rights[:, None, None] * thinning
+    errors = np.geomspace(0.05, len(ranks), 150)
+    slopes = _POWERS[:, None] * (logit(_SHARES) - logit(_SHARES[-1]))
+    reach = np.linspace(-np.log(len(ranks)) - 4, 5, 60)[:, None, None]
+    wrong = errors[:, None, None, None]
+    means = wrong * np.diff(_SHARES) + (len(ranks) - wrong).clip(0) * np.diff(expit(reach + slopes))
     fits = xlogy(seen, means) - (seen + _LIKENESS) * np.log(means + _LIKENESS)
     belief = logsumexp(fits.sum(3), axis=(1, 2)) + _LEANING * np.log(errors)
     held = np.cumsum(np.exp(belief - logsumexp(belief)))
