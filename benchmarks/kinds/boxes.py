@@ -77,9 +77,8 @@ def with_peer(name: str, frame: pd.DataFrame, y: Sequence[Any]) -> Any:
                 by_class[code] = boxes[(found.classes.argmax(1) == code) & (found.scores > least)]
             predictions.append(by_class)
         ap = average_precision(wrong, -get_label_quality_scores(labels, predictions, verbose=False))
-        print(
-            f"  cleanlab from {least}: ap {ap:.3f} f1 {f1(wrong, find_label_issues(labels, predictions)):.3f}"
-        )
+        flagged = find_label_issues(labels, predictions)
+        print(f"  cleanlab from {least}: ap {ap:.3f} f1 {f1(wrong, flagged):.3f}")
     return result
 
 

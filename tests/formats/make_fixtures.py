@@ -171,6 +171,24 @@ def make_preferences():
     return make_task("preference", frame, "b", "--text-encoder none")
 
 
+def make_boxes():
+    """From a user's own predictions, so that it needs no images."""
+    truth = [
+        [
+            {"class": name, "x": row + 40 * i, "y": 9, "w": 20, "h": 30}
+            for i, name in enumerate("aé")
+        ]
+        for row in range(20)
+    ]
+    y = [truth[0][:1], truth[1], [truth[2][0] | {"class": "é"}, truth[2][1]], *truth[3:]]
+    pd.DataFrame({"y": y}).to_json("data.jsonl", orient="records", lines=True)
+    own = [[box | {"score": 0.9} for box in boxes] for boxes in truth]
+    first = labelsieve.audit(None, y, pred_probs=own, task="boxes")
+    first.with_reviews({0: truth[0], 1: labelsieve.DROP}).save("audit")
+    run("apply audit --data data.jsonl --accept-above 0.5 --out corrected.jsonl")
+    return first.parts.to_dict("list")
+
+
 def make_task(task, frame, answer, options=""):
     Path(task).mkdir()
     with chdir(task):
@@ -204,3 +222,4 @@ if __name__ == "__main__":
     make(f"audit-{result.FORMAT_VERSION}-reviews-{review_log.FORMAT_VERSION}", make_audit)
     make(f"tasks-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_other_tasks)
     make(f"preference-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_preferences)
+    make(f"boxes-{result.FORMAT_VERSION}", make_boxes)

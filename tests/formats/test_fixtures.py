@@ -150,6 +150,13 @@ def test_preferences_hold_correct_and_predict_what_they_did(expected, monkeypatc
     check_task(expected)
 
 
+@every("boxes")
+def test_boxes_hold_and_correct_what_they_did(expected):
+    assert labelsieve.load_audit("audit").without_reviews().parts.to_dict("list") == expected
+    run("apply audit --data data.jsonl --accept-above 0.5 --out now.jsonl")
+    assert Path("now.jsonl").read_bytes() == Path("corrected.jsonl").read_bytes()
+
+
 def check_task(rows):
     audit = labelsieve.load_audit("audit")
     assert audit.without_reviews().rows.to_dict("list") == rows

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import tempfile
-import weakref
 from typing import Any
 
 import numpy as np
@@ -19,6 +17,7 @@ from labelsieve.features.cache import Store
 from labelsieve.features.embeddings import PIXELS
 from labelsieve.features.encoders import ImageEncoder
 from labelsieve.io.images import Images
+from labelsieve.io.shelf import Shelf
 
 MIN_PATCHES, MAX_PATCHES = 16**2, 32**2  # smaller and larger images are scaled to these
 _STRIDE = 14  # of encoders that have no patches of their own
@@ -36,26 +35,20 @@ class Patches:
         self.sizes = np.zeros((len(images), 2), np.int64)
         self._encoder = None if encoder == PIXELS else _Encoder(encoder or DEFAULT_IMAGE_ENCODER)
         self._stride = self._encoder.stride if self._encoder else _STRIDE
-        self._offsets = np.zeros(len(images), np.int64)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._shelf = Shelf()
         with progress("Embedding images", len(images)) as advance:
             for row in range(len(images)):
                 if (image := images.open(row)) is not None and min(image.size):
-                    self.sizes[row], self._offsets[row] = image.size, self._file.tell()
-                    content = self._content(row)
-                    self.width = len(content) // 2 // math.prod(self.grid(row))
-                    self._file.write(content)
+                    self.sizes[row] = image.size
+                    vectors = np.frombuffer(self._content(row), "<f2").reshape(*self.grid(row), -1)
+                    self._shelf[row], self.width = vectors, vectors.shape[2]
                 advance()
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def __getitem__(self, row: int) -> np.ndarray:
-        vectors = np.empty((*self.grid(row), self.width), "<f2")
-        self._file.seek(self._offsets[row])
-        self._file.readinto(vectors.data)
-        return vectors
+        return self._shelf[row]
 
     @property
     def readable(self) -> np.ndarray:

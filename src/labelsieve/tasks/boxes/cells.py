@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -78,16 +79,25 @@ def writer_like(cells: Sequence[Any]) -> Callable[[Any, Label], Any]:
     )
     is_whole = is_arrow and np.asarray(model[keys[0]]).dtype.kind == "i"
 
+    @cache
+    def numbers() -> dict[str, Any]:
+        records = (record for cell in cells for record in readable(cell))
+        return {canonical(box_of(record)[0]): record.get(NUMBER) for record in records}
+
     def spelled(box: Box, old: Record | None) -> Record:
         name, x, y, w, h, _ = box
         was, new = old and box_of(old), dict(old or {})
         own_key, own = keys_of(old) if old else (class_key, keys)
         if not was or canonical(was[0]) != canonical(name):
             new[own_key] = name
+            if NUMBER in model and class_key != NUMBER:
+                new[NUMBER] = numbers().get(canonical(name))
         if not was or was[1:5] != box[1:5]:
             values = [x, y, x + w, y + h] if own in _EDGES else [x, y, w, h]
             values = [round(value, None if is_whole else 6) for value in values]
             new |= dict(zip(own, values if own[1:] else [values], strict=True))
+            if "area" in model:
+                new["area"] = round(w * h, None if isinstance(model["area"], int) else 6)
         return new
 
     def written(cell: Any, label: Label) -> Any:

@@ -60,10 +60,8 @@ class Seen:
         self.votes = votes = Votes(*(one[order] for one in votes))
         self.strength = strength = strength[order]
         strong = int((strength > _FAINTEST).sum())
-        alike, is_open = (
-            overlaps(votes.corners[:strong], votes.corners[:strong]),
-            np.ones(strong, bool),
-        )
+        alike = overlaps(votes.corners[:strong], votes.corners[:strong])
+        is_open = np.ones(strong, bool)
         heads: list[int] = []
         while is_open.any() and len(heads) < _MOST_OBJECTS:
             heads.append(int(is_open.argmax()))
@@ -104,10 +102,8 @@ class Seen:
         boxed, claimed = np.zeros(len(self.heads)), np.zeros(len(self.heads), bool)
         boxed[pairs[fits >= SAME]] = fits[fits >= SAME]
         claimed[pairs[pairs >= 0]] = self.strength[self.heads][pairs[pairs >= 0]] > 0.25
-        near, shared = (
-            overlaps(objects.corners, drawn.corners),
-            intersections(objects.corners, drawn.corners) / areas(objects.corners)[:, None],
-        )
+        near = overlaps(objects.corners, drawn.corners)
+        shared = intersections(objects.corners, drawn.corners) / areas(objects.corners)[:, None]
         own = pairs[fits >= SAME], np.flatnonzero(fits >= SAME)
         near[own] = shared[own] = 0
         crowded = intersections(objects.corners, drawn.crowds).sum(1) > areas(objects.corners) / 2
@@ -137,7 +133,13 @@ class Seen:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The measures of `place` and of `naming` that boxes would have, were they wrong."""
         corners, codes, _ = drawn
-        places, chosen = [np.zeros((0, 16))], rng.permutation(len(corners))[:_SLIPS]
+        others = rng.gumbel(size=(len(codes), len(shares))) + np.log(shares)
+        others[np.arange(len(codes)), codes] = -np.inf
+        renamed, chosen = (
+            self.given(corners, others.argmax(1)),
+            rng.permutation(len(codes))[:_SLIPS],
+        )
+        places = [renamed.place[:0]]
         for few in filter(len, (chosen[::2], chosen[1::2])):
             tried = [
                 slip(corners[box], corners, self.size, rng)
@@ -150,9 +152,7 @@ class Seen:
             places.append(
                 self.given(changed, np.zeros(len(changed), int)).place[len(corners) - len(few) :]
             )
-        others = rng.gumbel(size=(len(codes), len(shares))) + np.log(shares)
-        others[np.arange(len(codes)), codes] = -np.inf
-        return np.vstack(places), self.given(corners, others.argmax(1)).naming[chosen]
+        return np.vstack(places), renamed.naming[chosen]
 
     def _pairs(self, corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each box's object or -1, and their overlap. Close fits are settled first."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -31,6 +31,16 @@ class Found:
     conclusive: bool
 
 
+class _Entries(NamedTuple):
+    """Of parts."""
+
+    rows: np.ndarray
+    odds: np.ndarray
+    faults: np.ndarray
+    corners: np.ndarray
+    codes: np.ndarray
+
+
 def score(
     votes: Iterable[tuple[int, Votes]],
     labels: Sequence[Drawn | None],
@@ -40,86 +50,79 @@ def score(
     rng: np.random.Generator,
 ) -> Found:
     """`votes` leaves out the rows that cannot be judged."""
-    drawn = [label or _NO_BOXES for label in labels]
-    shares = np.sqrt(
-        np.bincount(np.concatenate([one.codes for one in drawn]), None, classes) + 1e-9
-    )
+    drawn, every = [label or _NO_BOXES for label in labels], np.arange(len(labels))
+    counts = np.bincount(np.concatenate([one.codes for one in drawn]), None, classes)
     slipping = _SLIPPED_IMAGES / sum(len(one.codes) > 0 for one in drawn)
     givens, objects, slipped = {}, {}, []
     for row, own in votes:
-        seen = Seen(own, sizes[row])
-        clipped = drawn[row]._replace(corners=inside(drawn[row].corners, sizes[row]))
-        givens[row], objects[row] = seen.given(*clipped[:2]), seen.found(clipped)
+        seen, corners = Seen(own, sizes[row]), inside(drawn[row].corners, sizes[row])
+        clipped = drawn[row]._replace(corners=corners)
+        givens[row], objects[row] = seen.given(corners, clipped.codes), seen.found(clipped)
         if not slipped or rng.random() < slipping:
-            slipped.append(seen.slipped(clipped, shares, rng))
+            slipped.append(seen.slipped(clipped, np.sqrt(counts + 1e-9), rng))
     (given_rows, given), (object_rows, found) = _joined(givens), _joined(objects)
     misplaced, misclassed = map(np.vstack, zip(*slipped, strict=True))
     labelled = np.array([label is not None for label in labels])
-    doubted = labelled & ~trusted & np.isin(np.arange(len(labels)), list(givens))
+    doubted = labelled & ~trusted & np.isin(every, list(givens))
 
     recall = (found.likenesses[found.boxed] > 0.3).sum() / max(len(given_rows), 1)
-    if recall <= _LEAST_FOUND:  # every box would look wrong
-        misplaced, misclassed = misplaced[:0], misclassed[:0]
-    place = unmix(given.place, misplaced)
-    naming = unmix(given.naming, misclassed[: None if (shares >= 1).sum() > 1 else 0])
-    free = ~found.boxed & labelled[object_rows]
-    boxed = found.measures[found.boxed]
-    missing = unmix(found.measures[free], boxed, as_if_unseen(boxed[::10]))
-    absent, faint = np.full((2, len(free)), -np.inf)
-    absent[free], faint[free] = missing.odds, _faint_odds(found, free, missing.odds, recall)
-
-    renamed, moved = naming.odds > place.odds, ~np.isnan(given.target[:, 0])
-    given_codes = np.concatenate([drawn[row].codes for row in sorted(givens)])
+    conclusive = recall > _LEAST_FOUND  # or else every box would look wrong
+    place = unmix(given.place, misplaced[: None if conclusive else 0])
+    has_rivals = conclusive and np.count_nonzero(counts) > 1
+    naming = unmix(given.naming, misclassed[: None if has_rivals else 0])
     plain = np.concatenate([_plain_odds(drawn[row], sizes[row]) for row in sorted(givens)])
-    odds = np.logaddexp(place.odds, naming.odds)
-    faults = np.select([plain > odds, renamed, moved], [SURPLUS, MISCLASSED, MISPLACED], SURPLUS)
-    targets = np.where((faults == MISPLACED)[:, None], given.target, np.nan)
-    lacking = np.maximum(absent, faint)
-    kept = np.where(labelled[object_rows], lacking > _LEAST_KEPT, found.likenesses > 0.5)
+    codes = np.concatenate([drawn[row].codes for row in sorted(givens)])
+    boxes = _boxes(given_rows, given, codes, plain, place.odds, naming.odds)
+    lacking, most_lacking = _lacking(object_rows, found, labelled[object_rows], recall)
+
     # Unjudged boxes are parts too, and an image with no part may still lack a box.
-    counts = np.array([len(one.codes) * (row not in givens) for row, one in enumerate(drawn)])
-    counts += doubted & ~np.isin(np.arange(len(labels)), np.append(given_rows, object_rows[kept]))
-    blank = np.repeat(np.arange(len(labels)), counts)
-    columns = zip(
-        (
-            given_rows,
-            np.maximum(odds, plain),
-            faults,
-            targets,
-            np.where(faults == MISCLASSED, given.rival, given_codes),
-        ),
-        (
-            object_rows[kept],
-            lacking[kept],
-            np.where(faint > absent, FAINT, MISSING)[kept],
-            found.corners[kept],
-            found.codes[kept],
-        ),
-        (
-            blank,
-            np.full(len(blank), _LEAST_KEPT),
-            0 * blank,
-            np.full((len(blank), 4), np.nan),
-            0 * blank,
-        ),
-        strict=True,
-    )
-    rows, *rest = map(np.concatenate, columns)
-    rows, odds, faults, corners, codes = (
-        one[np.argsort(rows, kind="stable")] for one in (rows, *rest)
-    )
-    parts = Parts(
-        len(labels), rows, np.where(doubted[rows], odds, -np.inf).astype(np.float32), faults
-    )
-    most = (place.most + naming.most + missing.most) / max(doubted.sum(), 1)
-    disputed = np.bincount(rows, parts.odds > logit(0.1), len(labels)) > 0
-    return Found(
-        parts,
-        corners.astype(np.float32),
-        codes,
-        _belief(parts, most),
-        disputed,
-        recall > _LEAST_FOUND,
+    blanks = np.array([len(one.codes) * (row not in givens) for row, one in enumerate(drawn)])
+    blanks += doubted & ~np.isin(every, np.append(boxes.rows, lacking.rows))
+    entries = _Entries(*map(np.concatenate, zip(boxes, lacking, _blank(blanks), strict=True)))
+    order = np.argsort(entries.rows, kind="stable")
+    rows, odds, faults, corners, codes = (one[order] for one in entries)
+    parts = Parts(len(every), rows, np.where(doubted[rows], odds, -np.inf).astype("f4"), faults)
+    most = (place.most + naming.most + most_lacking) / max(doubted.sum(), 1)
+    disputed = np.bincount(rows, parts.odds > logit(0.1), len(every)) > 0
+    return Found(parts, corners.astype("f4"), codes, _belief(parts, most), disputed, conclusive)
+
+
+def _boxes(
+    rows: np.ndarray,
+    given: Given,
+    codes: np.ndarray,
+    plain: np.ndarray,
+    place: np.ndarray,
+    naming: np.ndarray,
+) -> _Entries:
+    """The last three are the odds of each sort of error. The likeliest makes the suggestion."""
+    odds, has_target = np.logaddexp(place, naming), ~np.isnan(given.target[:, 0])
+    signs = [plain > odds, naming > place, has_target]
+    faults = np.select(signs, [SURPLUS, MISCLASSED, MISPLACED], SURPLUS)
+    targets = np.where((faults == MISPLACED)[:, None], given.target, np.nan)
+    codes = np.where(faults == MISCLASSED, given.rival, codes)
+    return _Entries(rows, np.maximum(odds, plain), faults, targets, codes)
+
+
+def _lacking(
+    rows: np.ndarray, found: Objects, labelled: np.ndarray, recall: float
+) -> tuple[_Entries, float]:
+    """The objects that may lack a box, and the most that do."""
+    free, boxed = ~found.boxed & labelled, found.measures[found.boxed]
+    missing = unmix(found.measures[free], boxed, as_if_unseen(boxed[::10]))
+    clear, faint = np.full((2, len(free)), -np.inf)
+    clear[free], faint[free] = missing.odds, _faint_odds(found, free, missing.odds, recall)
+    odds, faults = np.maximum(clear, faint), np.where(faint > clear, FAINT, MISSING)
+    kept = np.where(labelled, odds > _LEAST_KEPT, found.likenesses > 0.5)
+    every = rows, odds, faults, found.corners, found.codes
+    return _Entries(*(one[kept] for one in every)), missing.most
+
+
+def _blank(counts: np.ndarray) -> _Entries:
+    rows = np.repeat(np.arange(len(counts)), counts)
+    zeros = np.zeros_like(rows)
+    return _Entries(
+        rows, zeros + _LEAST_KEPT, zeros + MISSING, np.full((len(rows), 4), np.nan), zeros
     )
 
 
