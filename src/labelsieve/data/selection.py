@@ -135,7 +135,7 @@ def _read_all(
             reading = infer_reading(frame[name], decimal, warnings)
         column = read_column(frame[name], reading, source.root)
         # A table of measurements may name the recordings that they came from.
-        if len(names) > 1 and _names_absent_sounds(column, frame[name]):
+        if len(names) > 1 and name not in alike and _names_absent_sounds(column, frame[name]):
             reading = infer_reading(frame[name], decimal, warnings, sounds=False)
             column = read_column(frame[name], reading, source.root)
             warnings.append(

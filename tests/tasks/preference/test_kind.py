@@ -103,6 +103,43 @@ def test_a_column_for_each_outcome_is_read_and_written(command):
     assert Path("fixed.csv").read_bytes() == Path("truth.csv").read_bytes()
 
 
+def test_outcome_columns_may_be_empty_for_the_loser(command):
+    def marked(labels):
+        return X.assign(**{f"won_{side}": np.where(labels == side, 1, np.nan) for side in "ab"})
+
+    marked(GIVEN).to_parquet("data.parquet")
+    command("audit", "data.parquet", "--label", "won_a", "--label", "won_b", *OPTIONS, "--out", "x")
+    labelsieve.apply("x", "fixed.parquet", accept_above=0.5)
+    pd.testing.assert_frame_equal(pd.read_parquet("fixed.parquet"), marked(TRUTH))
+
+
+@pytest.mark.parametrize("copied", [GIVEN, TRUTH])
+def test_a_copy_of_the_winner_is_no_context(copied):
+    frame = ranked(GIVEN, messages).assign(messages=ranked(copied, messages)["chosen"])
+    result = labelsieve.audit(frame, None, **QUICK)
+    assert result.columns["messages"] == "left out: repeats one of the two answers"
+    assert result.rows["flagged"].tolist() == WRONG.tolist()
+
+
+def test_a_prompt_may_list_both_answers():
+    frame = X.assign(prompt="Which is better: " + X["a"] + " or " + X["b"])
+    assert make_dataset(frame, GIVEN, task="preference").column_uses["prompt"] == "text"
+
+
+@pytest.mark.parametrize("form", [Image.fromarray, lambda pixels: pixels.ravel() / 255])
+def test_the_same_words_about_another_image_or_vector_are_other_answers(form):
+    pixels = np.random.default_rng(0).integers(256, size=(120, 8, 8), dtype=np.uint8)
+    frame = pd.DataFrame({"shown": list(map(form, pixels)), "a": "A cat.", "b": "A dog."})
+    result = labelsieve.audit(frame, np.where(WRONG, "b", "a"), image_encoder="pixels", **QUICK)
+    assert result.summary()["rows_in_cycles"] == 0
+
+
+def test_the_names_of_absent_clips_are_not_compared_as_words():
+    frame = pd.DataFrame({side: [f"{side}{i}.wav" for i in range(120)] for side in "ab"})
+    with pytest.raises(InputError, match="No row has a readable sound"):
+        make_dataset(frame, TRUTH, task="preference")
+
+
 def test_excerpts_hold_both_answers_however_many_texts_come_before():
     frame = X.set_axis(["prompt", "text_a", "text_b"], axis=1).assign(
         notes=X["prompt"][::-1].values

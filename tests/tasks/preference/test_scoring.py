@@ -146,7 +146,8 @@ def test_a_users_predictions_may_be_probabilities_or_rewards():
     frame, leads = vectors(300, 0)
     y = reversed_in(np.where(leads > 0, "a", "b"), wrong_rows())
     first, rewards = 1 / (1 + np.exp(-leads)), {"reward_b": 0 * leads + 3, "reward_a": leads + 3}
-    forms = first, np.column_stack([first, 1 - first]), pd.DataFrame(rewards)
+    with_ties = pd.DataFrame({"p_tie": 0.2, "p_b": 0.8 * (1 - first), "p_a": 0.8 * first})
+    forms = first, np.column_stack([first, 1 - first]), pd.DataFrame(rewards), with_ties
     errors = [labelsieve.audit(frame, y, pred_probs=one, **QUICK).rows for one in forms]
     for rows in errors:
         np.testing.assert_allclose(*(r["error_probability"] for r in (rows, errors[0])), atol=1e-3)

@@ -11,7 +11,7 @@ from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, listing, name_words
 from labelsieve.data import MISSING, Column, Kind, LabelKind, Labels
 from labelsieve.data.choices import SEVERAL, single_choices
-from labelsieve.data.dataset import LabelColumn
+from labelsieve.data.dataset import MEDIA, LabelColumn
 from labelsieve.data.labels import TRUTH, one_per_row
 from labelsieve.data.leaks import NEARLY, RESTATES, restating
 from labelsieve.tasks.preference import sides
@@ -96,6 +96,12 @@ class Preferences(LabelKind):
                 both = np.stack([columns[name].values[decided] for name in pair])
                 if _ranks(*np.where(won == FIRST, both, both[::-1])):
                     found |= dict.fromkeys(pair, RESTATES)
+        texts = {column.name: column.values for column in inputs if column.kind == Kind.TEXT}
+        if texts.keys() >= set(self.answers):
+            answers = [texts.pop(name) for name in self.answers]
+            for name, cells in texts.items():
+                if np.mean([*map(_repeats_one, cells, *answers)]) > 0.5:
+                    found[name] = "repeats one of the two answers"
         return found
 
     def code(self, cell: Any) -> int:
@@ -137,7 +143,8 @@ class Preferences(LabelKind):
                 TRUTH.get(canonical(one).lower()): one for one in frame.stack().dropna().unique()
             }
             return {
-                name: {row: marks[name == label] for row, label in labels.items()} for name in frame
+                name: {row: marks.get(name == label) for row, label in labels.items()}
+                for name in frame
             }
         cells = frame.iloc[:, 0].dropna().astype(object)
         used = dict(zip(map(canonical, single_choices(cells, self.classes)), cells, strict=True))
@@ -158,9 +165,17 @@ class Preferences(LabelKind):
 def _is_context(column: Column) -> bool:
     """Short prompts that recur are read as categories, as are the names of annotators."""
     if column.kind != Kind.CATEGORY:
-        return column.kind in (Kind.TEXT, Kind.IMAGE, Kind.SOUND)
+        return column.kind in (Kind.TEXT, Kind.VECTOR, *MEDIA)
     worded = np.mean([str(value).count(" ") > 1 for value in set(column.values)]) > 0.5
     return bool(worded or _PROMPTS.intersection(name_words(column.name)))
+
+
+def _repeats_one(cell: str, first: str, second: str) -> bool:
+    """As a copy of the winner does, kept for supervised training. A prompt may list both."""
+    orders = (first, second), (second, first)
+    return any(
+        one and (cell == one or (cell.endswith(one) and other not in cell)) for one, other in orders
+    )
 
 
 def _ranks(winners: np.ndarray, losers: np.ndarray) -> bool:

@@ -55,6 +55,8 @@ def make_pairs(inputs: Inputs, kind: Preferences, fitting: bool = True) -> Pairs
         both.append(Column(CONTEXT, Kind.TEXT, np.array(contexts * 2, object)))
     keys = input_fingerprints(_as_inputs([c for c in both if c.name != CONTEXT], 2 * count))
     keys ^= np.tile(pd.util.hash_array(np.array(contexts, object)), 2)
+    if unworded := [c for c in given.values() if c.kind in (Kind.VECTOR, *MEDIA)]:
+        keys ^= np.tile(input_fingerprints(_as_inputs(unworded, count)), 2)
     keys, firsts, ends = np.unique(keys, return_index=True, return_inverse=True)
     columns = [Column(c.name, c.kind, c.values[firsts]) for c in both]
     columns += _style(columns[0].values) if is_text else []

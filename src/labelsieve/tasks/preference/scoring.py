@@ -56,6 +56,11 @@ def fit_link(margins: np.ndarray, least: float = 0.0, most: float = 1.0) -> Link
     return Link(float(slope), float(allowed[slip]), float(best), float(best - gains[0].max()))
 
 
+def gain(logits: np.ndarray, signs: np.ndarray) -> float:
+    """How much better than a coin the logits predict the labels, in log-likelihood."""
+    return fit_link((logits * signs)[signs != 0]).gain
+
+
 def tuned(
     graph: Graph, signs: np.ndarray, ties: np.ndarray, known: np.ndarray
 ) -> tuple[Graph, np.ndarray]:
@@ -63,7 +68,7 @@ def tuned(
 
     def tried(graph: Graph) -> tuple[float, Graph, np.ndarray]:
         logits = graph.logits(signs, ties, known)
-        return fit_link((logits * signs)[signs != 0]).gain, graph, logits
+        return gain(logits, signs), graph, logits
 
     best = tried(graph)
     for place, choices in enumerate(CHOICES):
@@ -111,7 +116,7 @@ def score(
     `counted` is the share of wrong labels that `contradicted` found.
     """
     doubted, margins = (signs != 0) & ~trusted, logits * signs
-    conclusive = fit_link(margins[signs != 0]).gain > _LUCK
+    conclusive = gain(logits, signs) > _LUCK
     link, count = fit_link(margins[doubted]), max(int(doubted.sum()), 1)
     disputed = doubted & (margins < 0)
     proof, hard = conclusive * link.proof / _PROOF, (disputed.sum() + 1) / (count + 2)

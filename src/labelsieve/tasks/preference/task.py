@@ -20,12 +20,12 @@ from labelsieve.results.recording import make_record
 from labelsieve.tasks.base import Corruption, Noise, Settings, Task, Trained
 from labelsieve.tasks.common import HeldOut, scores_of
 from labelsieve.tasks.preference import content, patterns, scoring, training
-from labelsieve.tasks.preference.brought import brought_logits
 from labelsieve.tasks.preference.graph import linked_share, make_graph
 from labelsieve.tasks.preference.kind import Preferences
 from labelsieve.tasks.preference.label_model import OrderModel, signs_of
 from labelsieve.tasks.preference.pairs import Pairs, make_pairs
 from labelsieve.tasks.preference.sides import FIRST, SECOND, TIE, ranked_twins
+from labelsieve.tasks.preference.user_predictions import user_logits
 
 _FEWEST_LINKED = 0.02  # of the rows, for comparisons of recurring answers to be worth following
 _CYCLES_LISTED = 10
@@ -131,12 +131,12 @@ def _judge(
         if linked_share(pairs.ends, groups) >= _FEWEST_LINKED:
             untuned = make_graph(pairs.ends, groups, folds, fitted.held_out)
             linked, theirs = scoring.tuned(untuned, signs, ties, dataset.trusted)
-            gains = [scoring.fit_link((one * signs)[signs != 0]).gain for one in (logits, theirs)]
-            graph, logits = (linked, theirs) if gains[1] > gains[0] else (None, logits)
+            if scoring.gain(theirs, signs) > scoring.gain(logits, signs):
+                graph, logits = linked, theirs
         features = content.contrasts(blocks, pairs.ends)
         by_content = len(kind.pairs(dataset.inputs.columns)) == 1
     else:
-        logits = brought_logits(dataset, settings.pred_probs, signs)
+        logits = user_logits(dataset, settings.pred_probs, signs)
     counted = scoring.contradicted(graph, logits, signs, ties, dataset.trusted) if graph else 0.0
     found = scoring.score(logits, signs, dataset.trusted, by_content, counted)
     longer = pairs.longer if pairs else np.zeros(count, np.int8)
@@ -156,22 +156,23 @@ def _judge(
     model = OrderModel(kind, kept, graph, found.slope, seen)
     beliefs = Features(count, {"logits": np.tanh(logits / 2)[:, None]})
     scores = scores_of(model, found, features, beliefs, patterns.notes(seen, kind.answers[FIRST]))
-
     grounds = "answers and their other comparisons" if graph else "answers"
-    rows = np.flatnonzero(scores.flagged)
+    _explain(scores, model, grounds if blocks else "predictions", cycles)
+    return scores
+
+
+def _explain(scores: Scores, model: OrderModel, grounds: str, cycles: dict[int, list[int]]) -> None:
+    rows, codes = np.flatnonzero(scores.flagged), model.kept["codes"]
+    margins = signs_of(codes) * model.kept["logits"]
     for row, label in zip(rows.tolist(), model.suggest(rows), strict=True):
-        point = "point" if signs[row] * logits[row] < 0 else "leave it open, and may point"
-        scores.reasons[row] = (
-            f"Likely reversed: the {grounds if blocks else 'predictions'} {point} to "
-            f"{quoted(label)}."
-        )
-    scores.reasons[ties] = "Not judged: the label is a tie."
+        point = "point" if margins[row] < 0 else "leave it open, and may point"
+        scores.reasons[row] = f"Likely reversed: the {grounds} {point} to {quoted(label)}."
+    scores.reasons[codes >= TIE] = "Not judged: the label is a tie."
     for row, rest in cycles.items():
         if len(rest) == 1:
             scores.reasons[row] += f" Row {rest[0]} has the same answers and the other winner."
         else:
             scores.reasons[row] += f" It forms a cycle with rows {listing(rest)}."
-    return scores
 
 
 TASK = Preference()

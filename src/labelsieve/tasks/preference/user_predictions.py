@@ -4,7 +4,6 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
@@ -15,7 +14,7 @@ from labelsieve.tasks.preference.sides import FIRST, SECOND
 _AGAINST = 4.0  # standard errors below a coin
 
 
-def brought_logits(dataset: Dataset, predictions: Any, signs: np.ndarray) -> np.ndarray:
+def user_logits(dataset: Dataset, predictions: Any, signs: np.ndarray) -> np.ndarray:
     """That each row's first answer is the better."""
     kind, rows = cast(Preferences, dataset.labels.kind), aligned_rows(dataset, predictions)
     if isinstance(rows, pd.DataFrame):
@@ -32,9 +31,9 @@ def brought_logits(dataset: Dataset, predictions: Any, signs: np.ndarray) -> np.
     if rows.shape[1] == 1:
         rows = np.hstack([rows, 1 - rows if 0 <= rows.min() <= rows.max() <= 1 else 0 * rows])
     logits = rows[:, FIRST] - rows[:, SECOND]
-    if rows.min() >= 0 and np.allclose(rows.sum(axis=1), 1, atol=0.02):
+    if rows.min() >= 0 and rows.sum(axis=1).max() <= 1.02:  # probabilities; ties may have the rest
         first, second = rows[:, :2].T + 1e-6
-        logits = logit(first / (first + second))
+        logits = np.log(first / second)
     if np.sign(logits) @ signs < -_AGAINST * np.count_nonzero(signs) ** 0.5:
         raise InputError(
             "The columns of pred_probs look swapped: they favour the loser. Name each after its "
