@@ -21,6 +21,7 @@ from labelsieve.io.reading import read_table
 from labelsieve.io.sounds import Clip, Sounds
 from labelsieve.io.tables import Table
 from labelsieve.io.workbooks.sheets import ANY_SHEET
+from labelsieve.results.previews import excerpt_of
 from labelsieve.results.record import Record
 from labelsieve.results.report import Preview
 from labelsieve.results.row_keys import audit_keys, label_keys, role_columns, table_keys
@@ -30,6 +31,7 @@ _SAMPLE = 200  # cells from which a column's kind is told
 _PREVIEWS_CHECKED = 30
 _SAME_PICTURE = 12  # mean difference of two tiny likenesses, out of 255
 _SAME_LENGTH = 0.1  # seconds; an encoder may pad a clip
+_SAME_WAVEFORM = 12  # mean difference of its bars, in percent
 
 
 @dataclass(frozen=True)
@@ -104,20 +106,28 @@ def _vouched_for(record: Record, table: Table, label: LabelNames) -> Origin:
     uses = {name: _kind(frame[name], heard) for name in frame} | dict.fromkeys(names, "label")
     if table.format == "folder":
         uses["id"] = "id"
-    images = [Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE]
-    sounds = [Sounds(frame[name], table.root) for name in frame if uses[name] == Kind.SOUND]
+    images = {name: Images(frame[name], table.root) for name in frame if uses[name] == Kind.IMAGE}
+    sounds = {name: Sounds(frame[name], table.root) for name in frame if uses[name] == Kind.SOUND}
     for row, preview in islice(record.previews.items(), _PREVIEWS_CHECKED):
-        cells = frame.iloc[row]
         # Answers that have changed places are another row.
-        sides = (
-            _looks_like({"texts": [shown], "cells": [], "images": []}, cells[[shown[0]]], [])
-            for shown in preview["texts"]
-            if shown[0] in record.kind.compared and shown[0] in frame
-        )
-        looks_like = _looks_like(preview, cells, [c.open(row) for c in images]) and all(sides)
-        if not (looks_like and _sounds_like(preview, [c.open(row) for c in sounds])):
-            raise InputError(f"Row {row} of {table.path} is not the row that was audited. {cure}")
+        sides = [(_only(preview, name), [name]) for name in record.kind.compared if name in frame]
+        for shown, among in [(preview, list(frame)), *sides]:
+            seen = [images[name].open(row) for name in among if name in images]
+            clips = [sounds[name].open(row) for name in among if name in sounds]
+            if not (
+                _looks_like(shown, frame.iloc[row][among], seen) and _sounds_like(shown, clips)
+            ):
+                raise InputError(
+                    f"Row {row} of {table.path} is not the row that was audited. {cure}"
+                )
     return Origin(table, names, uses)
+
+
+def _only(preview: Preview, name: str) -> Preview:
+    return {"cells": [], "texts": [text for text in preview["texts"] if text[0] == name]} | {
+        key: [shown for shown in preview.get(key, ()) if shown["column"] == name]
+        for key in ("images", "sounds")
+    }
 
 
 def _holds(kind: LabelKind, frame: pd.DataFrame, names: list[str], keys: np.ndarray) -> bool:
@@ -150,9 +160,13 @@ def _looks_like(preview: Preview, cells: pd.Series, images: list[Any]) -> bool:
 
 
 def _sounds_like(preview: Preview, clips: list[Clip | None]) -> bool:
-    lengths = [clip.seconds for clip in clips if clip]
-    return not lengths or all(
-        np.isclose(shown["seconds"], lengths, atol=_SAME_LENGTH).any()
+    excerpts = [excerpt_of(clip) for clip in clips if clip]
+    return not excerpts or all(
+        any(
+            abs(shown["seconds"] - one["seconds"]) <= _SAME_LENGTH
+            and abs(np.subtract(shown["peaks"], one["peaks"])).mean() < _SAME_WAVEFORM
+            for one in excerpts
+        )
         for shown in preview.get("sounds", ())
     )
 

@@ -51,7 +51,7 @@ def make_previews(
                 if (image := c.values.open(position, side)) is not None
             ],
             "sounds": [
-                {"column": shorten(c.name), **_excerpt(clip)}
+                {"column": shorten(c.name), **excerpt_of(clip)}
                 for c in sounds
                 if (clip := c.values.open(position))
             ],
@@ -78,7 +78,7 @@ def _thumbnail(image: Image.Image, side: int) -> dict[str, str | bool]:
     return {"uri": f"data:image/{encoding};base64,{encoded}", "tiny": tiny}
 
 
-def _excerpt(clip: Clip) -> dict[str, Any]:
+def excerpt_of(clip: Clip) -> dict[str, Any]:
     """The loudest seconds, encoded afresh, and their waveform in percent."""
     length = min(len(clip.samples), _SOUND_SECONDS * clip.rate)
     energy = np.append(0, np.cumsum(clip.samples**2, dtype=float))

@@ -217,6 +217,24 @@ def test_chosen_and_rejected_from_noise_to_predictions(command):
         labelsieve.apply("audit", "again.jsonl", data="fixed.jsonl", accept_above=0.5)
 
 
+@pytest.mark.parametrize("suffix", ["png", "wav"])
+def test_files_that_were_swapped_are_not_swapped_back(suffix, beep, tmp_path):
+    files = [str(tmp_path / f"{i}.{suffix}") for i in range(20)]
+    for i, file in enumerate(files):
+        Path(file).write_bytes(beep(seed=i))
+        if suffix == "png":
+            Image.new("L", (8, 8), 12 * i).save(file)
+    frame = pd.DataFrame({"chosen": files[:10], "rejected": files[10:]})
+    audit, data, fixed = (tmp_path / name for name in ("audit", "data.csv", "fixed.csv"))
+    frame.to_csv(data, index=False)
+    result = labelsieve.audit(frame, None, pred_probs=np.linspace(0.1, 0.99, 10), **QUICK)
+    result.with_reviews({0: "rejected"}).save(audit)
+    labelsieve.apply(audit, fixed, data=data)
+    assert pd.read_csv(fixed).loc[0].tolist() == [files[10], files[0]]
+    with pytest.raises(InputError, match=r"Row 0 .* is not the row that was audited"):
+        labelsieve.apply(audit, tmp_path / "again.csv", data=fixed)
+
+
 def test_answers_may_be_images_and_a_damaged_one_is_not_judged():
     rng = np.random.default_rng(0)
     shades = rng.integers(256, size=(2, 80))
