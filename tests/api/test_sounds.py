@@ -2,6 +2,7 @@
 
 import io
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import soxr
 
 import labelsieve
 from labelsieve.api.datasets import make_dataset
+from labelsieve.features import Featurizer
 
 PITCHES = np.array([300, 900, 2700])
 TRUTH = np.arange(90) % 3
@@ -63,6 +65,23 @@ def test_a_clip_saved_again_more_quietly_is_a_near_copy(clips):
     dataset = make_dataset([*clips, buffer.getvalue(), clips[5]], [*GIVEN, 0, 0])
     assert dataset.near_duplicates == ((4, 90),)
     assert dataset.copies[5] == dataset.copies[91]
+
+
+def test_clips_are_not_held_in_memory(beep, tiny_audio_encoder, tmp_path):
+    def peak(count):
+        files = [tmp_path / f"{count}-{i}.wav" for i in range(count)]
+        for i, file in enumerate(files):
+            file.write_bytes(beep(PITCHES[i % 3], count + i, seconds=2))
+        tracemalloc.start()
+        try:
+            inputs = make_dataset(files, np.arange(count) % 3).inputs
+            Featurizer(audio_encoder=tiny_audio_encoder).fit_transform(inputs)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    _, few, many = map(peak, (6, 40, 120))  # the first loads the encoder
+    assert (many - few) / 80 < 10_000  # a clip's file has 64,000 bytes
 
 
 def test_measurements_of_recordings_that_are_absent_are_still_audited(blobs):

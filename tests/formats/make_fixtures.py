@@ -5,10 +5,12 @@ files that users already have.
 """
 
 import json
+import os
 import shutil
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -189,6 +191,31 @@ def make_boxes():
     return first.parts.to_dict("list")
 
 
+def make_sound_model():
+    """With its own untrained encoder, named by a relative path, and three clips."""
+    import soundfile
+    from transformers import WhisperConfig, WhisperModel
+
+    sizes = {"layers": 1, "attention_heads": 1, "ffn_dim": 8}
+    sizes = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
+    sizes |= {"max_source_positions": 20, "max_target_positions": 1, "vocab_size": 1}
+    tokens = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "decoder_start")}
+    config = WhisperConfig(d_model=8, init_std=0.2, begin_suppress_tokens=None, **sizes, **tokens)
+    WhisperModel(config).save_pretrained("encoder")
+
+    rng, pitches = np.random.default_rng(0), np.tile([900, 1500, 2700], 20)
+    heard = pitches * rng.uniform(0.3, 1.4, 60)  # so that no class is certain
+    tones = np.sin(2 * np.pi * np.outer(heard, range(800)) / 8000)
+    tones = tones / 2 + rng.normal(0, 0.05, tones.shape)
+    with patch("labelsieve.features.sounds._lasting_name", str):
+        model = labelsieve.RobustClassifier(audio_encoder="encoder", effort="fast")
+        model.fit([{"array": tone, "sampling_rate": 8000} for tone in tones], pitches).save("model")
+    clips = [f"{pitch}.flac" for pitch in pitches[:3]]
+    for name, tone in zip(clips, tones, strict=False):
+        soundfile.write(name, tone, 8000)
+    return dict(zip(clips, model.predict_proba(clips).tolist(), strict=True))
+
+
 def make_task(task, frame, answer, options=""):
     Path(task).mkdir()
     with chdir(task):
@@ -223,3 +250,5 @@ if __name__ == "__main__":
     make(f"tasks-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_other_tasks)
     make(f"preference-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_preferences)
     make(f"boxes-{result.FORMAT_VERSION}", make_boxes)
+    os.environ["LABELSIEVE_PRECISION"] = "float32"  # the same on any processor
+    make(f"sound-model-{store.FORMAT_VERSION}", make_sound_model)

@@ -157,6 +157,13 @@ def test_boxes_hold_and_correct_what_they_did(expected):
     assert Path("now.jsonl").read_bytes() == Path("corrected.jsonl").read_bytes()
 
 
+@every("sound-model")
+def test_a_model_of_sounds_predicts_what_it_did(expected, monkeypatch):
+    monkeypatch.setenv("LABELSIEVE_PRECISION", "float32")
+    chances = labelsieve.load("model").predict_proba(list(expected))
+    np.testing.assert_allclose(chances, list(expected.values()), atol=1e-3)
+
+
 def check_task(rows):
     audit = labelsieve.load_audit("audit")
     assert audit.without_reviews().rows.to_dict("list") == rows
