@@ -4,12 +4,13 @@ import numpy as np
 from scipy.special import expit, logsumexp
 from scipy.stats import norm
 
-from labelsieve.estimation.rates import RATES, ROOT_EDGES, binned
+from labelsieve.estimation.rates import CLEAN, RATES, ROOT_EDGES, binned
 
 _OFFSET = 0.5  # before the logarithm, which makes the scores of right masks about normal
-_SPREAD = (0.41, 0.05)  # of theirs: the usual one, and how far its logarithm varies
+_SPREAD = (0.43, 0.05)  # of theirs: the usual one, and how far its logarithm varies
 _EASE = (0.15, 0.08)  # how much higher than slips real errors score, and how far that varies
 _NARROWER = 0.7  # real errors are seldom as slight, or as gross, as the extremes of the slips
+_CLEAN = 0.3  # the chance, before any score is seen, that no mask is wrong
 _HIDDEN = 0.15  # the chance of errors that hide among the right masks
 _STEPS = np.linspace(-2, 2, 5)
 
@@ -36,6 +37,9 @@ def belief(scores: np.ndarray, wrong_scores: np.ndarray) -> tuple[np.ndarray, np
     weights = counts * min(1, 300 / len(own))
     fits = np.stack([np.log(rate * wrong + (1 - rate) * right) @ weights for rate in RATES])
     fits -= (wide**2 + ease**2).ravel() / 2
+    fits += np.log((1 - _CLEAN) / len(RATES) + _CLEAN * (RATES < CLEAN) / np.sum(RATES < CLEAN))[
+        :, None
+    ]
     best = logsumexp(fits, axis=0).argmax()
     slope = max((upper[best, 0] - centre[best, 0]) / spread[best, 0] ** 2, 1)
     chances = np.exp(logsumexp(fits, axis=1) - logsumexp(fits))

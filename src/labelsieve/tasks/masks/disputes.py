@@ -11,9 +11,10 @@ from scipy import ndimage, sparse
 
 from labelsieve.tasks.masks.scenes import VOID, regions
 
-# Columns of the evidence: a dispute's share of its drawn and of its predicted region, and its mean
-# loss; and all its sizes and losses, which mean the same for any kind of error.
-OF_DRAWN, OF_PREDICTED, LOSS, GENERIC = 3, 4, 10, (5, 6, 7, 8, 10, 11, 12, 13)
+# Columns of the evidence: a dispute's share of its drawn region, its predicted region and the
+# image; its mean loss, and that within a pixel; and all that mean the same for any kind of error.
+OF_DRAWN, OF_PREDICTED, SIZE, LOSS, NEAR_LOSS = 3, 4, 5, 10, 11
+GENERIC = (5, 6, 7, 8, 10, 11, 12, 13)
 _SMALLEST = 0.0008  # of the image
 _MOST = 40  # disputes of each grouping
 _DEPTHS = (1, 2, 4)  # in pixels, the ends of a drawn region's rings

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from labelsieve.tasks.masks.disputes import GENERIC, Disputes, Scene
+from labelsieve.tasks.masks.disputes import GENERIC, NEAR_LOSS, SIZE, Disputes, Scene
 from labelsieve.tasks.masks.scenes import VOID
 from labelsieve.tasks.masks.slips import slipped
 
 _FOLDS, _ROUNDS = 5, 4
-_PENALTY = 0.01  # for each slip
+_PENALTY = 4.0
 _SUSPECT = (0.2, 0.45)  # rows that outscore this share of slips cease to count as right
-_GENERIC_WEIGHT = 0.25
+_STARK, _LEAST_USUAL, _STEEPNESS = 1.8, 0.5, 8  # even odds at this many times the usual starkness
+_GENERIC_WEIGHT = 0.2
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Weigher:
         self.wrong_scores = np.zeros(0)  # how far each lifts a mask above one without disputes
         counts, right = np.stack([trial.counts for trial in trials]), np.ones(len(trials))
 
+        starkest = [_starkness(one.own.evidence).max(initial=0) for one in trials]
+        self._usual = max(float(np.median(starkest)), _LEAST_USUAL)
         self._describe_classes(counts.sum(axis=0))
         self._units = self._measures(evidence).mean(axis=0) + np.float32(1e-9)
         self._mean, self._spread = np.zeros(1, np.float32), np.ones(1, np.float32)
@@ -83,13 +86,14 @@ class Weigher:
             inputs = self._inputs(evidence)
             weights = shares * np.where(is_slip, 1, right[rows] * len(slips) / right.sum())
             for slopes, columns in zip(self._slopes, (generic, generic | (turn > 0)), strict=True):
-                some, penalty = inputs[:, columns], _PENALTY * len(slips)
+                some = inputs[:, columns]
                 for fold, start in enumerate(slopes[:, columns]):
                     used = weights * (folds != fold)
-                    slopes[fold, columns] = _fitted(some, is_slip, used, penalty, start)
+                    slopes[fold, columns] = _fitted(some, is_slip, used, _PENALTY, start)
             ratios = np.exp(self.odds(evidence, folds).astype(float)) * real
             given, made = np.split(np.log1p(np.bincount(masks, ratios) / self.unseen), [len(own)])
-            right = np.interp(np.sort(made).searchsorted(given) / len(made), _SUSPECT, (1, 0.01))
+            ranks = np.sort(made).searchsorted(given) / len(made)
+            right = np.interp(ranks, _SUSPECT, (1, 0.01))
             # A wrong mask has the disputes of a right one as well.
             usual = np.quantile(given[right >= np.median(right)], np.linspace(0.1, 0.9, 5))
             self.wrong_scores = np.log(np.add.outer(np.exp(made), np.expm1(usual))).ravel()
@@ -98,7 +102,10 @@ class Weigher:
         """The log of how much likelier each dispute is in a mask with a slip."""
         slopes = _GENERIC_WEIGHT * self._slopes[0] + (1 - _GENERIC_WEIGHT) * self._slopes[1]
         by_fold = self._inputs(evidence) @ slopes.T
-        return by_fold[np.arange(len(evidence)), folds % _FOLDS].clip(-30, 50)
+        learnt = by_fold[np.arange(len(evidence)), folds % _FOLDS]
+        # What the predictions rule out is an error, however unlike the slips it is.
+        stark = _STEEPNESS * np.log(_starkness(evidence) / (_STARK * self._usual) + 1e-9)
+        return np.logaddexp(learnt, stark - np.logaddexp(0, -stark)).clip(-30, 50)
 
     def _describe_classes(self, counts: np.ndarray) -> None:
         """By how predictable and how common they are, which holds for any number of them."""
@@ -114,6 +121,10 @@ class Weigher:
         measures = self._measures(evidence) / self._units
         inputs = [np.log(measures + 0.1), np.sqrt(measures), np.ones_like(measures[:, :1])]
         return (np.hstack(inputs) - self._mean) / self._spread
+
+
+def _starkness(evidence: np.ndarray) -> np.ndarray:
+    return evidence[:, NEAR_LOSS] * evidence[:, SIZE] ** 0.25
 
 
 def _fitted(
