@@ -173,6 +173,18 @@ def make_preferences():
     return make_task("preference", frame, "b", "--text-encoder none")
 
 
+def make_masks():
+    """From a user's own predictions, so that it needs no images."""
+    truth = np.random.default_rng(0).integers(3, size=(20, 3, 3)).repeat(6, 1).repeat(6, 2)
+    y = truth.copy()
+    y[[0, 2], :6, :6] = (truth[[0, 2], :6, :6] + 1) % 3
+    pd.DataFrame({"y": y.tolist()}).to_json("data.jsonl", orient="records", lines=True)
+    first = labelsieve.audit(None, y, pred_probs=truth, task="masks", effort="fast")
+    first.with_reviews({0: truth[0], 1: labelsieve.DROP}).save("audit")
+    run("apply audit --data data.jsonl --accept-above 0.5 --out corrected.jsonl")
+    return first.parts.to_dict("list")
+
+
 def make_boxes():
     """From a user's own predictions, so that it needs no images."""
     truth = [
@@ -252,3 +264,4 @@ if __name__ == "__main__":
     make(f"boxes-{result.FORMAT_VERSION}", make_boxes)
     os.environ["LABELSIEVE_PRECISION"] = "float32"  # the same on any processor
     make(f"sound-model-{store.FORMAT_VERSION}", make_sound_model)
+    make(f"masks-{result.FORMAT_VERSION}", make_masks)

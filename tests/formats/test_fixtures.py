@@ -150,8 +150,17 @@ def test_preferences_hold_correct_and_predict_what_they_did(expected, monkeypatc
     check_task(expected)
 
 
+@every("masks")
+def test_masks_hold_and_correct_what_they_did(expected):
+    check_parts(expected)
+
+
 @every("boxes")
 def test_boxes_hold_and_correct_what_they_did(expected):
+    check_parts(expected)
+
+
+def check_parts(expected):
     assert labelsieve.load_audit("audit").without_reviews().parts.to_dict("list") == expected
     run("apply audit --data data.jsonl --accept-above 0.5 --out now.jsonl")
     assert Path("now.jsonl").read_bytes() == Path("corrected.jsonl").read_bytes()

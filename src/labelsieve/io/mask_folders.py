@@ -25,7 +25,7 @@ _SAMPLE = 10
 
 class MaskFolders(Layout):
     def read(self, path: Path) -> Table | None:
-        images, masks = defaultdict(list), defaultdict(list)
+        images, masks = (defaultdict[tuple[str, ...], list[str]](list) for _ in range(2))
         for name in sorted(visible_files(path)) if path.is_dir() else ():
             if name.lower().endswith(SUFFIXES):
                 key, is_mask = _role(name)

@@ -16,6 +16,11 @@ from labelsieve.io.limits import MAX_PIXELS
 
 COLOUR = 2**24  # a pixel that is not grey has this value plus its 0xRRGGBB
 _FORMATS = ("PNG", "BMP", "GIF", "TIFF", "JPEG", "WEBP", "PPM")
+_EXACT: dict[str, dict[str, Any]] = {
+    "JPEG": {"quality": 100},
+    "WEBP": {"lossless": True},
+    "GIF": {"optimize": False},
+}
 # A chunk with a digest of the pixels. Its capital last letter tells editors of pixels to drop it.
 _CHUNK, _DIGEST = b"lsID", slice(41, 57)
 
@@ -39,7 +44,7 @@ def opened(cell: Any) -> Image.Image | np.ndarray:
         array = array[0] if array.ndim == 3 and len(array) == 1 else array
         array = array[..., 0] if array.shape[2:] == (1,) else array
         if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size:
-            raise ValueError(f"its shape is {array.shape}")
+            raise ValueError(f"its shape is {array.shape}, not height × width")
         return array
     except MemoryError:
         raise
@@ -98,8 +103,7 @@ def repainted(cell: Any, where: np.ndarray, values: np.ndarray, by_colour: bool)
         return new
     kept = ("transparency", "dpi", "icc_profile", "compression")
     options = {key: mask.info[key] for key in kept if key in mask.info and new.mode == mask.mode}
-    exact = {"JPEG": {"quality": 100}, "WEBP": {"lossless": True}, "GIF": {"optimize": False}}
-    new.save(buffer := io.BytesIO(), mask.format, **options, **exact.get(mask.format or "", {}))
+    new.save(buffer := io.BytesIO(), mask.format, **options, **_EXACT.get(mask.format or "", {}))
     content = buffer.getvalue()
     return {**cell, "bytes": content} if isinstance(cell, Mapping) else content
 

@@ -79,9 +79,9 @@ class Scene:
         inner = np.concatenate([one[pixels[grouping == k]] for k, one in enumerate(shapes)])
         rim = inner == 1
         own = _sums(owners, maps[pixels], count)
-        outline = [rim, inner, depth[pixels], rim * border[pixels]]
-        outline += [rim * one[pixels] for one in self._edges]
-        outline = _sums(owners, np.stack(outline, axis=1), count)
+        traits = [rim, inner, depth[pixels], rim * border[pixels]]
+        traits += [rim * one[pixels] for one in self._edges]
+        outline = _sums(owners, np.stack(traits, axis=1), count)
         rings = 4 * drawn + np.searchsorted(_DEPTHS, np.arange(8))[depth]
         rings = _sums(rings, maps, 4 * drawn.max() + 4).reshape(-1, 4, maps.shape[1])[home]
         whole = _sums(self._regions, maps, self._regions.max() + 1)[seen]

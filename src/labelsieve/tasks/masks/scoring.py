@@ -20,7 +20,7 @@ from labelsieve.tasks.masks.scenes import resized
 from labelsieve.tasks.masks.weighing import Weigher, try_slips
 
 _TRIED_ROWS, _PARTS, _GAP = 500, 6, 5
-_LEAST_SKILL = 0.25  # Cohen's kappa of pixels
+_LEAST_SKILL = 0.2
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def score(
     found = Parts(count, rows, np.where(doubted[rows], odds, -np.inf).astype(np.float32), faults)
     stored = np.frombuffer(b"".join(maps), np.uint8), np.cumsum([0, *map(len, maps)])
     model = RegionModel(kind, given, found, table[:, 3:].astype(np.int32), *stored, shapes)
-    seen = np.stack([trial.counts for trial in trials.values()]).sum(axis=0)
+    seen = np.stack([trial.counts for trial in trials.values()])
     conclusive = len(weigher.wrong_scores) > 0 and _skill(seen) > _LEAST_SKILL
     disputed = doubted & (np.append(faults, 0)[found.worst()] != label_model.ELSEWHERE)
     return Found(model, error_model, disputed & conclusive, bool(conclusive))
@@ -148,5 +148,10 @@ def _shared(errors: np.ndarray, shares: np.ndarray, alone: np.ndarray) -> np.nda
 
 
 def _skill(counts: np.ndarray) -> float:
-    agreed, given, predicted = counts / max(counts[1].sum(), 1)
-    return float((agreed.sum() - given @ predicted) / (1 - given @ predicted + 1e-9))
+    """Cohen's kappa of pixels, less two standard errors of its mean over the rows."""
+    agreed, given, predicted = np.moveaxis(
+        counts / counts[:, 1].sum(1).clip(1)[:, None, None], 1, 0
+    )
+    chance = given @ predicted.mean(axis=0)
+    kappas = (agreed.sum(axis=1) - chance) / (1 - chance.mean() + 1e-9)
+    return float(kappas.mean() - 2 * kappas.std(ddof=1) / len(kappas) ** 0.5)
