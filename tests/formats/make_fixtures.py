@@ -228,6 +228,16 @@ def make_sound_model():
     return dict(zip(clips, model.predict_proba(clips).tolist(), strict=True))
 
 
+def make_tokens():
+    rng, words = np.random.default_rng(0), ["we", "met", "in", "today", "Zoë", "Ada", "Oslo"]
+    codes, tags = rng.integers(7, size=(60, 5)), np.array([*"OOOO", "B-PER", "B-PER", "B-LOC"])
+    y = tags[codes]
+    y[::8, 0] = np.where(y[::8, 0] == "O", "B-LOC", "O")
+    cells = {"words": map(" ".join, np.array(words)[codes]), "y": map(" ".join, y)}
+    frame = pd.DataFrame({"ticket": range(60), **cells})
+    return make_task("tokens", frame, ["B-PER", "I-PER", *"OOO"], "--text-encoder none")
+
+
 def make_task(task, frame, answer, options=""):
     Path(task).mkdir()
     with chdir(task):
@@ -265,3 +275,4 @@ if __name__ == "__main__":
     os.environ["LABELSIEVE_PRECISION"] = "float32"  # the same on any processor
     make(f"sound-model-{store.FORMAT_VERSION}", make_sound_model)
     make(f"masks-{result.FORMAT_VERSION}", make_masks)
+    make(f"tokens-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_tokens)

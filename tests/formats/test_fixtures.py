@@ -173,6 +173,12 @@ def test_a_model_of_sounds_predicts_what_it_did(expected, monkeypatch):
     np.testing.assert_allclose(chances, list(expected.values()), atol=1e-3)
 
 
+@every("tokens")
+def test_tokens_hold_correct_and_predict_what_they_did(expected, monkeypatch):
+    monkeypatch.chdir("tokens")
+    check_task(expected)
+
+
 def check_task(rows):
     audit = labelsieve.load_audit("audit")
     assert audit.without_reviews().rows.to_dict("list") == rows
