@@ -42,6 +42,7 @@ nav:
       - classes.md
       - numbers.md
       - sets-of-classes.md
+      - tokens.md
       - preferences.md
       - sound.md
       - masks.md

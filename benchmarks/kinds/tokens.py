@@ -6,6 +6,7 @@ A clean CoNLL file is audited as it is, with slips, and as a list of names would
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
@@ -31,15 +32,17 @@ def read(split: str = "train") -> dict[str, Rows]:
     return {name: [*map(list, cells)] for name, cells in frame.items()}
 
 
-def report(name: str, result: labelsieve.AuditResult, given: Rows, gold: Rows) -> None:
-    """Of the rows that were not reviewed."""
+def report(
+    name: str, result: labelsieve.AuditResult, given: Rows, gold: Rows, answered: Iterable[int] = ()
+) -> None:
+    """AP and F1 leave out the `answered` rows."""
     parts, (low, high) = result.parts, result.noise_rate_interval
     wrong = np.array([*chain(*given)]) != [*chain(*gold)]
     truly = np.mean([one != other for one, other in zip(given, gold, strict=True)])
     line = f"rows wrong {truly:.3f}, estimated {result.noise_rate:.3f} ({low:.3f}-{high:.3f})"
     line += f", flagged {result.rows['flagged'].mean():.3f}"
     if wrong.any():
-        left = ~parts["row"].isin(list(result.reviews))
+        left = ~parts["row"].isin(list(answered))
         parts, wrong = parts[left], wrong[left]
         line += f"; AP {average_precision_score(wrong, parts['error_probability']):.3f}"
         line += f" F1 {f1_score(wrong, parts['flagged']):.3f}"
@@ -57,7 +60,8 @@ def real() -> None:
     print(f"Targets: {TARGETS}")
     result = audit("tweets", words, given, gold)
     answers = {row: gold[row] for row in result.next_to_review(ANSWERS)}
-    report(f"{ANSWERS} answers", result.with_reviews(answers), given, gold)
+    report(f"{ANSWERS} answers", result.with_reviews(answers), given, gold, answers)
+    report("the same rows, before", result, given, gold, answers)
     audit("tweets, gold", words, gold, gold)
     for method in ("plain", "auto"):
         model = labelsieve.RobustClassifier(method, task="tokens").fit(words, given)

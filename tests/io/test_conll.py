@@ -1,6 +1,5 @@
 import pytest
 
-from labelsieve import InputError
 from labelsieve.io.conll import Conll
 from labelsieve.io.copying import write_like
 from labelsieve.io.reading import read_table
@@ -63,10 +62,9 @@ def test_conllu_has_parts_of_speech_and_lines_that_are_no_words(tmp_path):
     assert read(path).frame.loc[0, ["tokens", "label"]].tolist() == [["de", "el"], ["ADP", "DET"]]
 
 
-def test_tables_and_conll_are_not_taken_for_each_other(tmp_path):
+def test_tables_and_conll_are_not_taken_for_each_other(tmp_path, command):
     (path := tmp_path / "a.tsv").write_text("text\ttags\nAda ran\tB-P O\nOslo\tB-L\n")
     assert read(path).format == "tsv"
     for name in ("a.conll", "a.txt"):
         (tmp_path / name).write_text(text("{word} {tag}", (0, 1, 0)))
-        with pytest.raises(InputError, match="--task tokens"):
-            read_table(tmp_path / name)
+        assert "--task tokens" in command("audit", name, "--out", "audit", status=2)

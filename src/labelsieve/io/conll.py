@@ -64,8 +64,8 @@ class Conll:
                     if found := grid.find(lines[i], name):
                         lines[i] = f"{lines[i][: found.start()]}{tag}{lines[i][found.end() :]}"
                     elif grid.columns[name] == len(_FIELD[grid.gap].findall(lines[i])):
-                        end = lines[i][len(lines[i].rstrip("\r\n")) :]
-                        lines[i] = f"{lines[i].rstrip(_BLANK)}{grid.gap}{tag}{end}"
+                        newline = lines[i][len(lines[i].rstrip("\r\n")) :]
+                        lines[i] = f"{lines[i].rstrip(_BLANK)}{grid.gap}{tag}{newline}"
                     else:
                         raise InputError(f"Line {i + 1} of {table.path} lacks columns. Add them.")
         for row in drop:
@@ -78,15 +78,6 @@ class Conll:
             lines[start:end] = [""] * (end - start)
         text.write(lines, path)
         return []
-
-
-def is_conll(path: Path) -> bool:
-    """By its name, or for a text file by tags such as B-PER, so that no table is taken for one."""
-    suffix = path.suffix.lower()
-    if suffix != ".txt" or not (table := Conll().read(path)):
-        return suffix in SUFFIXES and path.is_file()
-    tags = table.frame.get("label", pd.Series()).explode().dropna().astype(str)
-    return len(table.frame) > 2 and bool(tags.str.fullmatch(SPAN_TAG).mean() > 0.9)
 
 
 def _separates(line: str) -> bool:
@@ -111,7 +102,8 @@ def _grid(lines: list[str], path: Path) -> _Grid | None:
     word = int(numbered or (tagged == [0] and width == 2))
     gaps = len(re.findall(r"[^\s][ \t]*\r?\n[ \t]*\r?\n(?=\s*\S)", "".join(lines)))
     is_named = not set(SUFFIXES).isdisjoint(suffix.lower() for suffix in path.suffixes)
-    is_table = ".csv" in path.suffixes or gaps < len(plain) / 5000 + (not tagged) * 2
+    has_sentences = gaps > 0 if tagged else 2 + len(plain) / 200 < gaps < len(plain) / 2
+    is_table = ".csv" in path.suffixes or not has_sentences
     if not is_named and (is_table or count < 0.9 * len(split) or not mostly(r"\S+", columns[word])):
         return None
     label = (tagged[0] if numbered else tagged[-1]) if tagged else width - 1

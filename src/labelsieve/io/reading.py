@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from labelsieve._utils.errors import InputError, use_task
+from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath, as_path
-from labelsieve.io import columnar, conll, images, limits, sounds
+from labelsieve.io import columnar, images, limits, sounds
 from labelsieve.io.delimited import read_text, split_cells
 from labelsieve.io.folders import find_shards, partition_cells, visible_files
 from labelsieve.io.formats import COLUMNAR, DELIMITED, FAMILIES, JSON, file_format
@@ -48,8 +48,6 @@ def _read(path: Path, sheet: str | None = None, layouts: Sequence[Layout] = ()) 
         for layout in layouts:
             if table := layout.read(path):
                 return replace(table, layout=layout)
-        if conll.is_conll(path):
-            raise InputError(f"{path} is in CoNLL columns, so {use_task('tokens')}.")
         if path.is_dir():
             return _read_folder(path)
         if form in DELIMITED:

@@ -308,7 +308,10 @@ def _tags_in(cell: Any, column: LabelColumn | None = None) -> list[Any] | None:
     if column and isinstance(cell, str) and cell.strip() in column.missing:
         return None
     tags = forms.items_of(cell)
-    whole = all(type(t) is str or (np.isscalar(t) and t >= 0 and t % 1 == 0) for t in tags)
+    whole = all(
+        type(t) is str or (isinstance(t, int | float | np.integer) and t >= 0 and t % 1 == 0)
+        for t in tags
+    )
     return tags if tags and whole else None
 
 

@@ -84,18 +84,18 @@ class NoiseModel:
             by_cell = (counts.sum(axis=1, keepdims=True) * transition - counts) * (faults > 0)
             by_cell *= noisy
             tied = ((faults, sizes[2]), (pairs, sizes[3]))
-            slopes = [np.tensordot(stack, gaps), gaps.sum(axis=0)]
-            slopes += [np.bincount(codes.ravel(), by_cell.ravel(), size) for codes, size in tied]
+            gradient = [np.tensordot(stack, gaps), gaps.sum(axis=0)]
+            gradient += [np.bincount(codes.ravel(), by_cell.ravel(), size) for codes, size in tied]
             pull = precision * (vector - start)
             value = pull @ (vector - start) / 2 - weights @ np.log(chances[:, 0])
-            return value, np.concatenate(slopes) + pull
+            return value, np.concatenate(gradient) + pull
 
         # The views' slopes bend the loss far more than the rest.
         unit = np.repeat([0.1, 1, 1, 1], sizes)
 
         def scaled(vector: np.ndarray) -> tuple[float, np.ndarray]:
-            value, slopes = loss(vector * unit)
-            return value, slopes * unit
+            value, gradient = loss(vector * unit)
+            return value, gradient * unit
 
         options = {"maxiter": 80, "ftol": 1e-6}
         best = optimize.minimize(scaled, start / unit, jac=True, method="L-BFGS-B", options=options)

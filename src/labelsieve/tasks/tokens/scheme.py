@@ -48,7 +48,7 @@ class Scheme:
     def spelled(self, spans: Iterable[Span], words: int) -> list[str]:
         """Reverses `spans`."""
         tags = [self.outside or ""] * words
-        first, middle, last, only = self.prefixes or [""] * 4
+        first, middle, last, only = [*self.prefixes] or [""] * 4
         for start, end, name in sorted(spans):
             own = [first, *[middle] * (end - start - 2), last] if end - start > 1 else [only]
             if self.prefixes == IOB1 and start and self.split(tags[start - 1])[1] == name:

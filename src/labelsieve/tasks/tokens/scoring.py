@@ -70,7 +70,7 @@ def score(
     hard = (len(np.unique(rows[disagrees])) + 3) / (count + 3)
     seen = share(1 - (truths * marks).sum(axis=1))
     seen = max(seen - min(hard / 10, _FEIGNED), seen / 3)
-    proof = (max(gains.sum(), 0) / np.interp(hard, *_Z)) ** 2 / (gains @ gains + 1)
+    proof = float((max(gains.sum(), 0) / np.interp(hard, *_Z)) ** 2 / (gains @ gains + 1))
 
     inside = scheme.type_codes > 0
     if weight := _systematic(logs, given, words, groups[rows], inside, proof):

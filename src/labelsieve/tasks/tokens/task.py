@@ -25,7 +25,7 @@ from labelsieve.tasks.tokens.sentences import Sentences
 from labelsieve.tasks.tokens.tagger import Tagger, drawing_chances, out_of_sample
 from labelsieve.tasks.tokens.words import TaggedWords
 
-_REPEATS = {"fast": 1, "normal": 3, "thorough": 6}  # runs on different folds, which are averaged
+_REPEATS = {"fast": 1, "normal": 3, "thorough": 6}  # taggers that are averaged
 _SYSTEMATIC = (
     "Many plain names are untagged wherever they occur, as if the tags came from a list or a "
     "rule. Models learn such errors, so their number is a rough guess. Reviews settle it."
@@ -60,7 +60,7 @@ class Tokens(Task):
         warnings = words.warnings + [_SYSTEMATIC] * found.systematic
         scores = scores_of(model, found, seen, predicted, warnings)
         rows = np.flatnonzero(scores.flagged)
-        scores.reasons[rows] = [*map(model.reason, rows, model.suggest(rows))]
+        scores.reasons[rows] = [*map(model.reason, rows.tolist(), model.suggest(rows))]
         for row, why in words.misfits.items():
             scores.reasons[row] = f"Not judged: it has {why}."
         return scores
@@ -74,6 +74,9 @@ class Tokens(Task):
         model, rng = cast(TagModel, record.model), stream(settings.seed, "model")
         tags = words.tags.copy()
         errors = model.part_errors(record.rows)[:, None] * (settings.method == "auto")
+        if words.kind.scheme.outside is not None:
+            # Spans are scarce, and those that the audit doubts are the ones it has yet to learn.
+            errors[words.kind.scheme.type_codes[tags] > 0] **= 8
         for row, answer in record.reviews.items():
             own = model.found.of(row)
             unfit = answer is DROP or words.kind.misfit(answer, words.sentences.all[row])
@@ -81,7 +84,9 @@ class Tokens(Task):
         given = words.marks(tags)
         corrected = ((1 - errors) * given + errors * model.rivals).astype(np.float32)
         rest = words.sentences, words.folds(rng) == 0, words.kind.scheme, rng
-        taggers, comparison = training.train(features, given, corrected, *rest)
+        taggers, comparison = training.train(
+            features, given, corrected, *rest, _REPEATS[settings.effort]
+        )
         fitted = settings.featurizer(), training.Model(featurizer, taggers), record.noise_rate
         return Trained(record.kind, dataset.schema, *fitted, comparison, warnings)
 

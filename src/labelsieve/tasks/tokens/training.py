@@ -11,8 +11,6 @@ from labelsieve.tasks.tokens.scheme import Scheme
 from labelsieve.tasks.tokens.sentences import Sentences
 from labelsieve.tasks.tokens.tagger import Tagger, drawing_chances
 
-_TAGGERS = 3  # are averaged
-
 
 @dataclass(frozen=True)
 class Model:
@@ -33,9 +31,13 @@ def train(
     held_out: np.ndarray,
     scheme: Scheme,
     rng: np.random.Generator,
+    count: int,
 ) -> tuple[dict[int, Tagger], HeldOut]:
-    """`given` and `corrected` are words × tags, all 0 where there is no label."""
-    known, inside = given.any(axis=1), scheme.type_codes > 0
+    """`given` and `corrected` are words × tags, all 0 where there is no label.
+
+    The model is the mean of `count` taggers.
+    """
+    known, inside = given.sum(axis=1) > 0, scheme.type_codes > 0
     chances = drawing_chances(features, corrected @ inside > 0.2, known)
     words = np.flatnonzero(known & held_out)
     lengths, truths = np.bincount(sentences.rows[words]), corrected.argmax(axis=1)
@@ -49,7 +51,7 @@ def train(
     # Corrected labels flatter the robust model, so it needs some correction to its name.
     robust = (truths != given.argmax(axis=1)).any() and f1["robust"] >= f1["plain"]
     chosen = "robust" if robust else "plain"
-    fits = (Tagger.fit(features, candidates[chosen], chances, scheme, rng) for _ in range(_TAGGERS))
+    fits = (Tagger.fit(features, candidates[chosen], chances, scheme, rng) for _ in range(count))
     about = "F1 by word", "labels corrected for the estimated noise"
     return dict(enumerate(fits)), HeldOut(chosen, f1["plain"], f1["robust"], constant, *about)
 
