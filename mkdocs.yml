@@ -45,6 +45,7 @@ nav:
       - tokens.md
       - preferences.md
       - sound.md
+      - boxes.md
       - masks.md
       - reviewing.md
       - annotators.md

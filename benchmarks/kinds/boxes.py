@@ -48,7 +48,7 @@ def report(
 
 
 def with_peer(name: str, frame: pd.DataFrame, y: Sequence[Any]) -> Any:
-    """cleanlab gets our out-of-sample detections, cut at each of several scores."""
+    """cleanlab gets our out-of-sample detections."""
     from cleanlab.object_detection.filter import find_label_issues
     from cleanlab.object_detection.rank import get_label_quality_scores
 
@@ -66,19 +66,13 @@ def with_peer(name: str, frame: pd.DataFrame, y: Sequence[Any]) -> Any:
     labels = [
         {"bboxes": one.corners, "labels": one.codes} for one in map(kind.drawn, map(kind.parse, y))
     ]
-    for least in (0.05, 0.3, 0.5, 0.7):
-        predictions = []
-        for _, found in sorted(objects.items()):
-            boxes, by_class = (
-                np.column_stack([found.corners, found.scores]),
-                np.empty(len(kind.classes), object),
-            )
-            for code in range(len(by_class)):
-                by_class[code] = boxes[(found.classes.argmax(1) == code) & (found.scores > least)]
-            predictions.append(by_class)
-        ap = average_precision(wrong, -get_label_quality_scores(labels, predictions, verbose=False))
-        flagged = find_label_issues(labels, predictions)
-        print(f"  cleanlab from {least}: ap {ap:.3f} f1 {f1(wrong, flagged):.3f}")
+    predictions = []
+    for _, found in sorted(objects.items()):
+        boxes, codes = np.column_stack([found.corners, found.scores]), found.classes.argmax(1)
+        by_class = (boxes[(codes == k) & (found.scores > 0.3)] for k in range(len(kind.classes)))
+        predictions.append(np.fromiter(by_class, object))
+    ap = average_precision(wrong, -get_label_quality_scores(labels, predictions, verbose=False))
+    print(f"  cleanlab: ap {ap:.3f} f1 {f1(wrong, find_label_issues(labels, predictions)):.3f}")
     return result
 
 

@@ -92,9 +92,8 @@ class Seen:
         ]
         doubt = np.log(classes.max(1).clip(1e-6) / own.clip(1e-6))
         naming = [doubt, doubt * support[:, 1], np.tanh(doubt / 2), support[:, 1], fits]
-        target = np.vstack([objects.corners, np.full(4, np.nan)])[
-            np.where((score > 0.25) & (fits < SAME), pairs, -1)
-        ]
+        target = np.vstack([objects.corners, np.zeros(4)])[pairs]
+        target[(score <= 0.25) | (overlaps(target, corners) >= SAME).any(1)] = np.nan
         return Given(np.column_stack(place), np.column_stack(naming), target, classes.argmax(1))
 
     def found(self, drawn: Drawn) -> Objects:

@@ -139,7 +139,7 @@ def _said(given: Box | None, suggested: Box | None) -> str:
         return "A box seems to be missing."
     where = f"'{shorten(box[0], 30)}' at {box[1]:.0f}, {box[2]:.0f}"
     if not suggested:
-        return f"The {where} seems to mark nothing."
+        return f"The {where} seems surplus."
     if not given:
         return f"A box seems to be missing: {where}."
     is_moved = given[1:] != suggested[1:]
