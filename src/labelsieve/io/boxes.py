@@ -24,7 +24,7 @@ ENTRY, NUMBER, CROWD = "entry", "category_id", "iscrowd"
 Box = dict[str, Any]
 
 
-def new_box(name: Any, place: Sequence[float], **rest: Any) -> Box:
+def new_box(name: Any, place: Sequence[Any], **rest: Any) -> Box:
     return {"class": name, **dict(zip(PLACE, place, strict=True)), **rest}
 
 
@@ -54,7 +54,7 @@ def damage_notes(names: Mapping[int, Any]) -> list[str]:
     return [f"Labels that cannot be read as boxes: {len(names):,} ({rows})."] * bool(names)
 
 
-def size_notes(images: Sequence[Path], stated: Sequence[tuple[Any, Any]]) -> list[str]:
+def size_notes(images: Sequence[Path], stated: Sequence[tuple[Any, ...]]) -> list[str]:
     rows = [
         row
         for row, (image, size) in enumerate(zip(images, stated, strict=True))

@@ -116,7 +116,7 @@ def _edit(document: dict[str, Any], table: Table, labels: Any, drop: Collection[
     uses = Counter(one.get(NUMBER) for one in annotations)
     numbers = {names[number]: number for number in sorted(names, key=uses.__getitem__)}
     ids = count(1 + max((a["id"] for a in annotations if isinstance(a.get("id"), int)), default=0))
-    blank = {"segmentation": []} if any("segmentation" in one for one in annotations) else {}
+    blank: Any = {"segmentation": []} if any("segmentation" in one for one in annotations) else {}
     entries = defaultdict(set)
     for entry, one in enumerate(annotations):
         entries[str(one["image_id"])].add(entry)

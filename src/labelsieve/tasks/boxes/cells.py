@@ -54,8 +54,8 @@ def box_of(record: Record) -> Box:
         x, y, w, h = map(float, values if keys[1:] else values[0])
         place = (x, y, round(w - x, 6), round(h - y, 6)) if keys in _EDGES else (x, y, w, h)
         if all(map(math.isfinite, place)) and isinstance(name, str | int | float):
-            whole: Any = (int(value) if value.is_integer() else value for value in place)
-            return name, *whole, bool(record.get(CROWD))
+            x, y, w, h = (int(value) if value.is_integer() else value for value in place)
+            return name, x, y, w, h, bool(record.get(CROWD))
     except (StopIteration, TypeError, ValueError):
         pass
     raise InputError(f"{repr(record)[:80]} is not a box.")

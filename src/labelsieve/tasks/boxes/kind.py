@@ -50,7 +50,8 @@ class Boxes(LabelKind):
 
     def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
         absent, damaged = set(map(canonical, column.missing)), {}
-        labels, numbers = np.full(len(column.cells), None), {}
+        labels = np.full(len(column.cells), None)
+        numbers: dict[Any, Hashable] = {}
         for row, cell in enumerate(column.cells):
             if forms.is_blank(cell) or (isinstance(cell, str) and canonical(cell) in absent):
                 continue
@@ -101,7 +102,8 @@ class Boxes(LabelKind):
             raise InputError(
                 f"{listing(unknown, 3)} is not among the classes. Use {listing(self.classes)}."
             )
-        return tuple((self.classes[self.code(box[0])], *box[1:]) for box in boxes)
+        spelled: Any = ((self.classes[self.code(box[0])], *box[1:]) for box in boxes)
+        return tuple(spelled)
 
     def drawn(self, label: Label) -> Drawn:
         corners, is_crowd = corners_of(label), np.array([box[5] for box in label], bool)

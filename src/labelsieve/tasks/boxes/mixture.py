@@ -64,7 +64,7 @@ def _count(ranks: np.ndarray) -> np.ndarray:
     an unknown power, so a count that keeps falling there is no sign of errors.
     """
     seen = np.histogram(ranks, _SHARES)[0]
-    errors = np.geomspace(0.05, len(ranks), 150)
+    errors = np.geomspace(0.05, len(ranks) + 4, 150)  # an expected count, which may exceed them
     slopes = _POWERS[:, None] * (logit(_SHARES) - logit(_SHARES[-1]))
     reach = np.linspace(-np.log(len(ranks)) - 4, 5, 60)[:, None, None]
     wrong = errors[:, None, None, None]

@@ -111,7 +111,7 @@ def _from_folder(folder: Path, images: Images | None, sizes: np.ndarray) -> list
     """An image without a file has no detections."""
     paths = [images.path(row) for row in range(len(images))] if images else []
     stems, files = (
-        [path and path.stem for path in paths],
+        [path.stem if path else "" for path in paths],
         {f.stem: f for f in folder.rglob("*.txt")},
     )
     if files.keys().isdisjoint(stems) or len(set(stems)) < len(stems):
@@ -124,7 +124,7 @@ def _from_folder(folder: Path, images: Images | None, sizes: np.ndarray) -> list
         try:
             boxes = list(read_boxes(files[stem], size, {})) if stem in files else []
         except ValueError as error:
-            raise InputError(f"{files[stem or '']} holds no YOLO boxes: {error}.") from error
+            raise InputError(f"{files[stem]} holds no YOLO boxes: {error}.") from error
         rows.append([{key: box[key] for key in box if key != "class"} for box in boxes])
     return rows
 

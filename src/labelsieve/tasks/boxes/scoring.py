@@ -53,7 +53,8 @@ def score(
     drawn, every = [label or _NO_BOXES for label in labels], np.arange(len(labels))
     counts = np.bincount(np.concatenate([one.codes for one in drawn]), None, classes)
     slipping = _SLIPPED_IMAGES / sum(len(one.codes) > 0 for one in drawn)
-    givens, objects, slipped = {}, {}, []
+    givens, objects = {}, {}
+    slipped: list[tuple[np.ndarray, np.ndarray]] = []
     for row, own in votes:
         seen, corners = Seen(own, sizes[row]), inside(drawn[row].corners, sizes[row])
         clipped = drawn[row]._replace(corners=corners)

@@ -37,7 +37,8 @@ class Detection(AuditOnlyTask):
             _images(dataset),
         )
         labels = [None if cell is None else kind.drawn(kind.parse(cell)) for cell in given]
-        rng, sizes, warnings = stream(settings.seed, "scores"), _sizes(images, labels), []
+        rng, sizes = stream(settings.seed, "scores"), _sizes(images, labels)
+        warnings: list[str] = []
         if settings.pred_probs is not None:
             votes = brought_votes(dataset, settings.pred_probs, images, sizes, warnings)
         elif images is None:
