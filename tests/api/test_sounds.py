@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import soundfile
 import soxr
+from PIL import Image
 
 import labelsieve
 from labelsieve.api.datasets import make_dataset
@@ -128,3 +129,48 @@ def test_clips_are_moved_by_label_noise_and_never_replaced(calls, command, tiny_
     assert 10 < sum(then[clip] != now[clip] for clip in then) < 28
     words = ["--noise", "open-set:0.2", "--pool", calls, "--out", "other"]
     assert "Sounds cannot be replaced" in command("corrupt", calls, *words, status=2)
+
+
+def silences(count):
+    dither = np.random.default_rng(0).integers(-1, 2, 8000) / 2**15
+    return [(dither if i else np.zeros(4000), 16_000 + 1000 * i) for i in range(count)]
+
+
+def test_silent_clips_are_one_group_and_not_judged(clips, tiny_audio_encoder):
+    X, y = [*clips, *silences(3)], [*GIVEN, 0, 1, 2]
+    assert make_dataset(X, y).near_duplicates == ((90, 91, 92),)
+    rows = labelsieve.audit(X, y, audio_encoder=tiny_audio_encoder).rows[90:]
+    assert rows["suggested"].tolist() == [0, 1, 2] and not rows["error_probability"].any()
+    assert rows["reason"].str.startswith("Not judged: the sound is blank.").all()
+
+
+def test_silence_may_be_a_class(clips):
+    dataset = make_dataset([*clips, *silences(8)], [*GIVEN, *[3] * 7, 0])
+    assert dataset.usable.all() and len(set(dataset.groups[90:])) == 8
+
+
+def test_images_of_one_colour_are_blank_but_fine_print_is_not():
+    pixels = np.random.default_rng(0).integers(256, size=(30, 64, 64), dtype=np.uint8)
+    pixels[:2], pixels[2] = 255, 0
+    pixels[0, 9, 9] = 0
+    for X in (pixels, [Image.fromarray(one) for one in pixels]):
+        assert make_dataset(X, TRUTH[:30]).blank == (1, 2)
+
+
+@pytest.mark.parametrize("channels", [[(), ()], [(2,), ()], [(), (2,)], [(2,), (2,)]])
+def test_waveforms_need_their_rate(channels):
+    rng = np.random.default_rng(0)
+    waves = [rng.normal(0, 0.1, (2000 + 50 * i, *channels[i % 2])) for i in range(12)]
+    for X in (waves, pd.DataFrame({"audio": pd.Series(waves, dtype=object)})):
+        with pytest.raises(labelsieve.InputError, match='"array": samples, "sampling_rate"'):
+            make_dataset(X, TRUTH[:12])
+    for X in ([(wave, 8000) for wave in waves], [(8000, wave) for wave in waves]):
+        (column,) = make_dataset(X, TRUTH[:12]).inputs.columns
+        assert column.values.open(0).seconds == 0.25
+
+
+def test_absent_clips_are_refused_with_the_folder_and_one_path():
+    with pytest.raises(labelsieve.InputError) as refusal:
+        make_dataset([f"{i}.wav" for i in range(90)], TRUTH)
+    assert f"folder {Path.cwd()}. " in str(refusal.value)
+    assert str(Path.cwd() / "0.wav") in str(refusal.value)

@@ -123,7 +123,7 @@ def test_resized_recompressed_and_mirrored_images(rng):
     files = [encoded(image, "png") for image in images]
     files += [encoded(image.resize((60, 40)), "jpeg", quality=60) for image in images[:20]]
     blank = [encoded(Image.new("L", (9, 9), level), "png") for level in range(5)]
-    assert_finds(found([*files, *blank, b"damaged", b"broken"]), twins(20, 100))
+    assert_finds(found([*files, *blank, b"damaged", b"broken"]), [*twins(20, 100), range(120, 125)])
     pixels = np.stack(images)
     assert_finds(found(np.concatenate([pixels, pixels[:20, :, ::-1] // 8 * 8])), twins(20, 100))
 

@@ -15,7 +15,7 @@ from labelsieve.tasks.base import Settings
 
 def audit(
     X: Any,
-    y: Any,
+    y: Any = None,
     groups: Any = None,
     trusted: Any = None,
     annotations: Any = None,

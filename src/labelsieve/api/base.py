@@ -28,7 +28,7 @@ class RobustEstimator(BaseEstimator):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         groups: Any = None,
         trusted: Any = None,
         annotations: Any = None,
@@ -39,7 +39,7 @@ class RobustEstimator(BaseEstimator):
 
         Args:
             X: Inputs of any kind that `audit` takes.
-            y: A label for each row.
+            y: A label for each row. It may be None where it may for `audit`.
             groups: Rows that share a value never vouch for each other.
             trusted: True where the label is known to be right.
             annotations: Votes (row, annotator, label); every method then trains on the consensus.

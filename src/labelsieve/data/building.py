@@ -10,6 +10,7 @@ import pandas as pd
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, listing
 from labelsieve.data.annotations import read_ballots
+from labelsieve.data.blanks import find_blank_rows
 from labelsieve.data.checks import check_media, check_unlabelled
 from labelsieve.data.columns import read_column
 from labelsieve.data.copies import find_copies, find_groups
@@ -95,6 +96,9 @@ def build_dataset(
     copies = find_copies(counted)
     classes = np.where(kind.codes_are_classes, labels.codes[data], MISSING)
     near = find_near_copies(counted, copies, classes)
+    # Labels that mark places in an image can be judged on a blank one.
+    blank = np.zeros_like(margins) if kind.preview_side else find_blank_rows(inputs, labels)
+    near = pd.factorize(np.where(blank[data], -1, near))[0]
     names = tuple(source.frame.columns)
     uses = dict.fromkeys(names, "") | {column.name: column.kind.value for column in chosen.columns}
     return Dataset(
@@ -109,6 +113,7 @@ def build_dataset(
         votes,
         tuple(np.flatnonzero(margins).tolist()),
         list_near_copies(near, copies, data),
+        tuple(np.flatnonzero(blank).tolist()),
     )
 
 

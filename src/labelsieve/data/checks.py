@@ -1,5 +1,7 @@
 """Refusals and warnings about a dataset as a whole."""
 
+from pathlib import Path
+
 import numpy as np
 
 from labelsieve._utils.errors import InputError
@@ -27,11 +29,16 @@ def check_media(inputs: Inputs, source: Source, warnings: list[str]) -> None:
         return
     readable, kinds = int((~inputs.unreadable).sum()), inputs.schema.values()
     if readable < (2 if len(inputs.columns) == 1 else 1):
-        names = [column.name for column in inputs.columns if column.kind in MEDIA]
+        media = [column for column in inputs.columns if column.kind in MEDIA]
+        paths = (
+            c.values.path(i) for c in media for i in np.flatnonzero(c.values.find_unreadable())
+        )
+        example = next((f", such as {path}" for path in paths if path), "")
         raise InputError(
             f"{'Only one' if readable else 'No'} row has a readable {media_name(kinds)} in column "
-            f"{listing(names)}. Relative paths start from {(source.root or '.')}. Mend the paths, "
-            "or leave the column out with --ignore."
+            f"{listing([column.name for column in media])}. Relative paths start from the folder "
+            f"{Path(source.root or '.').absolute()}. Mend those that fail{example}, or leave the "
+            "column out with --ignore."
             + f" The formats of sound are {FORMATS}."
             * (Kind.SOUND in kinds)
         )

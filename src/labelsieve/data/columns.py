@@ -20,7 +20,7 @@ from labelsieve.data.quantities import parse_quantities, usual_unit
 from labelsieve.io import cells as parse
 from labelsieve.io.cells import spread
 from labelsieve.io.images import SUFFIXES, Images
-from labelsieve.io.sounds import Sounds, is_sound
+from labelsieve.io.sounds import Sounds, is_sound, refuse_waveforms
 
 _SAMPLE = 2000
 _YEAR_1927 = -43 * 365.25 * 86400  # in seconds; about Excel's day 10,000
@@ -179,6 +179,8 @@ def _is_free_text(text: pd.Series) -> bool:
 def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) -> Column:
     values: Any
     written = cells.array if reading.kind == Kind.TEXT else None
+    if cells.dtype == object and reading.kind in (Kind.TEXT, Kind.CATEGORY, Kind.IMAGE):
+        refuse_waveforms(spread(cells, 20), f"Column {reading.name!r}")
     match reading.kind:
         case Kind.NUMBER:
             values = parse_quantities(cells, reading.decimal, reading.unit)

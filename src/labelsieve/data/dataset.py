@@ -286,13 +286,14 @@ class Dataset:
     votes: Votes | None = None
     margins: tuple[int, ...] = ()  # rows of totals or units: unlabelled copies of a row of data
     near_duplicates: tuple[tuple[int, ...], ...] = ()  # groups of positions
+    blank: tuple[int, ...] = ()  # rows with just silence or an image of one colour, as one group
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     @property
     def usable(self) -> np.ndarray:
-        """The rows with a label and something to judge it by, other than a damaged file."""
-        return (self.labels.codes != MISSING) & ~(
-            self.inputs.unreadable & (len(self.inputs.columns) == 1)
-        )
+        """The rows with a label and something to judge it by, not a damaged or blank file."""
+        void = self.inputs.unreadable & (len(self.inputs.columns) == 1)
+        void[list(self.blank)] = True
+        return (self.labels.codes != MISSING) & ~void

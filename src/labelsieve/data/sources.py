@@ -17,6 +17,7 @@ from labelsieve.data.frames import as_pandas
 from labelsieve.io.cells import with_type
 from labelsieve.io.limits import check_columns
 from labelsieve.io.media import is_wrapped
+from labelsieve.io.sounds import is_sound, refuse_waveforms
 from labelsieve.io.tables import check_unique
 
 FEATURES, IMAGE, TEXT = "features", "image", "text"  # our names for inputs that have none
@@ -69,7 +70,11 @@ def to_source(X: Any) -> Source:
     else:
         items = list(X) if hasattr(X, "__iter__") or hasattr(X, "__getitem__") else [X]
         array = np.fromiter(items, dtype=object)
-        if items and all(isinstance(item, list | tuple | np.ndarray) for item in items):
+        are_rows = all(isinstance(item, list | tuple | np.ndarray) for item in items)
+        if items and are_rows and not is_sound(items[0]):
+            shapes = {getattr(item, "shape", ()) for item in items}
+            if len(shapes) > 1 or len(shapes.pop()) > 1:
+                refuse_waveforms(items, "X")
             try:
                 array = np.array(items)
                 if array.dtype.kind in "US":  # keep numbers as numbers beside the strings

@@ -25,6 +25,7 @@ SUFFIXES = (
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
 _CHUNK = 256
 _THUMBNAIL = 8
+_FLAT = 2  # the levels by which compression makes one colour vary
 
 
 class Images(Media):
@@ -86,6 +87,14 @@ class Images(Media):
     def thumbnails(self) -> np.ndarray:
         """n × 8 × 8 × channels bytes; black where an image is unreadable."""
         return self._survey[0] if self.array is None else _shrink(self.array)
+
+    def find_blank(self) -> np.ndarray:
+        """The images of one colour. A thumbnail alone would miss fine print."""
+        blank = (np.ptp(self.thumbnails(), axis=(1, 2)) <= _FLAT).all(axis=1)
+        for i in np.flatnonzero(blank).tolist():
+            image = self.open(i)
+            blank[i] = image is not None and np.ptp(image.getextrema(), axis=1).max() <= _FLAT
+        return blank & ~self.find_unreadable()
 
     @cached_property
     def _survey(self) -> tuple[np.ndarray, np.ndarray]:

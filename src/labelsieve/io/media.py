@@ -7,12 +7,15 @@ import io
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from labelsieve._utils.paths import as_path
+
+_LOWEST_RATE = 1000  # samples a second
 
 
 class Media:
@@ -80,7 +83,13 @@ class Media:
 
 
 def unwrap(item: Any) -> Any:
-    """Hugging Face stores a file as a dict. One that holds decoded samples stays as it is."""
+    """Hugging Face stores a file as a dict. One that holds decoded samples stays as it is.
+
+    A pair of samples and their rate, in either order, becomes such a dict.
+    """
+    for samples, rate in (item, item[::-1]) if isinstance(item, tuple) and len(item) == 2 else ():
+        if getattr(samples, "ndim", 0) and isinstance(rate, Real) and float(rate) >= _LOWEST_RATE:
+            return {"array": samples, "sampling_rate": rate}
     if isinstance(item, Mapping) and item.get("array") is None:
         item = item.get("bytes") or item.get("path")
     return bytes(item) if isinstance(item, bytearray | memoryview) else item

@@ -5,13 +5,14 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
 
+from labelsieve._utils.errors import InputError
 from labelsieve.io.limits import MAX_SAMPLES
 from labelsieve.io.media import Media, decoded_frames, unwrap
 
@@ -28,6 +29,8 @@ RATE = 16_000  # samples a second, as speech encoders take them
 HEARD_SECONDS, EXCERPT_SECONDS = 60, 10
 _UNKNOWN_LENGTH = 2**63 - 1  # as libsndfile gives it, for a file that was written to a pipe
 _CANCELLED = 0.1  # of the loudest channel's level: a mix this faint is of opposite phases
+_SILENT = 3e-5  # one step of 16 bits, as dither has
+_FEWEST_SAMPLES = 1000  # of an array that looks like a waveform
 _MOMENTS, _BAND_EDGES = 16, np.geomspace(60, 7600, 13)  # of a sketch
 
 
@@ -80,6 +83,10 @@ class Sounds(Media):
         """Each clip's coarse spectrogram as a row of bytes; zeros if silent or unreadable."""
         return self._survey[0]
 
+    def find_blank(self) -> np.ndarray:
+        """The clips that are silent."""
+        return ~self.sketches().any(axis=1) & ~self.find_unreadable()
+
     @cached_property
     def _survey(self) -> tuple[np.ndarray, np.ndarray]:
         sketches = np.zeros((len(self), _MOMENTS * (len(_BAND_EDGES) - 1)), np.uint8)
@@ -99,6 +106,24 @@ def is_sound(cell: Any) -> bool:
     if isinstance(item, Mapping):
         return "sampling_rate" in item
     return isinstance(item, bytes) and bool(_SIGNATURE.match(item))
+
+
+def refuse_waveforms(cells: Iterable[Any], name: str) -> None:
+    """Samples cannot be heard without their rate, and would pass for texts or images."""
+    found = [_is_waveform(cell) for cell in cells]
+    if sum(found) > len(found) / 2:
+        raise InputError(
+            f"{name} seems to hold waveforms without their rate. Give each clip as "
+            '{"array": samples, "sampling_rate": rate} or (samples, rate). If these are vectors, '
+            "give them one dimension and equal length."
+        )
+
+
+def _is_waveform(cell: Any) -> bool:
+    if not isinstance(cell, np.ndarray) or not (cell.dtype.kind == "f" or cell.dtype == np.int16):
+        return False
+    length = max(cell.shape, default=0)
+    return length >= _FEWEST_SAMPLES and cell.size <= 2 * length
 
 
 def _decode(stream: IO[bytes], seconds: int) -> tuple[int, int, list[np.ndarray]]:
@@ -140,6 +165,7 @@ def _mono(frames: np.ndarray) -> np.ndarray:
 
 
 def _sketch(samples: np.ndarray) -> np.ndarray:
+    samples = samples * (samples.std() > _SILENT)
     parts = np.pad(samples, (0, -len(samples) % _MOMENTS)).reshape(_MOMENTS, -1)
     size = max(512, 1 << (parts.shape[1] - 1).bit_length())
     power = np.abs(np.fft.rfft(parts * np.hanning(parts.shape[1]), size)) ** 2

@@ -145,8 +145,9 @@ def _kind(cells: pd.Series, sounds: bool) -> str:
 def _looks_like(preview: Preview, cells: pd.Series, images: list[Any]) -> bool:
     texts = [fold(cell) for cell in (*cells, *map(readable, cells)) if isinstance(cell, str)]
     for _, excerpt in preview["texts"]:
-        start = fold(excerpt.removesuffix("…"))
-        if excerpt != "(empty)" and not any(text.startswith(start) for text in texts):
+        part = fold(excerpt.removesuffix("…").removeprefix("…"))
+        holds = str.__contains__ if excerpt.startswith("…") else str.startswith
+        if excerpt != "(empty)" and not any(holds(text, part) for text in texts):
             return False
     for name, shown in preview["cells"]:
         with suppress(KeyError, TypeError, ValueError):  # only numbers read the same everywhere

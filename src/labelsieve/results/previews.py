@@ -15,6 +15,7 @@ from labelsieve.data.dataset import MEDIA, Column, Inputs, Kind
 from labelsieve.io.sounds import Clip
 from labelsieve.results.record import suspect_order
 from labelsieve.results.report import Preview, listed_rows, shorten, shown_positions
+from labelsieve.results.report.content import shorten_apart
 
 THUMBNAIL_SIDE = 160
 _TINY_SIDE = 64  # up to this, pixels are kept exactly and drawn as squares
@@ -56,8 +57,10 @@ def make_previews(
                 if (clip := c.values.open(position))
             ],
             "texts": [
-                [shorten(c.name), shorten(c.values[position] or "(empty)", _MAX_CHARACTERS)]
-                for c in texts
+                [shorten(name), text]
+                for name, text in shorten_apart(
+                    {c.name: c.values[position] or "(empty)" for c in texts}, _MAX_CHARACTERS
+                )
             ],
             "cells": [[shorten(c.name, 40), _cell(c, position)] for c in cells],
             "omitted": len(inputs.columns) - sum(map(len, (images, sounds, texts, cells))),

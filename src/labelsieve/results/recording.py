@@ -28,6 +28,7 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
     unreadable = np.setdiff1d(np.flatnonzero(inputs.unreadable), np.array(margins, int)).tolist()
 
     reasons = scores.reasons.copy()
+    reasons[list(dataset.blank)] = f"Not judged: the {media_name(inputs.schema.values())} is blank."
     reasons[dataset.trusted] = "The label is trusted."
     reasons[~labelled] = "No label was given; the suggestion comes from the inputs."
     reasons[inputs.unreadable & (scores.errors == 0)] = "Not judged."

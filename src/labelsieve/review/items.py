@@ -1,6 +1,7 @@
 """Rows as a person sees them: from the data itself, or else from the audit's excerpts."""
 
 import io
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from labelsieve.io.images import Images
 from labelsieve.io.sounds import Clip, Sounds
 from labelsieve.results.origin import Origin, preview_images, preview_sound
 from labelsieve.results.report import Preview, shorten
+from labelsieve.results.report.content import shorten_apart
 
 _MAX_IMAGES, _MAX_TEXTS, _MAX_CELLS = 4, 8, 120
 _MAX_TEXT, _MAX_CELL, _MAX_VALUES = 20_000, 200, 4  # characters, characters, a vector's numbers
@@ -46,10 +48,11 @@ class SourceItems:
         return True
 
     def show(self, row: int) -> dict[str, Any]:
+        texts = {name: _text(cells[row], sys.maxsize) for name, cells in self._texts.items()}
         return {
             "images": list(self._images),
             "sounds": list(self._sounds),
-            "texts": [[name, _text(cells[row], _MAX_TEXT)] for name, cells in self._texts.items()],
+            "texts": shorten_apart(texts, _MAX_TEXT),
             "cells": [[name, _text(cells[row], _MAX_CELL)] for name, cells in self._cells.items()],
             "omitted": self._omitted,
         }

@@ -246,3 +246,45 @@ def test_answers_may_be_images_and_a_damaged_one_is_not_judged():
     errors = result.rows["error_probability"]
     assert result.unreadable == (0,) and errors[0] == 0
     assert wrong_rows(80)[errors.nlargest(4).index].all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_names_of_models_do_not_hide_clear_reversals(seed):
+    models = np.random.default_rng(seed).choice(["x", "y", "z"], (2, 120))
+    frame = ranked(GIVEN).assign(chosen_model=models[0], rejected_model=models[1])
+    assert labelsieve.audit(frame, **QUICK).rows["flagged"].tolist() == WRONG.tolist()
+
+
+def test_chosen_and_rejected_are_fitted_without_y():
+    model = labelsieve.RobustClassifier(**QUICK).fit(ranked(GIVEN))
+    assert set(model.predict(ranked(TRUTH))) == {"chosen"}
+
+
+def test_identical_or_empty_answers_are_not_judged():
+    frame = ranked(GIVEN, messages)
+    frame.at[0, "chosen"] = frame.at[0, "rejected"]
+    frame.at[1, "chosen"] = messages(X["prompt"][1], " ")
+    rows = labelsieve.audit(frame, **QUICK).rows
+    assert rows["reason"][0].startswith("Not judged: the two answers are the same.")
+    assert rows["reason"][1].startswith("Not judged: an answer is empty.")
+    assert rows["flagged"].tolist() == WRONG.tolist()
+
+
+@pytest.mark.parametrize("words", [("A", "B"), ("Left", "Right")])
+def test_a_reversal_keeps_its_grade(words, command):
+    def write(labels, name):
+        grades = np.resize(["much", "much", "slightly"], 120).astype(object)
+        grades[3] = "barely"  # its mirror image is nowhere in the file
+        X.assign(y=np.where(labels == "a", *words) + (" is " + grades + " better")).to_csv(name)
+
+    write(GIVEN, "data.csv")
+    write(TRUTH, "truth.csv")
+    command("audit", "data.csv", "--label", "y", *OPTIONS, "--out", "audit")
+    labelsieve.apply("audit", "fixed.csv", accept_above=0.5)
+    assert Path("fixed.csv").read_text() == Path("truth.csv").read_text()
+
+
+def test_excerpts_of_long_chats_show_both_answers():
+    frame = ranked(GIVEN, lambda prompt, answer: messages("Rules. " * 200 + prompt, answer))
+    shown = dict(labelsieve.audit(frame, **QUICK).record.previews[3]["texts"])
+    assert all(shown[name].endswith(frame[name][3][-1]["content"]) for name in frame)

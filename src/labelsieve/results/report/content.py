@@ -1,5 +1,6 @@
 """Choose what the page shows. Every list is cut to a limit, so its size is bounded."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -26,6 +27,18 @@ Preview = dict[str, Any]  # see `labelsieve.results.previews`
 def shorten(value: object, limit: int = 60) -> str:
     text = str(value)
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def shorten_apart(texts: Mapping[str, str], limit: int) -> list[list[str]]:
+    """Names and texts. Long ones that start alike are shown from just before they differ."""
+    shown = []
+    for name, text in texts.items():
+        rivals = [one for one in texts.values() if one != text and max(len(one), len(text)) > limit]
+        starts = (os.path.commonprefix([text, one]) for one in rivals)  # noqa: RUF071 - no paths
+        if (shared := max(map(len, starts), default=0)) > limit // 2:
+            text = f"…{text[shared - limit // 4 :]}"
+        shown.append([name, shorten(text, limit)])
+    return shown
 
 
 def suggestion(kind: LabelKind, cell: Any, limit: int = 60) -> str:

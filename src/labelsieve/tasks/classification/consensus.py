@@ -39,7 +39,7 @@ class Consensus:
         sizes = self._from_votes[self.voted].sum(axis=0) + 1
         shares = sizes / sizes.sum()
         prior = np.where(found.judgeable, found.probabilities, shares)
-        prior[self.dataset.inputs.unreadable] = shares
+        prior[self.dataset.inputs.unreadable] = prior[list(self.dataset.blank)] = shares
         prior /= prior.sum(axis=1, keepdims=True) + np.float32(TINY)
         return self.panel.posterior(prior + np.float32(_PRIOR_FLOOR / len(shares)))
 

@@ -10,7 +10,7 @@ import pandas as pd
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, listing, name_words
 from labelsieve.data import MISSING, Column, Kind, LabelKind, Labels
-from labelsieve.data.choices import SEVERAL, single_choices
+from labelsieve.data.choices import SEVERAL, single_choices, wrapped_like
 from labelsieve.data.dataset import MEDIA, LabelColumn
 from labelsieve.data.labels import TRUTH, one_per_row
 from labelsieve.data.leaks import NEARLY, RESTATES, restating
@@ -146,9 +146,23 @@ class Preferences(LabelKind):
                 name: {row: marks.get(name == label) for row, label in labels.items()}
                 for name in frame
             }
-        cells = frame.iloc[:, 0].dropna().astype(object)
-        used = dict(zip(map(canonical, single_choices(cells, self.classes)), cells, strict=True))
-        return {cells.name: {row: used.get(canonical(one), one) for row, one in labels.items()}}
+        cells = frame.iloc[:, 0].astype(object).where(frame.iloc[:, 0].notna(), None)
+        choices = single_choices(cells, self.classes)
+        used = {canonical(c): cell for c, cell in zip(choices, cells, strict=True) if c is not None}
+        new = {row: self._graded_like(choices[row], label) for row, label in labels.items()}
+        for label in set(new.values()):
+            used.setdefault(canonical(label), wrapped_like(cells, choices, label))
+        return {cells.name: {row: used[canonical(label)] for row, label in new.items()}}
+
+    def _graded_like(self, own: Any, label: Any) -> Any:
+        """The reverse of "B is slightly better" is "A is slightly better"."""
+        side, wanted = self.code(own), self.code(label)
+        if side == wanted != MISSING:
+            return own
+        if {side, wanted} != {FIRST, SECOND}:
+            return label
+        mirrored = sides.opposite(own, self.answers, side)
+        return label if mirrored == self.answers[wanted] else mirrored
 
     def to_page(self, label: Any) -> int:
         return self.classes.index(label)

@@ -2,13 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from labelsieve.data import Column, Inputs, Kind
+from labelsieve.data.copies import value_codes
 from labelsieve.data.dataset import MEDIA
 from labelsieve.data.fingerprints import input_fingerprints
 from labelsieve.tasks.preference.kind import Preferences
@@ -32,6 +33,15 @@ class Pairs:
     answers: Inputs  # each with its context; the same text under another prompt is another answer
     keys: np.ndarray  # by answer, the same in any set
     longer: np.ndarray  # by row: 1 if the first answer is, -1 if the second, else 0
+    same: np.ndarray  # by row: its two answers are
+    empty: np.ndarray  # by row: one of its answers is
+
+    def bare(self) -> "Pairs | None":
+        """Without what describes the answers, such as who gave them. None if nothing does."""
+        first, *rest = self.answers.columns
+        kept = [column for column in rest if not column.name.startswith("side ")]
+        answers = replace(self.answers, columns=(first, *kept))
+        return replace(self, answers=answers) if len(kept) < len(rest) else None
 
 
 def make_pairs(inputs: Inputs, kind: Preferences, fitting: bool = True) -> Pairs:
@@ -60,7 +70,19 @@ def make_pairs(inputs: Inputs, kind: Preferences, fitting: bool = True) -> Pairs
     keys, firsts, ends = np.unique(keys, return_index=True, return_inverse=True)
     columns = [Column(c.name, c.kind, c.values[firsts]) for c in both]
     columns += _style(columns[0].values) if is_text else []
-    return Pairs(ends.reshape(2, -1), _as_inputs(columns, len(keys)), keys.view(np.int64), longer)
+    answers = _as_inputs(columns, len(keys))
+    return Pairs(
+        ends.reshape(2, -1), answers, keys.view(np.int64), longer, *_same_and_empty(both[0])
+    )
+
+
+def _same_and_empty(answers: Column) -> tuple[np.ndarray, np.ndarray]:
+    if answers.kind == Kind.TEXT:  # case and layout may be why one is better
+        codes = pd.factorize(np.array([text.strip() or None for text in answers.values], object))[0]
+    else:
+        codes = value_codes(answers)
+    first, second = codes.reshape(2, -1)
+    return first == second, (first < 0) | (second < 0)
 
 
 def _as_inputs(columns: list[Column], count: int) -> Inputs:

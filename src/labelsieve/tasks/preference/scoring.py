@@ -61,6 +61,11 @@ def gain(logits: np.ndarray, signs: np.ndarray) -> float:
     return fit_link((logits * signs)[signs != 0]).gain
 
 
+def beats(logits: np.ndarray, others: np.ndarray, signs: np.ndarray) -> bool:
+    """Whether the logits predict the labels better than the others do, by more than luck."""
+    return gain(logits, signs) > gain(others, signs) + _LUCK
+
+
 def tuned(
     graph: Graph, signs: np.ndarray, ties: np.ndarray, known: np.ndarray
 ) -> tuple[Graph, np.ndarray]:
@@ -111,7 +116,7 @@ def contradicted(
 def score(
     logits: np.ndarray, signs: np.ndarray, trusted: np.ndarray, by_content: bool, counted: float
 ) -> Found:
-    """`by_content` says that the logits rest on the answers alone, and not on who gave them.
+    """`by_content` says that a gap in the logits comes from the answers, not from who gave them.
 
     `counted` is the share of wrong labels that `contradicted` found.
     """
@@ -122,7 +127,7 @@ def score(
     proof, hard = conclusive * link.proof / _PROOF, (disputed.sum() + 1) / (count + 2)
     if conclusive and counted:
         link, proof = fit_link(margins[doubted], least=counted - _SLIPS[1] / 2), _CLEAR
-    elif conclusive and by_content and _are_clear(margins[doubted]):
+    elif conclusive and by_content and are_clear(margins[doubted]):
         slope = max(link.slope, _CLEAR / np.median(np.abs(margins[doubted])))
         link, proof = replace(link, slope=slope, slips=disputed.sum() / count), _CLEAR
     beliefs = expit(link.slope * logits)
@@ -137,7 +142,7 @@ def score(
     return Found(model, suspect, conclusive, link.slope, priors, expected)
 
 
-def _are_clear(margins: np.ndarray) -> bool:
+def are_clear(margins: np.ndarray) -> bool:
     """Whether a few pairs lie beyond an empty gap. There a flat slope fits as well as slips do."""
     edge = np.median(np.abs(margins)) / 3 if len(margins) else 0
     wrong, between = (margins < -edge).sum(), (np.abs(margins) <= edge).sum()

@@ -70,12 +70,16 @@ def side_of(label: Any, answers: Twins) -> int | None:
 def opposite(label: Any, answers: Twins, side: int) -> Any:
     """A label for the other side, in the manner of this one."""
     for marks in _MARKS:
-        own, other = marks[side], marks[1 - side]
-        other = other.upper() if own.upper() in str(label) else other
-        text = re.sub(rf"(?i)(?<![a-z]){own}(?![a-z])", other, canonical(label))
+        parts = re.split(rf"(?i)(?<![a-z])({marks[side]})(?![a-z])", canonical(label))
+        parts[1::2] = [_cased_like(word, marks[1 - side]) for word in parts[1::2]]
+        text = "".join(parts)
         if side_of(text, answers) == 1 - side:
             return text if isinstance(label, str) else type(label)(text)
     return answers[1 - side]
+
+
+def _cased_like(model: str, word: str) -> str:
+    return word.upper() if model.isupper() else word.title() if model.istitle() else word
 
 
 def find_answers(frame: pd.DataFrame, labels: Sequence[Any]) -> Twins | None:

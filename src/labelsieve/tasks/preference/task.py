@@ -38,11 +38,8 @@ class Preference(Task):
         if settings.pred_probs is not None:
             pairs = _pairs(dataset) if dataset.inputs.columns else None
             return _judge(dataset, pairs, {}, settings)
-        pairs, featurizer = _pairs(dataset), settings.featurizer()
-        if (effort := featurizer.effort).repeats == 1:
-            # The second encoder triples the time, and finds no more errors.
-            featurizer.effort = replace(effort, english_encoders=effort.english_encoders[-1:])
-        return _judge(dataset, pairs, _blocks(pairs, featurizer), settings)
+        pairs = _pairs(dataset)
+        return _judge(dataset, pairs, _blocks(pairs, _audit_featurizer(settings)), settings)
 
     def train(self, dataset: Dataset, record: Record | None, settings: Settings) -> Trained:
         pairs, featurizer, warnings = _pairs(dataset), settings.featurizer(), []
@@ -50,7 +47,7 @@ class Preference(Task):
         if record is None:
             scores = _judge(dataset, pairs, blocks, settings)
             record, warnings = make_record(dataset, scores, settings.seed), scores.warnings
-        kind, codes = cast(Preferences, dataset.labels.kind), _codes(dataset)
+        kind, codes = cast(Preferences, dataset.labels.kind), _codes(dataset, pairs)
         codes[list(record.reviews)] = list(map(kind.code, record.reviews.values()))
         errors = record.rows["error_probability"].to_numpy() * ~record.trusted
         errors, signs = errors * (settings.method == "auto"), signs_of(codes)
@@ -101,13 +98,22 @@ def _pairs(dataset: Dataset) -> Pairs:
     return make_pairs(dataset.inputs, cast(Preferences, dataset.labels.kind))
 
 
+def _audit_featurizer(settings: Settings) -> Featurizer:
+    featurizer = settings.featurizer()
+    if (effort := featurizer.effort).repeats == 1:
+        # The second encoder triples the time, and finds no more errors.
+        featurizer.effort = replace(effort, english_encoders=effort.english_encoders[-1:])
+    return featurizer
+
+
 def _blocks(pairs: Pairs, featurizer: Featurizer) -> content.Blocks:
     return content.blocks_of(featurizer.fit_transform(pairs.answers))
 
 
-def _codes(dataset: Dataset) -> np.ndarray:
-    """A pair with an answer that cannot be read counts as unlabelled."""
-    return np.where(dataset.inputs.unreadable, -1, dataset.labels.codes)
+def _codes(dataset: Dataset, pairs: Pairs | None) -> np.ndarray:
+    """A pair without two answers to compare counts as unlabelled."""
+    codes = np.where(dataset.inputs.unreadable | ~dataset.usable, -1, dataset.labels.codes)
+    return np.where((pairs.same | pairs.empty) & (codes < TIE), -1, codes) if pairs else codes
 
 
 def _folds(pairs: Pairs, groups: np.ndarray, signs: np.ndarray, settings: Settings) -> np.ndarray:
@@ -120,7 +126,7 @@ def _judge(
     dataset: Dataset, pairs: Pairs | None, blocks: content.Blocks, settings: Settings
 ) -> Scores:
     """Without `blocks`, by the user's own predictions."""
-    kind, codes, graph = cast(Preferences, dataset.labels.kind), _codes(dataset), None
+    kind, codes, graph = cast(Preferences, dataset.labels.kind), _codes(dataset, pairs), None
     signs, ties, count = signs_of(codes), codes >= TIE, len(codes)
     features, by_content = Features(count), True
     if pairs and blocks:
@@ -128,13 +134,20 @@ def _judge(
         folds = _folds(pairs, groups, signs, settings)
         fitted = content.fit_content(blocks, pairs.ends, signs, folds)
         logits = fitted.gaps(pairs.ends, folds)
+        if bare := pairs.bare():
+            # Who gave an answer sorts pairs into a few heaps, whose gaps pass for clear reversals.
+            own = _blocks(bare, _audit_featurizer(settings))
+            alone = content.fit_content(own, pairs.ends, signs, folds)
+            gaps = alone.gaps(pairs.ends, folds)
+            by_content = scoring.are_clear((gaps * signs)[(signs != 0) & ~dataset.trusted])
+            if by_content and not scoring.beats(logits, gaps, signs):
+                fitted, logits = alone, gaps
         if linked_share(pairs.ends, groups) >= _FEWEST_LINKED:
             untuned = make_graph(pairs.ends, groups, folds, fitted.held_out)
             linked, theirs = scoring.tuned(untuned, signs, ties, dataset.trusted)
             if scoring.gain(theirs, signs) > scoring.gain(logits, signs):
                 graph, logits = linked, theirs
         features = content.contrasts(blocks, pairs.ends)
-        by_content = len(kind.pairs(dataset.inputs.columns)) == 1
     else:
         logits = user_logits(dataset, settings.pred_probs, signs)
     counted = scoring.contradicted(graph, logits, signs, ties, dataset.trusted) if graph else 0.0
@@ -158,6 +171,9 @@ def _judge(
     scores = scores_of(model, found, features, beliefs, patterns.notes(seen, kind.answers[FIRST]))
     grounds = "answers and their other comparisons" if graph else "answers"
     _explain(scores, model, grounds if blocks else "predictions", cycles)
+    if pairs:
+        scores.reasons[pairs.same & ~ties] = "Not judged: the two answers are the same."
+        scores.reasons[pairs.empty & ~ties] = "Not judged: an answer is empty."
     return scores
 
 

@@ -1,0 +1,25 @@
+"""Rows that show nothing: a silent clip, or an image of one colour."""
+
+import numpy as np
+
+from labelsieve.data.dataset import MEDIA, MISSING, Inputs, Kind, Labels
+
+_FEW_CELLS = 4  # beside the files; with more, or a text, there is still something to go by
+_MOST_BLANK = 0.2  # of the rows
+_FEWEST_AGREEING, _AGREEING = 5, 0.75
+
+
+def find_blank_rows(inputs: Inputs, labels: Labels) -> np.ndarray:
+    """None where being blank says something, as with a class for silence or a set of colours."""
+    nothing = np.zeros(len(inputs), bool)
+    files = [column.values for column in inputs.columns if column.kind in MEDIA]
+    others = [column.kind for column in inputs.columns if column.kind not in MEDIA]
+    if not files or len(others) > _FEW_CELLS or {Kind.TEXT, Kind.VECTOR} & set(others):
+        return nothing
+    blank = np.all([media.find_blank() for media in files], axis=0)
+    labelled = labels.codes != MISSING
+    sizes = np.bincount(labels.codes[labelled], minlength=1)
+    counts = np.bincount(labels.codes[labelled & blank], minlength=len(sizes))
+    agree = counts.max() >= max(_FEWEST_AGREEING, _AGREEING * counts.sum())
+    are_class = labels.kind.codes_are_classes and (2 * counts > sizes).any()
+    return nothing if agree or are_class or blank.mean() > _MOST_BLANK else blank
