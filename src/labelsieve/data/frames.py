@@ -66,8 +66,8 @@ def class_names(column: Any) -> list[str]:
 
 def _named(cells: pd.Series, feature: Any) -> pd.Series:
     """A `ClassLabel`'s numbers as its names. There, -1 means no label."""
-    if _is(item := getattr(feature, "feature", None), "ClassLabel"):
-        names = dict(enumerate(item.names))
+    if _is(getattr(feature, "feature", None), "ClassLabel"):
+        names = dict(enumerate(feature.feature.names))
         return cells.map(lambda numbers: [*map(names.get, numbers)], na_action="ignore")
     if not _is(feature, "ClassLabel"):
         return cells

@@ -149,7 +149,8 @@ class Boxes(LabelKind):
     def from_page(self, choice: int | str) -> Label:
         with suppress(KeyError, TypeError, ValueError):
             names, boxes = dict(enumerate(self.classes)), json.loads(str(choice)[len(_PAGE) :])
-            return self.parse(self.shaped(tuple((names[code], *rest) for code, *rest in boxes)))
+            label: Any = [(names[code], *rest) for code, *rest in boxes]
+            return self.parse(self.shaped(label))
         raise InputError("These are no boxes of this audit. Reload the page.")
 
     def form(self) -> dict[str, Any]:

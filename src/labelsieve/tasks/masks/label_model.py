@@ -121,9 +121,8 @@ class RegionModel(PartsModel):
         return super().pack(arrays)
 
     def _maps(self, row: int) -> tuple[np.ndarray, np.ndarray]:
-        image = Image.open(
-            io.BytesIO(self.maps[slice(*self.starts[row : row + 2])]), formats=["PNG"]
-        )
+        content = self.maps[self.starts[row] : self.starts[row + 1]].tobytes()
+        image = Image.open(io.BytesIO(content), formats=["PNG"])
         parts, predicted = np.split(np.asarray(image), 2)
         return resized(parts, self.shapes[row]), resized(predicted, self.shapes[row])
 

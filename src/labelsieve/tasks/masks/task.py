@@ -70,7 +70,7 @@ class Segmentation(AuditOnlyTask):
         found = scoring.score(dataset, kind, scene_of, shapes, folds, slips, rng)
         similar = Features(len(dataset), {"masks": likenesses})
         scores = scores_of(found.model, found, Features(len(dataset)), similar, warnings)
-        for row in np.flatnonzero(scores.flagged):
+        for row in np.flatnonzero(scores.flagged).tolist():
             scores.reasons[row] = found.model.reason(row)
         scores.reasons[list(misfits)] = [f"Not judged. {said}" for said in misfits.values()]
         return scores
