@@ -55,6 +55,7 @@ nav:
       - encoders.md
       - pipelines.md
       - comparing-methods.md
+      - own-method.md
   - Reference:
       - cli.md
       - labelsieve: api/labelsieve.md

@@ -40,10 +40,13 @@ def run_line(words, command):
 
 
 def run(examples, command):
+    """A block of Python that starts with a file's name is saved as that file."""
     names = {"__name__": "__main__"}
     for language, code in examples:
         assert language in ("python", "sh", "text")
-        if language == "python":
+        if language == "python" and (named := re.match(r"# (\w+\.py)\n", code)):
+            Path(named[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
             exec(code, names)
         elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():

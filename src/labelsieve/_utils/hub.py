@@ -112,6 +112,21 @@ def hushed() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    from transformers.utils import logging
+
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()  # its first import resets the level that `hushed` chose
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
 @cache
 def _file_hash(path: Path, size: int, modified: int) -> bytes:
     """`size` and `modified` make a changed file miss the memo."""

@@ -34,7 +34,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         network: What such a method, or "auto", trains: a name, or a function that makes a torch
             module from `()`, `(classes)` or `(inputs, classes)`. A module itself is copied, and
             drawn afresh unless `pretrained`. By default an MLP on frozen features.
-        pretrained: Start an image network from its published weights.
+        pretrained: Start an image network or a text transformer from its published weights.
         frozen: Train only its last layer.
         epochs: The length of training. By default it follows the number of rows.
         image_size: The side at which a network reads images. By default their own, up to 64 on a

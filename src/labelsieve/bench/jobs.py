@@ -10,6 +10,7 @@ from typing import Any
 
 from labelsieve._utils.errors import InputError
 from labelsieve.bench.sets import DataSpec
+from labelsieve.methods.method_file import MethodFile, names_a_file
 
 AUTO = "auto"
 TRUE_TRANSITION = {"transition": "true"}  # an option that a run fills in from the true labels
@@ -38,11 +39,16 @@ class Settings:
 
 @dataclass(frozen=True)
 class View:
-    """How a set's inputs reach a network: as pixels of this shape, or else as frozen features."""
+    """How a set's inputs reach a network: as pixels of this shape, as tokens, or as features."""
 
     shape: tuple[int, ...] | None = None
     text_encoder: str | None = None
     image_encoder: str | None = None
+    tokens: bool = False  # those of the text encoder, which is then the network too
+
+    @property
+    def reads_features(self) -> bool:
+        return self.shape is None and not self.tokens
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,7 @@ class Job:
     scores_curves: bool = True
     whole_test_curve: bool = False
     attack_radius: float | None = None  # for robust accuracy; it follows `setting` or `options`
+    file: MethodFile | None = None  # of a method from outside the package
 
     @property
     def name(self) -> str:
@@ -92,10 +99,10 @@ class Job:
 
     @property
     def key(self) -> str:
-        """Covers defaults too, so that a result is made again if one of them has changed."""
-        implied = ("data", "typed", "attack_radius", "scores_curves")
+        """Covers defaults and a file's code, so that a change to them repeats the run."""
+        implied = ("data", "typed", "attack_radius", "scores_curves", "file")
         chosen = {k: v for k, v in asdict(self).items() if k not in implied}
-        return digest([chosen, version("labelsieve")])
+        return digest([chosen, self.file and self.file.digest, version("labelsieve")])
 
     def columns(self) -> dict[str, Any]:
         """Those of results.csv that are known before the job runs."""
@@ -154,7 +161,9 @@ def parse_variant(text: str) -> tuple[str, dict[str, str]]:
     """The name and the options in "co-teaching[ramp=0.1;epochs=5]"."""
     if not (match := re.fullmatch(r"([^\[\]]+)(?:\[(.*)\])?", text)):
         raise InputError(f"Cannot read the method {text!r}. Write NAME or NAME[KEY=VALUE;...].")
-    return match[1].strip().lower(), parse_settings([s for s in (match[2] or "").split(";") if s])
+    name = match[1].strip()
+    name = name if names_a_file(name) else name.lower()
+    return name, parse_settings([s for s in (match[2] or "").split(";") if s])
 
 
 def variant_name(method: str, options: Mapping[str, str]) -> str:

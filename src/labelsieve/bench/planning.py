@@ -28,6 +28,9 @@ from labelsieve.bench.sets import DataSpec
 from labelsieve.data import Kind
 from labelsieve.methods import Method, MethodRecord, Need, find_record, records
 from labelsieve.methods.auto import Auto
+from labelsieve.methods.feeding import reads_tokens
+from labelsieve.methods.fitting import no_tokens
+from labelsieve.methods.method_file import MethodFile, names_a_file
 from labelsieve.methods.parts.attack import AdversarialMethod
 from labelsieve.methods.plan import RECIPE_PREFIX, Plan
 from labelsieve.networks import NetworkFactory, default_architecture, reads_features
@@ -58,7 +61,12 @@ def plan_grid(
     skip_unmet: bool = False,
 ) -> Grid:
     """With no `noises`, each set has its labels as given."""
-    asked, grid, device = list(_methods(methods)), Grid(shelf=shelf or Shelf()), best_device()
+    files: dict[str, MethodFile] = {}
+    asked, grid, device = (
+        list(_methods(methods, files)),
+        Grid(shelf=shelf or Shelf()),
+        best_device(),
+    )
     changes = {k.removeprefix(RECIPE_PREFIX): v for k, v in settings.changes.items()}
     settings = replace(settings, changes=changes)
     known = _RECIPE_KEYS.union(*(_option_names(record) for record, _, _ in asked))
@@ -76,7 +84,8 @@ def plan_grid(
         templates = []
         for record, options, optional in asked:
             if not (unmet := record and planner.unmet(record, options)):
-                templates.append(planner.job(record, options))
+                file = files.get(record.name) if record else None
+                templates.append(replace(planner.job(record, options), file=file))
             elif optional or skip_unmet:
                 grid.skipped.append(unmet)
             else:
@@ -89,11 +98,20 @@ def plan_grid(
     return grid
 
 
-def _methods(methods: Sequence[str]) -> Iterator[_Asked]:
+def _methods(methods: Sequence[str], files: dict[str, MethodFile]) -> Iterator[_Asked]:
+    """Those from outside the package are also put in `files`, by their names."""
     for name, options in map(parse_variant, methods):
         if name == "all":
             yield from ((record, options, True) for record in records().values())
             yield None, {}, True
+        elif names_a_file(name):
+            file = MethodFile.read(name)
+            if (other := files.setdefault(file.record.name, file)).code != file.code:
+                raise InputError(
+                    f"{other.path} and {name} both name their method {file.record.name!r}. "
+                    "Rename one."
+                )
+            yield file.record, options, False
         else:
             yield None if name == AUTO else find_record(name), options, False
 
@@ -125,8 +143,10 @@ class _Planner:
         if images and not encoded:
             size = settings.image_size or self.protocol.image_size or self.benchmark.image_size
             self.view = View(prepared.image_shape(size, device))
+        elif reads_tokens(network, self.benchmark.train):
+            self.view = View(text_encoder=network, tokens=True)
         self.network = network or default_architecture(self.view.shape or (1,), device)
-        self.pretrained = pretrained and self.view.shape is not None
+        self.pretrained = pretrained and not self.view.reads_features
         if settings.attack_radius is not None and self.view.shape is None:
             raise InputError(
                 f"--attack-radius is for a network that reads pixels, and on {spec.name} it reads "
@@ -134,7 +154,8 @@ class _Planner:
             )
         if network:  # refuses one that is unknown, or that cannot read these inputs
             with torch.random.fork_rng(devices=[]):
-                NetworkFactory(network, self.view.shape or (1,), CPU, self.pretrained)(2)
+                shape = () if self.view.tokens else self.view.shape or (1,)
+                self.width = NetworkFactory(network, shape, CPU, self.pretrained)(2).width
 
     def noise(self, text: str) -> Noise:
         benchmark, settings = self.benchmark, self.settings
@@ -146,6 +167,8 @@ class _Planner:
             names = ", ".join(benchmark.real_labels)
             raise InputError(f"{error} Or name labels of {self.spec.name}: {names}.") from error
         noise = Noise(f"{kind}:{rate:g}")
+        if kind in REPLACE_INPUTS and self.view.tokens:
+            raise InputError(f"The noise {kind} changes features, not tokens. Leave out --network.")
         if kind == "asymmetric":
             return replace(noise, class_map=settings.class_map)
         if kind in READ_INPUTS + REPLACE_INPUTS and benchmark.has_only_images:
@@ -169,8 +192,10 @@ class _Planner:
             Need.MASK: (has_mask, "give --true-mask, or --set mask=FILE"),
             Need.TWO_CLASSES: (len(self.benchmark.classes) == 2, "use a set with two"),
             Need.IMAGES: (pixels, "use a set of images, and a network that reads pixels"),
-            Need.PRETRAINED: (self.pretrained, "give images, --pretrained and --network NAME"),
+            Need.PRETRAINED: (self.pretrained, "give --pretrained and --network NAME"),
         }
+        if self.view.tokens and not record.method.READS_TOKENS:
+            return no_tokens(record.name)
         for need in record.needs:
             met, cure = needs[need]
             if not met:
@@ -195,7 +220,7 @@ class _Planner:
             reveal=Reveal(),
             options=changes,
         )
-        if record is None and self.view.shape is None:
+        if record is None and self.view.reads_features:
             return job
         defaults: dict[str, Any] = {**record.paper_options} if record and settings.paper else {}
         if record is None and self.spec.name in _BALANCED:
@@ -204,7 +229,10 @@ class _Planner:
         later = TRUE_TRANSITION if TRUE_TRANSITION.items() <= changes.items() else {}
         now = defaults | changes | dict.fromkeys(later)
         chosen = Plan.of(
-            name if record else Auto(), now, network=self.network, pretrained=self.pretrained
+            record.method() if record else Auto(),
+            now,
+            network=self.network,
+            pretrained=self.pretrained,
         )
         options = asdict(chosen.for_classes(self.benchmark.classes).method) | later
         reveal = Reveal(
@@ -232,6 +260,9 @@ class _Planner:
         settings, rows = self.settings, len(self.benchmark.train)
         images = self.view.shape is not None
         recipe = Recipe.for_images(rows, self.device) if images else Recipe.for_features(rows)
+        if self.view.tokens:  # the papers' recipes are for images
+            recipe = method.recipe(Recipe.for_tokens(rows, self.width), rows, self.device)
+            return recipe.updated(self._shared_changes())
         if record and settings.paper:
             theirs = {**paper.RECIPE, **record.paper_recipe}
             recipe = recipe.updated(theirs if images else theirs | {"augmentation": "jitter"})

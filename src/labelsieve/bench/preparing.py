@@ -18,7 +18,9 @@ from labelsieve.data import Column, Kind
 from labelsieve.features import Featurizer
 from labelsieve.io.images import Images
 from labelsieve.io.reading import read_table
+from labelsieve.methods.feeding import token_source
 from labelsieve.methods.preparing import Layout
+from labelsieve.networks.text_models import Tokenizer
 from labelsieve.training.sources import InMemory, Source, image_source
 
 CPU = torch.device("cpu")
@@ -52,7 +54,13 @@ class Prepared:
     def sources(self, view: View, device: torch.device) -> tuple[Source, Source]:
         """Of the training and test rows."""
         if (view, device) not in self._sources:
-            if view.shape is None:
+            if view.tokens:
+                tokenizer = Tokenizer.of(str(view.text_encoder))
+                train, test = (
+                    token_source(tokenizer, inputs, device)
+                    for inputs in (self.benchmark.train, self.benchmark.test)
+                )
+            elif view.shape is None:
                 train, test = (_on_device(matrix, device) for matrix in self.matrices(view))
             else:
                 channels, size, _ = view.shape

@@ -24,7 +24,7 @@ from labelsieve.bench.preparing import Prepared, Shelf
 from labelsieve.bench.store import Store, Stored
 from labelsieve.data import Dataset, Labels, Schema
 from labelsieve.data.dataset import Reading
-from labelsieve.methods import find_record
+from labelsieve.methods import Method, find_record
 from labelsieve.methods.auto import Auto
 from labelsieve.methods.fitting import fit_method
 from labelsieve.networks import NetworkFactory
@@ -99,7 +99,7 @@ def run_job(job: Job, checkpoints: Path | None = None, shelf: Shelf | None = Non
         raise InputError(f"{job.data.name} changed after the grid was planned. Run it again.")
     prepared, codes, truth = labelling.noisy_labels(job, prepared)
     history: list[Record] = []
-    if job.method == AUTO and job.view.shape is None:
+    if job.method == AUTO and job.view.reads_features:
         row = _auto_on_features(job, prepared.benchmark, codes, truth)
     else:
         row, history = _on_a_network(job, prepared, codes, truth, checkpoints)
@@ -130,7 +130,7 @@ def _on_a_network(
     groups = torch.tensor(benchmark.groups)
     rows = Rows.of(source, torch.tensor(codes), classes, torch.tensor(trusted), groups, confidences)
     test = Rows.of(test_source, torch.tensor(benchmark.test_labels), classes)
-    method = (Auto if job.method == AUTO else find_record(job.method).method)(**options)
+    method = _method_class(job)(**options)
     recipe = Recipe(**job.recipe)
     factory = NetworkFactory(job.network, source.shape, device, job.pretrained)
     recipe.make_optimiser([torch.zeros(1, device=device)])  # a process's first takes seconds
@@ -149,6 +149,12 @@ def _on_a_network(
         final = [r for r in outcome.history if r["stage"] == outcome.history[-1]["stage"]]
         row["accuracy_last_ten"] = fmean(float(r["test_accuracy"]) for r in final[-LAST_EPOCHS:])
     return row, outcome.history
+
+
+def _method_class(job: Job) -> type[Method]:
+    if job.file:
+        return job.file.record.method
+    return Auto if job.method == AUTO else find_record(job.method).method
 
 
 def _auto_on_features(job: Job, benchmark: Benchmark, codes: np.ndarray, truth: Truth) -> Row:

@@ -42,7 +42,8 @@ class Store:
         return FileLock(self.folder / _WORK / f"{name}.lock")
 
     def checkpoints(self, job: Job) -> Path:
-        return self.folder / _WORK / job.name
+        """Edited code must not go on from what its earlier version left."""
+        return self.folder / _WORK / job.name / (job.file.digest if job.file else "")
 
     def finished(self, job: Job) -> Stored | None:
         stored = self._read(self._file(job))
@@ -56,13 +57,13 @@ class Store:
         with atomic_file(self._file(job)) as draft:
             draft.write_text(json.dumps(stored), encoding="utf-8")
         if "error" not in stored:
-            shutil.rmtree(self.checkpoints(job), ignore_errors=True)
+            shutil.rmtree(self.folder / _WORK / job.name, ignore_errors=True)
         return stored
 
     def forget(self, job: Job) -> None:
         with self.lock(job.name):
             self._file(job).unlink(missing_ok=True)
-            shutil.rmtree(self.checkpoints(job), ignore_errors=True)
+            shutil.rmtree(self.folder / _WORK / job.name, ignore_errors=True)
 
     def runs(self) -> list[Stored]:
         return list(filter(None, map(self._read, sorted(self.folder.glob("runs/*.json")))))

@@ -55,7 +55,13 @@ def bench(
     ] = None,
     method: Annotated[
         str | None,
-        Option(metavar="NAME[,...]", help="Or all. A variant is NAME[KEY=VALUE;KEY=VALUE]."),
+        Option(
+            "--method",
+            "--methods",
+            metavar="NAME[,...]",
+            help="Or all, or a FILE.py with your own, whose code is run. A variant is "
+            "NAME[KEY=VALUE;KEY=VALUE].",
+        ),
     ] = None,
     table: Annotated[
         int | None,
@@ -68,7 +74,7 @@ def bench(
     seeds: Annotated[int | None, Option(metavar="N", min=1, help="Runs of each cell.")] = None,
     epochs: Annotated[int | None, Option(metavar="N", min=1, help="The length of a run.")] = None,
     network: Annotated[
-        str | None, Option(metavar="NAME", help="Such as cnn, resnet18 or a timm model.")
+        str | None, Option(metavar="NAME", help="Such as cnn, a timm model or a text transformer.")
     ] = None,
     pretrained: Annotated[
         bool,

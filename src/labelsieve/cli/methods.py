@@ -6,13 +6,13 @@ import json
 import textwrap
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from labelsieve._utils.errors import InputError
 from labelsieve.cli.terminal import say
 
 if TYPE_CHECKING:
-    from labelsieve.methods.base import SystemRecord
+    from labelsieve.methods.base import MethodRecord, SystemRecord
 
 _WIDTH = 100
 _AUTO = (
@@ -23,28 +23,59 @@ _AUTO = (
 
 def methods(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="Describe this method in full.")
+        str | None,
+        Argument(
+            metavar="[NAME]", help="Describe this method, or run a FILE.py and describe its own."
+        ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print a JSON list.")] = False,
+    check: Annotated[
+        bool, Option("--check", help="Run the common checks on it; exit 1 if one fails.")
+    ] = False,
 ) -> None:
-    """List the published methods, or describe one."""
+    """List the published methods, or describe or check one."""
+    if check and (as_json or name in (None, "auto", "plain")):
+        raise InputError("--check takes a published method's name or a FILE.py, and no --json.")
     if name in ("auto", "plain"):
         if as_json:
             raise InputError(f"{name} is no paper's method and has no record. Leave out --json.")
         return _paragraph(_AUTO + " plain is that plain training alone.")
 
     from labelsieve.cli.catalogue import everything
-    from labelsieve.methods import find_record
     from labelsieve.methods.describing import summary
 
+    if name and check:
+        return _check(_trainable(name))
     known = everything()
-    chosen = list(known.values()) if name is None else [known.get(name) or find_record(name)]
+    chosen = list(known.values()) if name is None else [known.get(name) or _trainable(name)]
     if as_json:
         say(json.dumps([summary(record) for record in chosen], indent=2))
     elif name is None:
         _list(chosen)
     else:
         _describe(chosen[0])
+
+
+def _trainable(name: str) -> MethodRecord:
+    from labelsieve.methods import find_record
+    from labelsieve.methods.method_file import MethodFile, names_a_file
+
+    return MethodFile.read(name).record if names_a_file(name) else find_record(name)
+
+
+def _check(record: MethodRecord) -> None:
+    from labelsieve.methods.checks import run_checks
+
+    failures = 0
+    for check, failure in run_checks(record):
+        say(
+            f"FAILED  {check}\n{textwrap.indent(failure, ' ' * 8)}"
+            if failure
+            else f"ok      {check}"
+        )
+        failures += bool(failure)
+    if failures:
+        raise Exit(1)
 
 
 def _list(chosen: list[SystemRecord]) -> None:

@@ -120,12 +120,13 @@ Network = Annotated[
     Option(
         metavar="NAME",
         help="A named method's network: mlp (the default) or linear on features; on pixels, "
-        "cnn, resnet9, resnet18, wrn-28-2 or a timm model. For noisy inputs, robust-mlp-110, "
+        "cnn, resnet9, resnet18, wrn-28-2 or a timm model; on texts, a transformer as OWNER/MODEL "
+        "or a folder. For noisy inputs, robust-mlp-110, "
         "robust-resnet-110, or a short step as in resnet18[step=0.1].",
     ),
 ]
 Pretrained = Annotated[
-    bool, Option("--pretrained", help="Fine-tune the image network from its published weights.")
+    bool, Option("--pretrained", help="Fine-tune --network from its published weights.")
 ]
 Epochs = Annotated[int | None, Option(metavar="N", min=1, help="How long a named method trains.")]
 Confidence = Annotated[

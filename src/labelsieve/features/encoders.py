@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
@@ -25,6 +24,7 @@ from labelsieve._utils.hub import (
     find_model,
     fingerprint,
     hushed,
+    quiet_transformers,
     timm_repository,
     timm_settings,
 )
@@ -284,21 +284,6 @@ def _check_supported(folder: Path) -> None:
     raise InputError(
         f"The encoder in {folder} is not supported: {why}. Give --text-encoder another."
     )
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    from transformers.utils import logging
-
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()  # its first import resets the level that `hushed` chose
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()
 
 
 def _text_model(folder: Path) -> Any:

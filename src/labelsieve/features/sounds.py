@@ -14,7 +14,7 @@ import numpy as np
 from labelsieve._utils.cluster import is_connected
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import best_device, fast_dtype
-from labelsieve._utils.hub import find_model, fingerprint
+from labelsieve._utils.hub import find_model, fingerprint, quiet_transformers
 from labelsieve._utils.paths import StrPath
 from labelsieve.features.cache import Batches, embed_through_cache
 from labelsieve.features.encoders import (
@@ -22,7 +22,6 @@ from labelsieve.features.encoders import (
     _lasting_name,
     _load,
     _unit_rows,
-    quiet_transformers,
 )
 from labelsieve.io.sounds import EXCERPT_SECONDS, RATE, Sounds
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import best_device, fast_dtype
-from labelsieve._utils.hub import fingerprint
+from labelsieve._utils.hub import fingerprint, quiet_transformers
 from labelsieve._utils.progress import progress
 from labelsieve.features.cache import blank_vectors
 from labelsieve.features.encoders import (
@@ -21,7 +21,6 @@ from labelsieve.features.encoders import (
     _check_supported,
     _load,
     batches_by_length,
-    quiet_transformers,
 )
 
 Sentences = Sequence[Sequence[str]]

@@ -2,10 +2,21 @@
 
 from typing import Any
 
-from labelsieve.methods.base import Family, Method, MethodRecord, Need
+from labelsieve._utils.options import option
+from labelsieve.methods.base import Family, LossStage, Method, MethodRecord, Need, RateMethod
 from labelsieve.methods.catalogue import find_record, other_records, records
 
-__all__ = ["Family", "Method", "MethodRecord", "Need", "find_record", "records"]
+__all__ = [
+    "Family",
+    "LossStage",
+    "Method",
+    "MethodRecord",
+    "Need",
+    "RateMethod",
+    "find_record",
+    "option",
+    "records",
+]
 
 
 def __getattr__(name: str) -> Any:

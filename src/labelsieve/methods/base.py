@@ -42,6 +42,8 @@ class Need(StrEnum):
 class Method(Options):
     """A method's options, and its training: one call of `run.train` for each stage."""
 
+    READS_TOKENS = True  # False if it computes on the inputs themselves, as by blending them
+
     def recipe(self, usual: Recipe, rows: int, device: torch.device) -> Recipe:
         """The defaults that the user's changes apply to. Published methods share the usual ones."""
         return usual

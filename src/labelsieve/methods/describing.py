@@ -29,6 +29,8 @@ def described_options(owner: Any) -> list[dict[str, Any]]:
 
 
 def public_name(record: SystemRecord) -> str:
+    if not record.method.__module__.startswith("labelsieve."):
+        return record.method.__name__
     return ".".join([*record.method.__module__.split(".")[:2], record.method.__name__])
 
 

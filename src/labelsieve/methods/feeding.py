@@ -1,9 +1,10 @@
-"""How a dataset's inputs reach a network, as frozen features or as pixels, and what comes out."""
+"""How a dataset's inputs reach a network, as features, pixels or tokens, and what comes out."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,11 +19,12 @@ from labelsieve.methods.preparing import Layout
 from labelsieve.networks import reads_features
 from labelsieve.networks.bodies import DENSE
 from labelsieve.networks.network import evaluating
+from labelsieve.networks.text_models import Tokenizer, names_a_repository
 from labelsieve.training.augmentation import plain
 from labelsieve.training.sources import InMemory, Source
 from labelsieve.training.stage import mean_logits
 
-_FEATURE_ROWS_AT_ONCE, _IMAGES_AT_ONCE = 256, 32
+_FEATURE_ROWS_AT_ONCE, _OTHER_ROWS_AT_ONCE = 256, 32
 
 
 @dataclass
@@ -43,13 +45,25 @@ class FeatureFeed:
         return InMemory(torch.from_numpy(matrix), device)
 
 
+def token_source(tokenizer: Tokenizer, inputs: Inputs, device: torch.device) -> Source:
+    return InMemory(tokenizer.encode([column.values for column in inputs.columns]), device)
+
+
+def reads_tokens(network: Any, inputs: Inputs) -> bool:
+    kinds = [column.kind for column in inputs.columns]
+    is_named = names_a_repository(network) and not reads_features(network)
+    return is_named and kinds in ([Kind.TEXT], [Kind.TEXT] * 2)
+
+
 def reads_pixels(plan: Plan, inputs: Inputs) -> bool:
     only_images = [column.kind for column in inputs.columns] == [Kind.IMAGE]
-    if isinstance(plan.network, str) and not reads_features(plan.network) and not only_images:
+    suits = only_images or reads_features(plan.network) or reads_tokens(plan.network, inputs)
+    if isinstance(plan.network, str) and not suits:
         raise InputError(
             f"The network {plan.network!r} does not suit the inputs {listing(inputs.schema)}. Use "
-            f"{' or '.join(DENSE)}; an image network needs one column of images, with "
-            "any others left out by --ignore."
+            f"{' or '.join(DENSE)}; an image network needs one column of images, and a text "
+            "transformer (OWNER/MODEL or a folder) one or two of texts, with any others left out "
+            "by --ignore."
         )
     pixels = only_images and not reads_features(plan.network)
     if plan.image_size is not None and not pixels:
@@ -59,7 +73,7 @@ def reads_pixels(plan: Plan, inputs: Inputs) -> bool:
 
 def probabilities(networks: Sequence[nn.Module], source: Source, classes: int) -> np.ndarray:
     """Float64. Every batch is filled to one size, since rounding differs between sizes."""
-    size = _IMAGES_AT_ONCE if len(source.shape) == 3 else _FEATURE_ROWS_AT_ONCE
+    size = _FEATURE_ROWS_AT_ONCE if len(source.shape) == 1 else _OTHER_ROWS_AT_ONCE
     batches = torch.arange(len(source), device=source.device).split(size)
     logits = []
     with evaluating(*networks), torch.no_grad():

@@ -25,7 +25,7 @@ _CURES = {
     Need.MASK: "Give a 0/1 matrix of the possible errors, with --set mask=... or mask=.",
     Need.TWO_CLASSES: "Choose a method for more classes.",
     Need.IMAGES: "Give images and a network that reads pixels, such as --network cnn.",
-    Need.PRETRAINED: "Give images and a pretrained timm model, with --network NAME --pretrained.",
+    Need.PRETRAINED: "Name a timm model or a text transformer: --network NAME --pretrained.",
 }
 
 
@@ -94,8 +94,17 @@ def unmet_needs(method: Method, rows: Rows, factory: NetworkFactory) -> list[Nee
 
 
 def check_needs(method: Method, rows: Rows, factory: NetworkFactory) -> None:
+    if rows.are_tokens and not method.READS_TOKENS:
+        raise InputError(no_tokens(type(method).__name__))
     for need in unmet_needs(method, rows, factory):
         raise InputError(f"{type(method).__name__} needs {need}. {_CURES[need]}")
+
+
+def no_tokens(method: str) -> str:
+    return (
+        f"{method} computes on pixels or features, so it cannot fine-tune a text transformer. "
+        "Leave out --network and --pretrained, or use another method, such as co-teaching or elr."
+    )
 
 
 def _check_ranks_agree(rows: Rows, *settings: object) -> None:

@@ -96,8 +96,9 @@ class Plan:
         self.factory((1,), torch.device("cpu"))  # refuses what can be no network
         if self.pretrained and reads_features(self.network):
             raise InputError(
-                "pretrained needs an image network, such as --network resnet18. Name one, or "
-                "leave pretrained out: the MLP reads pretrained features anyway."
+                "pretrained needs an image network, such as --network resnet18, or a text "
+                "transformer. Name one, or leave pretrained out: the MLP reads pretrained "
+                "features anyway."
             )
         if self.image_size is not None:
             checked("image_size", self.image_size, int, ge=8)

@@ -24,6 +24,7 @@ from labelsieve.networks.bodies import (
 from labelsieve.networks.custom import CUSTOM, custom_body
 from labelsieve.networks.network import Network
 from labelsieve.networks.short_steps import STEP, robust_mlp, robust_resnet, shorten_steps
+from labelsieve.networks.text_models import transformer_body
 from labelsieve.networks.timm_models import timm_body
 from labelsieve.networks.variants import VARIANTS
 
@@ -47,10 +48,10 @@ def default_architecture(shape: tuple[int, ...], device: torch.device) -> str:
 
 @dataclass(frozen=True, repr=False)
 class NetworkFactory:
-    architecture: Architecture  # a name, a timm model's folder, a module, or a maker of modules
-    shape: tuple[int, ...]  # of one input: (features,) or (channels, height, width)
+    architecture: Architecture  # a name, a model's folder, a module, or a maker of modules
+    shape: tuple[int, ...]  # of one input: (features,), (channels, height, width), or () for tokens
     device: torch.device
-    pretrained: bool = False  # start from a timm model's weights, or from a module's own
+    pretrained: bool = False  # start from a named model's weights, or from a module's own
     frozen: bool = False  # train the head alone
 
     def __post_init__(self) -> None:
@@ -83,11 +84,11 @@ class NetworkFactory:
         else:
             body, width = custom_body(name, self.shape, outputs, self.pretrained)
             name = CUSTOM
-        convolutional = not reads_features(name) and name not in (CUSTOM, SINGLE_INDEX)
-        if convolutional:
+        deep = not reads_features(name) and name not in (CUSTOM, SINGLE_INDEX)
+        if deep:
             body.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         # float16 would need loss scaling in every method's update.
-        reduced = convolutional and fast_dtype(self.device) == torch.bfloat16
+        reduced = deep and fast_dtype(self.device) == torch.bfloat16
         precision = torch.bfloat16 if reduced else torch.float32
         return Network(name, body, width, outputs, precision, own and self.frozen).to(self.device)
 
@@ -102,12 +103,14 @@ class NetworkFactory:
     def _named(self, name: str, pretrained: bool) -> tuple[nn.Module, int, str]:
         if name == CUSTOM:
             raise InputError("This network is the user's own. Give its factory as network=.")
+        if not self.shape:
+            return transformer_body(name, pretrained)
         if name == SINGLE_INDEX:
             return SingleIndex(self.shape), 1, name
         if not reads_features(name) and len(self.shape) != 3:
             raise InputError(
                 f"The network {name!r} cannot read rows of features. Use mlp, linear or a module "
-                "of your own; the other networks read images."
+                "of your own; the other networks read only images, or only texts."
             )
         plain, step = name, None
         if stepped := re.fullmatch(r"(.+)\[step=(-?\d*\.?\d+(?:e-?\d+)?)]", name):

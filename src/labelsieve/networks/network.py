@@ -18,9 +18,9 @@ splitter: ContextVar[BodyRunner | None] = ContextVar("splitter", default=None)
 class Network(nn.Module):
     """A body that gives `width` features, and a linear head.
 
-    Inputs are standardised features, or images in [0, 1]. The body may run in reduced precision;
-    the head, and so every loss, never does. `architecture` is the name from which a factory
-    builds the same layers again, with no download.
+    Inputs are standardised features, images in [0, 1], or tokens. The body may run in reduced
+    precision; the head, and so every loss, never does. `architecture` is the name from which a
+    factory builds the same layers again, with no download.
     """
 
     def __init__(

@@ -101,6 +101,8 @@ class Context:
 
 def augmentation_for(recipe: Recipe, rows: Rows) -> Augmentation:
     augmentation = AUGMENTATIONS[recipe.augmentation]
+    if rows.are_tokens and recipe.augmentation != "none":
+        raise InputError(f"The augmentation {recipe.augmentation} is not for tokens. Use none.")
     if augmentation.needs_images and not rows.are_images:
         raise InputError(
             f"The augmentation {recipe.augmentation} is for images, and these rows are features. "
@@ -112,7 +114,7 @@ def augmentation_for(recipe: Recipe, rows: Rows) -> Augmentation:
 def evaluate(
     module: nn.Module, measure: Callable[[Batch], Tensor], rows: Rows, recipe: Recipe
 ) -> Tensor:
-    size = recipe.batch_size * (2 if rows.are_images else 32)
+    size = recipe.batch_size * (32 if rows.are_features else 2)
     indices = torch.arange(len(rows), device=rows.labels.device).split(size)
     with evaluating(module), torch.no_grad():
         batches = rows.batches(indices, AUGMENTATIONS[recipe.augmentation])

@@ -52,6 +52,14 @@ class Recipe(Options):
         batch_size = 256 if rows >= 20_000 else 64
         return cls(epochs, batch_size, weight_decay=0.1, augmentation="crop")
 
+    @classmethod
+    def for_tokens(cls, rows: int, width: int) -> Recipe:
+        """For fine-tuning a transformer. The wider it is, the smaller the rate that it bears."""
+        batch_size = 32 if rows >= 1000 else 16
+        epochs = min(10, max(3, round(300 / math.ceil(rows / batch_size))))
+        rate = 1e-4 * min(1, 384 / width)
+        return cls(epochs, batch_size, learning_rate=rate, augmentation="none")
+
     def make_optimiser(self, groups: Iterable[Any]) -> optim.Optimizer:
         rate, decay, momentum = self.learning_rate, self.weight_decay, self.momentum
         if self.optimiser in ("adam", "adamw"):

@@ -58,6 +58,14 @@ class Rows:
     def are_images(self) -> bool:
         return len(self.source.shape) == 3
 
+    @property
+    def are_features(self) -> bool:
+        return len(self.source.shape) == 1
+
+    @property
+    def are_tokens(self) -> bool:
+        return not self.source.shape
+
     @cached_property
     def shares(self) -> Tensor:
         """Of each class among the given labels."""

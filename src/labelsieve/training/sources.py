@@ -25,24 +25,25 @@ _THREADS = min(16, os.cpu_count() or 1)
 
 
 class Source(Protocol):
-    shape: tuple[int, ...]  # of one input: (features,) or (channels, height, width)
+    shape: tuple[int, ...]  # of one input: (features,), (channels, height, width), or () for tokens
     device: torch.device
 
     def __len__(self) -> int: ...
 
     def load(self, batches: Iterable[Tensor]) -> Iterator[Tensor]:
-        """For each tensor of positions, float32 features or uint8 channels-last images."""
+        """For each tensor of positions, float32 features, uint8 channels-last images or tokens."""
 
     def fingerprint(self) -> str:
         """Changes when the inputs do."""
 
 
 class InMemory:
-    """Features (n × d floats) or images (n × height × width × channels bytes), on the device."""
+    """Features (n × d floats), images (n × height × width × channels bytes) or int32 tokens."""
 
     def __init__(self, values: Tensor, device: torch.device) -> None:
         self.values, self.device = values.contiguous().to(device), device
-        self.shape = tuple(self._for_networks(values).shape[1:])
+        are_tokens = values.dtype == torch.int32
+        self.shape = () if are_tokens else tuple(self._for_networks(values).shape[1:])
 
     def __len__(self) -> int:
         return len(self.values)

@@ -94,7 +94,7 @@ class _Stages(Method):
         return usual if self.holds_out else replace(usual, validation=0.0)
 
     def fit(self, run: Run) -> Stage:
-        if not run.rows.are_images:
+        if run.rows.are_features:
             run.recipe = run.recipe.updated(_for_features(run, self.has_table) | self.changes)
             run.augmentation = augmentation_for(run.recipe, run.rows)
         return self.stages(run)

@@ -1,4 +1,4 @@
-"""A first correction of the labels, from a kernel model on coarse pixels."""
+"""A first correction of the labels, from a kernel model on coarse pixels or on features."""
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ def first_guess(run: Run, equal_classes: bool) -> Tensor:
     given, groups = labels.onehot(), rows.groups.cpu().numpy()
     posterior = given
     if labels.counts.min() >= _MIN_ROWS_PER_CLASS and len(rows) <= _MAX_ROWS and np.ptp(groups):
-        coarse = run.evaluate(nn.Identity(), _coarse).cpu().numpy()
+        coarse = _points(run).cpu().numpy()
         features = Features(len(rows), {"image": coarse - coarse.mean(axis=0)})
         folds = assign_folds(labels.codes, groups, run.rng)
         ridge = Ensemble(features, folds, given, run.rng).learners["kernel"]
@@ -46,6 +46,13 @@ def first_guess(run: Run, equal_classes: bool) -> Tensor:
                 belief /= belief.sum(axis=1, keepdims=True)
             posterior = labels.posterior(belief, labels.fit_by_em(belief))
     return torch.from_numpy((given + 3 * posterior) / 4).to(run.device)
+
+
+def _points(run: Run) -> Tensor:
+    if not run.rows.are_tokens:
+        return run.evaluate(nn.Identity(), _coarse)
+    pretrained = run.network()
+    return run.evaluate(pretrained, lambda batch: pretrained.features(batch.plain))
 
 
 def _coarse(batch: Batch) -> Tensor:

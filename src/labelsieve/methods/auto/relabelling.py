@@ -86,7 +86,7 @@ class Relabelling(Stage):
         self.register_buffer("earlier", torch.zeros(len(run.rows), classes))
         self.register_buffer("errors", torch.zeros(len(run.rows)))
         self.destinations: nn.Linear | None = None
-        if 2 < classes <= MAX_CLASSES_FOR_DESTINATIONS:
+        if 2 < classes <= MAX_CLASSES_FOR_DESTINATIONS and not run.rows.are_tokens:
             clues = _clues(run.batch(torch.arange(1, device=run.device)))
             self.destinations = nn.Linear(clues.shape[1], classes**2, bias=False)
             nn.init.zeros_(self.destinations.weight)

@@ -17,6 +17,8 @@ from labelsieve.training import Batch, Recipe, Run, Stage
 
 @dataclass(frozen=True)
 class Isotron(Method):
+    READS_TOKENS = False
+
     iterations: int = option(5, "Rounds over all rows in each epoch.", 1)
 
     def fit(self, run: Run) -> Stage:

@@ -34,6 +34,8 @@ class Generated(NamedTuple):
 
 @dataclass(frozen=True)
 class VariationalMethod(RateMethod):
+    READS_TOKENS = False
+
     ramp: float = option(
         CoTeaching.ramp, "The share of training over which the drop rate rises to τ.", 0, 1
     )

@@ -31,7 +31,7 @@ class DMI(Method):
 def _batch_size(run: Run) -> int:
     """Large enough for the K × K joint distribution to be estimated from one batch."""
     size = max(MIN_BATCH, ROWS_PER_CLASS * run.classes)
-    return min(size, MAX_IMAGE_BATCH) if run.rows.are_images else size
+    return size if run.rows.are_features else min(size, MAX_IMAGE_BATCH)
 
 
 RECORD = MethodRecord(

@@ -19,6 +19,8 @@ from labelsieve.training import Batch, Run, Stage, Verdict
 
 @dataclass(frozen=True)
 class DynamicBootstrapping(Method):
+    READS_TOKENS = False
+
     warm_up: float = option(0.35, "The share of training with mixup alone.", 0, 1)
     early_end: bool = option(True, EARLY_END)
     alpha: float = option(0.3, "α of mixup's Beta(α, α); 0 turns mixup off.", 0, 1e6)

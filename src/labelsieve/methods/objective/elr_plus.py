@@ -20,6 +20,8 @@ from labelsieve.training import Batch, Run, Stage
 
 @dataclass(frozen=True)
 class ELRPlus(elr.ELR):
+    READS_TOKENS = False
+
     alpha: float = option(0.1, "α of Beta(α, α); larger blends more evenly, 0 not at all.", 0, 1e6)
     memory: float = option(0.03, "The share of training that the averaged weights recall.", 0, 1)
 

@@ -20,6 +20,8 @@ from labelsieve.training import Batch, Run, Stage
 
 @dataclass(frozen=True)
 class MixMatch(SplitMethod):
+    READS_TOKENS = False
+
     weight: float | None = option(None, "λᵤ, on the unlabelled rows; by default K.", 0)
     ramp: float = option(1.0, "The share of training by which λᵤ has risen from 0.", 0, 1)
     alpha: float = option(0.1, "α of Beta(α, α); larger blends more evenly.", 0, 1e6)

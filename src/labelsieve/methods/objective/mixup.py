@@ -13,6 +13,8 @@ from labelsieve.training import Batch, Run, Stage
 
 @dataclass(frozen=True)
 class Mixup(Method):
+    READS_TOKENS = False
+
     alpha: float = option(1.0, "α of Beta(α, α); larger blends more evenly, 0 not at all.", 0, 1e6)
 
     def fit(self, run: Run) -> Stage:

@@ -19,6 +19,8 @@ PROBE = 0.1  # ξ as a share of ε; the paper's 1e-6 is lost to rounding
 
 @dataclass(frozen=True)
 class VAT(Method):
+    READS_TOKENS = False
+
     epsilon: float | None = option(
         None, "ε, the length of the move; by default a tenth of the rows' spread.", 0
     )

@@ -20,6 +20,8 @@ from labelsieve.training import Batch, Run, Stage, Verdict
 
 @dataclass(frozen=True)
 class DivideMix(Method):
+    READS_TOKENS = False
+
     warm_up: float = option(0.3, "The share of training with cross entropy on all rows.", 0, 1)
     weight: float | None = option(None, "λᵤ, on the unlabelled rows; by default K.", 0)
     ramp: float = option(0.5, "The share of the time after the warm-up in which λᵤ rises.", 0, 1)

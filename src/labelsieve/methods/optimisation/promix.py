@@ -25,6 +25,8 @@ BIAS_MEMORY = 0.085  # the paper's decay of 0.9999, as a share of its steps
 
 @dataclass(frozen=True)
 class ProMix(RateMethod):
+    READS_TOKENS = False
+
     warm_up: float = option(0.25, "The share of training with cross entropy on all rows.", 0, 1)
     share: float | None = option(None, "ρ, chosen by small loss; by default 0.9(1 − τ).", 0, 1)
     confidence: float = option(0.9, "A prediction above this chance is relied on.", 0, 1)

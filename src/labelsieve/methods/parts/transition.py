@@ -148,8 +148,8 @@ def cross_fit(run: Run, epochs: int, folds: int = 2) -> tuple[Network, Tensor]:
 
 
 def neighbour_space(run: Run, network: Network) -> Tensor:
-    """Features fitted to noisy labels hide noise, so they serve only in place of pixels."""
-    embed = network.features if run.rows.are_images else torch.clone
+    """Features fitted to noisy labels hide noise, so they serve only for pixels and tokens."""
+    embed = torch.clone if run.rows.are_features else network.features
     return run.evaluate(network, lambda batch: embed(batch.plain))
 
 

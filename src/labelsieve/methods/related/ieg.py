@@ -30,6 +30,8 @@ MEMORY = 0.03  # the share of training that the averaged weights recall
 
 @dataclass(frozen=True)
 class IEG(Method):
+    READS_TOKENS = False
+
     step: float = option(0.1, "The size of the look-ahead's step.", positive=True)
     consistency: float = option(20.0, "k, the weight of the strong view's KL divergence.", 0)
     guess_weight: float = option(5.0, "p, the weight of the mixed rows with guessed labels.", 0)

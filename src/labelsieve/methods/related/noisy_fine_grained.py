@@ -27,6 +27,8 @@ from labelsieve.training import Run, Stage, Verdict
 
 @dataclass(frozen=True)
 class NoisyFineGrained(Method):
+    READS_TOKENS = False
+
     def fit(self, run: Run) -> Stage:
         conflicts = cross_filed(copy_sets(run), run.rows.labels)
         stage = train_on_kept(run, Verdict(conflicts.float(), conflicts))

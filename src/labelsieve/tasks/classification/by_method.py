@@ -19,11 +19,18 @@ from labelsieve.features.embeddings import PIXELS
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.methods import Need, records
 from labelsieve.methods.auto import Auto
-from labelsieve.methods.feeding import FeatureFeed, probabilities, reads_pixels
+from labelsieve.methods.feeding import (
+    FeatureFeed,
+    probabilities,
+    reads_pixels,
+    reads_tokens,
+    token_source,
+)
 from labelsieve.methods.fitting import Outcome, check_needs, fit_method
 from labelsieve.methods.plan import Plan
 from labelsieve.methods.supplied import read_confidences
 from labelsieve.networks import Network, NetworkFactory
+from labelsieve.networks.text_models import Tokenizer
 from labelsieve.networks.timm_models import PREFIX
 from labelsieve.tasks.classification.posterior import true_class_posterior
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
@@ -43,8 +50,9 @@ class Training:
     outcome: Outcome
     source: Source
     noise_rate: float
-    features: Features | None  # these two are None for a network that reads pixels
+    features: Features | None  # these two are None for a network that reads pixels or tokens
     feed: FeatureFeed | None
+    tokenizer: Tokenizer | None
 
     def by_row(self, values: np.ndarray, otherwise: Any) -> np.ndarray:
         """The outcome's `values` in input order, with `otherwise` where no row was trained on."""
@@ -64,17 +72,25 @@ def train_method(
     checkpoints: Path | None = None,
     features: Features | None = None,
 ) -> Training:
-    """Fits `featurizer`, unless given `features` or reading pixels. The method's rate wins."""
+    """Fits `featurizer`, if features are read and not given. The method's rate wins."""
     plan, device = plan.for_classes(dataset.labels.classes), best_device()
-    pixels = reads_pixels(plan, dataset.inputs)
+    pixels, tokens = reads_pixels(plan, dataset.inputs), reads_tokens(plan.network, dataset.inputs)
     # Needs are checked on blank inputs, before anything is decoded or embedded.
-    blank = torch.zeros(len(dataset), *[1] * (3 if pixels else 1))
+    blank = torch.zeros(
+        len(dataset), *[1] * (3 if pixels else 1), dtype=torch.int32 if tokens else None
+    )
     rows = _rows(plan, dataset, InMemory(blank, device), confidences)
     factory = plan.factory(rows.source.shape, device)
     check_needs(plan.method, rows, factory)
 
-    feed = None
-    if pixels:
+    feed = tokenizer = None
+    if tokens:
+        trial, tokenizer = _try_building(factory, rows.classes), Tokenizer.of(str(plan.network))
+        source = token_source(tokenizer, dataset.inputs, device)
+        recipe = Recipe.for_tokens(len(rows), trial.width)
+        if plan.frozen:
+            recipe = replace(recipe, learning_rate=Recipe.learning_rate)
+    elif pixels:
         if isinstance(plan.network, str):
             trial = _try_building(replace(factory, shape=(3, 224, 224)), rows.classes)
         source = image_source(dataset.inputs.columns[0].values, plan.image_size, device)
@@ -86,7 +102,7 @@ def train_method(
     rows, factory = replace(rows, source=source), replace(factory, shape=source.shape)
     if callable(plan.network):
         trial = _try_building(factory, rows.classes)
-    if plan.pretrained and not plan.frozen:
+    if plan.pretrained and not (plan.frozen or tokens):
         normed = any(isinstance(part, torch.nn.BatchNorm2d) for part in trial.modules())
         rate = BATCH_NORM_FINE_TUNING_RATE if normed else FINE_TUNING_RATE
         recipe = replace(recipe, learning_rate=rate)
@@ -97,13 +113,15 @@ def train_method(
     if counts_for_itself:
         noise_rate = math.nan
     if noise_rate is None:
-        encoder = featurizer.image_encoder or encoder_at_hand(plan)
-        noise_rate = _estimate_noise_rate(dataset, features, encoder, seed)
+        at_hand = encoder_at_hand(plan)
+        text_encoder = featurizer.text_encoder or (at_hand if tokens else None)
+        spare = Featurizer(text_encoder, featurizer.image_encoder or at_hand)
+        noise_rate = _estimate_noise_rate(dataset, features, spare, seed)
     recipe = plan.method.recipe(recipe, len(rows), device).updated(plan.recipe_changes)
     outcome = fit_method(plan.method, rows, factory, recipe, noise_rate, seed, checkpoints)
     if counts_for_itself and outcome.suspicion is not None:
         noise_rate = float(outcome.suspicion.mean())
-    return Training(plan, outcome, source, noise_rate, features, feed)
+    return Training(plan, outcome, source, noise_rate, features, feed, tokenizer)
 
 
 def check_judges(plan: Plan) -> None:
@@ -185,7 +203,7 @@ def encoder_at_hand(plan: Plan) -> str:
 
 
 def _estimate_noise_rate(
-    dataset: Dataset, features: Features | None, image_encoder: str, seed: int
+    dataset: Dataset, features: Features | None, featurizer: Featurizer, seed: int
 ) -> float:
     """By the default audit, of a sample if the set is large."""
     labels = dataset.labels
@@ -200,7 +218,7 @@ def _estimate_noise_rate(
         dataset = Dataset(dataset.inputs.take(rows), labels, dataset.trusted[rows], copies, groups)
         features = None if features is None else features.take(rows)
     if features is None:
-        features = Featurizer(image_encoder=image_encoder).fit_transform(dataset.inputs)
+        features = featurizer.fit_transform(dataset.inputs)
     return float(
         CrossValidation.of(dataset, features, seed).findings().errors[labels.codes >= 0].mean()
     )

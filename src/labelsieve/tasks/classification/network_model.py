@@ -16,9 +16,10 @@ from labelsieve._utils.hardware import best_device
 from labelsieve.data import Inputs
 from labelsieve.features import Featurizer
 from labelsieve.features.scaling import Scaling
-from labelsieve.methods.feeding import FeatureFeed, probabilities
+from labelsieve.methods.feeding import FeatureFeed, probabilities, token_source
 from labelsieve.methods.preparing import Layout, Projection
 from labelsieve.networks import CUSTOM, Network, NetworkFactory
+from labelsieve.networks.text_models import Tokenizer
 from labelsieve.tasks.classification.by_method import Training
 from labelsieve.training.sources import image_source
 
@@ -37,9 +38,10 @@ class NetworkModel:
     custom: bool  # the network is the user's own: code, which is never stored
     shape: list[int]
     classes: int
-    feed: FeatureFeed | None  # None for pixels
+    feed: FeatureFeed | None  # None for pixels and tokens
     weights: dict[int, Weights]
     history: dict[str, list[Any]]  # by column
+    tokenizer: Tokenizer | None = None
 
     @classmethod
     def of(cls, training: Training, classes: int) -> NetworkModel:
@@ -64,6 +66,7 @@ class NetworkModel:
             training.feed,
             dict(enumerate(weights)),
             history,
+            training.tokenizer,
         )
         return model.restored(plan.network)
 
@@ -99,7 +102,9 @@ class NetworkModel:
 
     def probabilities(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
         device = self.networks[0].head.weight.device
-        if self.feed is None:
+        if self.tokenizer is not None:
+            source = token_source(self.tokenizer, inputs, device)
+        elif self.feed is None:
             channels, size, _ = self.shape
             source = image_source(inputs.columns[0].values, size, device, channels)
         else:
@@ -120,6 +125,7 @@ STORED_TYPES = {
     "networks": NetworkModel,
     "weights": Weights,
     "feed": FeatureFeed,
+    "tokenizer": Tokenizer,
     "layout": Layout,
     "projection": Projection,
     "scaling": Scaling,
