@@ -15,7 +15,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve.api.datasets import dataset_from_table
 from labelsieve.io import limits
 from labelsieve.io.copying import write_like
-from labelsieve.io.reading import read_table
+from labelsieve.io.reading import read_table, without_test_files
 from labelsieve.io.writing import write_results
 
 FRAME = pd.DataFrame({"note": ["é", "b", "c", "d"], "label": ["cat", "dog", "cat", "dog"]})
@@ -98,14 +98,20 @@ def test_a_compressed_file_has_a_limit(monkeypatch):
         read_table("t.csv.gz")
 
 
-def test_shards_are_one_set_and_other_splits_are_left_alone():
+def test_shards_are_one_set_and_know_their_splits():
     Path("set").mkdir()
     FRAME[:3].to_parquet("set/train-2.parquet", compression="zstd")
     FRAME[3:].to_parquet("set/train-10.parquet")
     FRAME[:0].to_parquet("set/train-11.parquet")
     FRAME.to_parquet("set/test-0.parquet")
-    assert fix("set", "copy") == fix("set", "one.parquet") == FIXED
-    assert "only 'train'" in read_table("set").warnings[0]
+    table = read_table("set")
+    assert list(table.splits) == ["train"] * 4 + ["test"] * 4
+    assert without_test_files(table).frame.equals(table.frame[:4])
+    assert (
+        fix("set", "copy")
+        == fix("set", "one.parquet")
+        == FIXED + FRAME[["note", "label"]].to_numpy().tolist()
+    )
     assert Path("copy/test-0.parquet").read_bytes() == Path("set/test-0.parquet").read_bytes()
     assert len(read_table(list(Path("set").iterdir())).frame) == 8
 
@@ -131,7 +137,12 @@ def test_a_saved_dataset_keeps_its_class_names(splits):
         rows.save_to_disk("set", num_shards=2)
     labels = dataset_from_table(read_table("set"), label="label", inputs=False).labels
     assert labels.classes == ("dog", "cat") and labels.codes.tolist() == [1, 0, 1, -1]
-    assert fix("set", "copy") == fix("set", "o.arrow") == fix("set", "o.csv") == FIXED
+    assert (
+        fix("set", "copy")
+        == fix("set", "o.arrow")
+        == fix("set", "o.csv")
+        == FIXED + [["é", "cat"]] * splits
+    )
     copy = datasets.load_from_disk("copy")
     if splits:
         assert copy["test"].features == copy["train"].features and len(copy["test"]) == 1

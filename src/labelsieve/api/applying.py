@@ -17,6 +17,8 @@ def apply(
 ) -> Applied:
     """Write the audited data with people's decisions, and a list of the changes beside it.
 
+    A test row is changed or dropped only on a person's decision.
+
     Args:
         audit: The folder of a saved audit.
         out: The copy to write, in the data's own format unless its suffix names another.

@@ -25,6 +25,7 @@ def audit(
     task: str = DEFAULT_TASK,
     tolerance: float | None = None,
     outcome: bool = False,
+    splits: Any = None,
     effort: str = "normal",
     keep: Iterable[Any] = (),
     ignore: Iterable[Any] = (),
@@ -59,6 +60,8 @@ def audit(
             By default it is taken from the data, and the result states it.
         outcome: The label records what happened, such as a sale, so that only an all but
             impossible one is flagged.
+        splits: Each row's split, such as "train" or "test", or the name of a column of `X` that
+            holds them. By default a column that plainly does; False for none.
         effort: "fast", "normal" or "thorough".
         keep: Columns to use that would be left out.
         ignore: Columns to leave out.
@@ -111,6 +114,7 @@ def audit(
         groups=groups,
         trusted=trusted,
         annotations=annotations,
+        splits=splits,
         keep=keep,
         ignore=ignore,
         exact_labels=exact_labels,

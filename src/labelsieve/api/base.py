@@ -1,7 +1,7 @@
 """What the scikit-learn estimators share."""
 
 import warnings
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import is_first_rank
 from labelsieve._utils.paths import StrPath
 from labelsieve.api.datasets import make_dataset
+from labelsieve.api.holding_out import training_audit, training_values
 from labelsieve.api.model_store import save_model
 from labelsieve.data import Dataset, Inputs, make_inputs
 from labelsieve.tasks import find_task
@@ -34,6 +35,7 @@ class RobustEstimator(BaseEstimator):
         annotations: Any = None,
         *,
         confidences: Any = None,
+        splits: Any = None,
     ) -> Self:
         """Audit the labels, and train a model that allows for the wrong ones.
 
@@ -44,6 +46,7 @@ class RobustEstimator(BaseEstimator):
             trusted: True where the label is known to be right.
             annotations: Votes (row, annotator, label); every method then trains on the consensus.
             confidences: Each label's chance of being right, for methods that need it.
+            splits: As in `audit`. Test rows are left out before anything is learnt.
 
         Returns:
             The estimator itself.
@@ -59,6 +62,7 @@ class RobustEstimator(BaseEstimator):
             groups=groups,
             trusted=trusted,
             annotations=annotations,
+            splits=splits,
             exact_labels=getattr(self, "exact_labels", False),
             **reading,
         )
@@ -96,7 +100,7 @@ class RobustEstimator(BaseEstimator):
     def fit_dataset(self, dataset: Dataset, audit: Any = None, confidences: Any = None) -> Self:
         """Fit to data that is already read. An `audit` of the same rows is used, not repeated.
 
-        Its reviews replace the labels, as trusted rows; dropped rows are not trained on.
+        Its reviews replace the labels, as trusted rows; dropped and test rows are not trained on.
         """
         self.plan(confidences)
         record = getattr(audit, "record", audit)
@@ -105,7 +109,15 @@ class RobustEstimator(BaseEstimator):
                 "The audit was made from other rows or labels. Audit this data, or train without "
                 "one."
             )
-        return self._adopt(find_task(self.task).train(dataset, record, self._settings(confidences)))
+        settings = self._settings(training_values(dataset, confidences, "confidences"))
+        if (training := dataset.for_training()) is not dataset:
+            record = training_audit(dataset, training, record, settings)
+        trained = find_task(self.task).train(training, record, settings)
+        if trained.label_scores is not None:
+            scores = np.full(len(dataset), np.nan, trained.label_scores.dtype)
+            scores[dataset.training_rows] = trained.label_scores
+            trained = replace(trained, label_scores=scores)
+        return self._adopt(trained)
 
     def _settings(self, confidences: Any) -> Settings:
         names = {field.name for field in fields(Settings)} & vars(self).keys()

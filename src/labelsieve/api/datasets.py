@@ -19,12 +19,19 @@ from labelsieve.data.checks import check_class_folders
 from labelsieve.data.columns import infer_reading
 from labelsieve.data.dataset import MEDIA, LabelColumn
 from labelsieve.data.frames import as_pandas, class_names
+from labelsieve.data.labels import one_per_row
 from labelsieve.data.margins import find_margins
 from labelsieve.data.sources import FEATURES, IMAGE, Source, to_source
+from labelsieve.data.splits import Splits, find_splits, plain_split_column
 from labelsieve.io.tables import Layout, Table
 from labelsieve.tasks import DEFAULT_TASK, TASKS, find_task
 
 _SAMPLE = 200  # cells by which labels of another kind are told
+NO_SPLITS = "none"
+_FOUND = (
+    "Column {!r} was taken as the rows' splits, so it is no input, and test rows are not trained "
+    "on. If it is an input, name it with --keep."
+)
 
 
 def dataset_from_table(
@@ -38,6 +45,7 @@ def dataset_from_table(
     keep: Iterable[str] = (),
     group: str | None = None,
     trusted: str | None = None,
+    split: str | None = None,
     missing: Collection[str] = (),
     exact_labels: bool = False,
     annotations: Any = None,
@@ -77,6 +85,8 @@ def dataset_from_table(
     keep = [_option_name(name, frame, "--keep") for name in _names(keep)]
     if kept := [name for name in labels if name in keep]:
         raise InputError(f"The label column {kept[0]!r} cannot be an input. Remove it from --keep.")
+    splits, split, notes = _table_splits(table, split, labels, keep)
+    roles = ({"split": split} if split else {}) | roles
     # An id or group column is an input only when kept; a file's path can serve as both.
     reserved = {name: role for role, name in roles.items() if name not in keep}
     reserved |= dict.fromkeys(labels, "label")
@@ -107,12 +117,13 @@ def dataset_from_table(
         keep=keep if inputs else [],
         ignore=[name for name in ignore if name not in reserved] if inputs else [],
         annotations=annotations,
+        splits=splits,
     )
     uses = dict.fromkeys(frame.columns, "left out: ignored") | dataset.column_uses | reserved
     return replace(
         dataset,
         column_uses=uses,
-        warnings=table.warnings + dataset.warnings,
+        warnings=(*table.warnings, *notes, *dataset.warnings),
         schema=replace(dataset.schema, id=roles.get("id")),
     )
 
@@ -126,6 +137,7 @@ def make_dataset(
     groups: Any = None,
     trusted: Any = None,
     annotations: Any = None,
+    splits: Any = False,  # None finds a column that plainly holds them
     keep: Iterable[Any] = (),
     ignore: Iterable[Any] = (),
     exact_labels: bool = False,
@@ -148,17 +160,63 @@ def make_dataset(
         count = len(source.frame)
         cells = kind.cells([None] * count if y is None else y, "y", count, exact_labels)
     names = tuple(y.columns) if isinstance(y, pd.DataFrame) else (getattr(y, "name", ""),)
-    return build_dataset(
+    keep = [_source_name(name, source, "keep") for name in _names(keep)]
+    splits, columns, notes = _given_splits(source.frame, splits, keep)
+    dataset = build_dataset(
         source,
         kind,
         LabelColumn(cells, names, exact=exact_labels, order=order),
         find_margins(source.frame, cells),
         groups=groups,
         trusted=trusted,
-        keep=[_source_name(name, source, "keep") for name in _names(keep)],
-        ignore=[_source_name(name, source, "ignore") for name in _names(ignore)],
+        keep=keep,
+        ignore=[*(_source_name(name, source, "ignore") for name in _names(ignore)), *columns],
         annotations=annotations,
+        splits=splits,
     )
+    uses = dataset.column_uses | dict.fromkeys(columns, "split")
+    return replace(dataset, column_uses=uses, warnings=(*notes, *dataset.warnings))
+
+
+def _table_splits(
+    table: Table, named: str | None, labels: list[str], keep: list[str]
+) -> tuple[Splits | None, str | None, list[str]]:
+    """With their column, and a warning if nobody named that."""
+    frame = table.frame
+    if named == NO_SPLITS and named not in frame:
+        return None, None, []
+    if named is None:
+        column = plain_split_column(frame, [*labels, *keep])
+    elif (column := find_column(named, frame.columns, "--split")) in (*labels, *keep):
+        other = "--label" if column in labels else "--keep"
+        raise InputError(f"{other} and --split both name {column!r}. Choose another column.")
+    notes = [_FOUND.format(column)] if column and named is None else []
+    return find_splits(frame, column, table.splits), column, notes
+
+
+def _given_splits(
+    frame: pd.DataFrame, given: Any, keep: list[str]
+) -> tuple[Splits | None, list[str], list[str]]:
+    """With the columns of X that hold them, and a warning if nobody named those."""
+    if given is False:
+        return None, [], []
+    if given is None:
+        column = plain_split_column(frame, keep)
+        columns = [column] if column else []
+        return find_splits(frame, column), columns, [*map(_FOUND.format, columns)]
+    if isinstance(given, str):
+        given = frame[find_column(given, frame.columns, "splits")]
+    cells = one_per_row(given, "splits", len(frame))
+    own = pd.Series(cells, dtype=object)
+    alike = (name for name in frame if own[:_SAMPLE].equals(_plain(frame[name].iloc[:_SAMPLE])))
+    columns = [name for name in alike if own.equals(_plain(frame[name]))]
+    if kept := set(columns) & set(keep):
+        raise InputError(f"{listing(kept)} holds the splits, so it is no input. Do not keep it.")
+    return Splits.read(cells, str(getattr(given, "name", ""))), columns, []
+
+
+def _plain(cells: pd.Series) -> pd.Series:
+    return pd.Series(cells.to_numpy(object), dtype=object)
 
 
 def _refuse_other_shapes(kind: LabelKind, cells: Iterable[Any]) -> None:

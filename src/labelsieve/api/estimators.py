@@ -190,11 +190,13 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         self.keep = keep
         self.ignore = ignore
 
-    def fit(self, X: Any, y: Any, groups: Any = None, trusted: Any = None) -> Self:  # type: ignore[override]
+    def fit(  # type: ignore[override]
+        self, X: Any, y: Any, groups: Any = None, trusted: Any = None, *, splits: Any = None
+    ) -> Self:
         """As `RobustClassifier.fit`. A frame that only wraps an array gives the array's model."""
         unnamed = isinstance(X, pd.DataFrame) and X.columns.equals(pd.RangeIndex(X.shape[1]))
         is_array = unnamed and all(dtype.kind in "iuf" for dtype in X.dtypes)
-        return super().fit(X.to_numpy(float) if is_array else X, y, groups, trusted)
+        return super().fit(X.to_numpy(float) if is_array else X, y, groups, trusted, splits=splits)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions for `X`. `y` is read as in `fit`."""

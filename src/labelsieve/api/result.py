@@ -37,6 +37,9 @@ class AuditResult:
         reviews (dict): The answers so far, by position.
         conflicting_duplicates (tuple): Groups of rows with the same inputs and different labels.
         near_duplicates (tuple): Groups of rows with nearly the same inputs.
+        splits (dict): By name, each split's `rows`, `flagged`, `reviewed`, `noise_rate`,
+            `noise_rate_interval`, `leaks`, `missing_classes`, and whether it is a `test` split.
+        split_leaks (tuple): Rows with a copy or near copy in another split.
         outliers (tuple): Rows unlike all others.
         unreadable (tuple): Rows whose image or sound is damaged or missing.
         columns (dict): How each column was used, or why not.

@@ -9,11 +9,11 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, find_column, fold, listing, match_column, name_words
-from labelsieve.api.datasets import dataset_from_table
+from labelsieve.api.datasets import NO_SPLITS, dataset_from_table
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.official import SET_NAMES, SETS, load_official
 from labelsieve.data import MISSING, Labels, inputs_from_table
-from labelsieve.io.reading import read_table
+from labelsieve.io.reading import read_table, without_test_files
 from labelsieve.io.tables import Table
 
 HELD_OUT = 0.2  # of the rows, for testing, when no test file is given
@@ -77,7 +77,7 @@ class _Coder:
 
 
 def _load_own(spec: DataSpec) -> Benchmark:
-    table = read_table(spec.name)
+    table = without_test_files(read_table(spec.name))
     frame = table.frame
     labels = dataset_from_table(table, label=spec.label, missing=spec.missing, inputs=False).labels
     coder = _Coder(labels, spec.missing)
@@ -95,6 +95,7 @@ def _load_own(spec: DataSpec) -> Benchmark:
         ignore=[*spec.ignore, *sorted(never), *unnamed],
         keep=spec.keep,
         group=spec.group,
+        split=NO_SPLITS,
         missing=spec.missing,
     )
     warnings = list(dataset.warnings)

@@ -57,6 +57,15 @@ Group = Annotated[
     str | None,
     Option(metavar="COL", help="Rows that share this column's value never vouch for each other."),
 ]
+Split = Annotated[
+    str | None,
+    Option(
+        metavar="COL",
+        help="The column that names each row's split. Test rows are not trained on, and only "
+        "people change them. By default a column or files that plainly say train and test; "
+        "none for no splits.",
+    ),
+]
 Trusted = Annotated[
     str | None, Option(metavar="COL", help="A true/false column: the label is known to be right.")
 ]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from labelsieve.data import Labels
     from labelsieve.weak.positive_unlabelled import PUClassifier
 
-_READING = ("label", "id", "ignore", "keep", "group", "missing", "exact_labels")
+_READING = ("label", "id", "ignore", "keep", "group", "missing", "exact_labels", "split")
 _MODELLING = ("text_encoder", "image_encoder", "audio_encoder")
 _ROWS_SHOWN, _LABELS_SHOWN = 5, 3
 _ENOUGH_MARKS = 100
@@ -62,7 +62,13 @@ def train_positive(
     again = options.as_arguments({"sheet": reading.sheet and table.sheet, "out": "predictions.csv"})
     del table
     warn(dataset.warnings)
-    model.fit_dataset(dataset).save(out)
+    whole, dataset = dataset, dataset.for_training()
+    if dataset is not whole:
+        say(f"Test rows left out: {len(whole) - len(dataset):,}.")
+    ranked = model.fit_dataset(dataset).unlabelled_
+    rows = whole.training_rows[ranked["row"].to_numpy(int)]
+    model.unlabelled_ = ranked.assign(row=rows, id=whole.inputs.ids[rows])
+    model.save(out)
 
     prior, estimated = model.prior_, isinstance(getattr(model, "prior", ""), str)
     counts = _say_counts(dataset.labels)

@@ -45,6 +45,7 @@ class Reading:
     annotations: options.Annotations = None
     missing: options.Missing = None
     exact_labels: options.ExactLabels = False
+    split: options.Split = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -195,19 +196,28 @@ def _as_set(value: Any) -> set[Any]:
 
 def as_audited_in_python(audit: "Record", table: "Table", reading: Reading) -> "Dataset":
     """Such an audit stores no settings, but its columns, groups and trusted rows tell them."""
+    if len(table.frame) == len(audit.codes):  # else the classifier refuses it
+        table = replace(table, splits=audit.by_split.cells) if audit.by_split else table
     dataset = reading.ignoring(*_withheld_columns(audit, table, reading)).dataset(table)
     if len(dataset) != len(audit.codes):  # which the classifier refuses
         return dataset
-    return replace(
-        dataset,
-        groups=dataset.groups if reading.group else audit.groups,
-        trusted=dataset.trusted if reading.trusted else audit.trusted,
-    )
+    names = ["groups"] * (not reading.group) + ["trusted"] * (not reading.trusted)
+
+    def as_audited(own: "Dataset", rows: Any) -> "Dataset":
+        return replace(own, **{name: getattr(audit, name)[rows] for name in names})
+
+    def training() -> "Dataset":
+        return as_audited(dataset.for_training(), dataset.training_rows)
+
+    whole = as_audited(dataset, slice(None))
+    return replace(whole, read_training_rows=dataset.read_training_rows and training)
 
 
 def _withheld_columns(audit: "Record", table: "Table", reading: Reading) -> list[str]:
     """Those that the audit was told to ignore, or was never shown."""
-    shown = {name for name, use in audit.columns.items() if use != "left out: ignored"}
+    shown = {
+        name for name, use in audit.columns.items() if use not in ("left out: ignored", "split")
+    }
     same_names = bool(shown) and shown <= set(table.frame)  # not so for an array or a list
     hidden = set(table.frame if same_names else audit.columns) - shown - set(reading.keep or ())
     return [name for name in table.frame if name in hidden]

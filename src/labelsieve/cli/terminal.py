@@ -43,7 +43,7 @@ def headline(result: Record, folder: object) -> str:
 
 def describe(result: Record, folder: object) -> None:
     from labelsieve._utils.names import listing
-    from labelsieve.results.report import shorten, suggestion
+    from labelsieve.results.report import shorten, split_rate, suggestion
 
     warn(result.warnings)
     say(headline(result, folder))
@@ -59,6 +59,13 @@ def describe(result: Record, folder: object) -> None:
         say(f"  {issue.error_probability:4.0%}  row {issue.row}{name}: {change}".replace("\n", " "))
     if near := sum(map(len, result.near_duplicates)):
         say(f"{near:,} rows have a near copy; summary.json lists them as near_duplicates.")
+    for name, split in result.splits.items():
+        rate, leaks, missing = split_rate(split), split["leaks"], split["missing_classes"]
+        line = f"Split {shorten(name)}: {split['rows']:,} rows, {split['flagged']:,} flagged, "
+        line += f"noise {rate}" + f", {leaks:,} with a copy in another split" * bool(leaks)
+        say(f"{line}{f', no rows of {listing(missing, 6)}' * bool(missing)}.".replace("\n", " "))
+    if result.split_leaks:
+        say("Copies across splits flatter test scores; summary.json lists them as split_leaks.")
 
 
 def _print(text: str, stream: TextIO) -> None:

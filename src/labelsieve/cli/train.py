@@ -87,6 +87,7 @@ def train(
 
     from labelsieve.api.auditing import audit_record, audit_settings
     from labelsieve.api.estimators import estimator_for
+    from labelsieve.api.holding_out import training_predictions, training_values
     from labelsieve.api.result import load_audit
     from labelsieve.results.answers import DROP
     from labelsieve.results.record import json_label
@@ -131,11 +132,15 @@ def train(
         )
     again = options.as_arguments({"sheet": reading.sheet and table.sheet, "out": "predictions.csv"})
     del table
+    rows, total, warnings = dataset.training_rows, len(dataset), (result or dataset).warnings
     if pred_probs:
+        own = training_predictions(dataset, pred_probs)
+        confidences = training_values(dataset, confidences, "--confidence")
+        dataset = dataset.for_training()
         result = audit_record(
-            dataset, audit_settings(reading.task, pred_probs=pred_probs, **modelling.arguments)
+            dataset, audit_settings(reading.task, pred_probs=own, **modelling.arguments)
         )
-    warnings = result.warnings if result else dataset.warnings
+        warnings = tuple(dict.fromkeys([*warnings, *result.warnings]))
     if is_first_rank():
         warn(warnings)
     model.fit_dataset(dataset, audit=result, confidences=confidences)
@@ -145,17 +150,21 @@ def train(
     model.save(out)
     shutil.rmtree(checkpoints, ignore_errors=True)
 
-    dropped = sum(answer is DROP for answer in result.reviews.values()) if result else 0
+    dropped = sum(result.reviews.get(row) is DROP for row in rows.tolist()) if result else 0
     without = f", without {dropped:,} dropped in review" if dropped else ""
     trained = model.trained_
     classes = f" of {len(trained.kind.classes):,} classes" * bool(trained.kind.classes)
-    say(f"Trained on {len(dataset) - dropped:,} rows{classes}{without}.")
+    say(f"Trained on {len(rows) - dropped:,} rows{classes}{without}.")
+    if tested := total - len(rows):
+        again_note = " As the audit saw their labels, only its decisions were used." * bool(audit)
+        say(f"Test rows left out: {tested:,}.{again_note}")
     say(_how_trained(trained, plan))
     say(f"\nModel: {out}")
     suggest("predict for these rows or for new ones", "predict", out, *data, *again)
     return Outcome(
         {
-            "rows": len(dataset) - dropped,
+            "rows": len(rows) - dropped,
+            "test_rows": tested,
             "classes": [json_label(label) for label in trained.kind.classes],
             "method": plan.name if plan else method,
             "noise_rate": float(model.noise_rate_),

@@ -104,6 +104,14 @@ def read_ballots(
     return Ballots(votes, spellings, filled, unlabelled)
 
 
+def votes_on(annotations: Any, kept: np.ndarray) -> pd.DataFrame | None:
+    """The votes on the rows that `kept` marks, numbered as those are among themselves."""
+    frame = _long_table(annotations)
+    rows = _positions(frame["row"], len(kept))
+    frame = frame.assign(row=(np.cumsum(kept) - 1)[rows])[kept[rows]]
+    return frame if len(frame) else None
+
+
 def _long_table(annotations: Any) -> pd.DataFrame:
     if isinstance(annotations, str | os.PathLike):
         annotations = read_table(os.fspath(annotations)).frame

@@ -1,15 +1,18 @@
 """Putting inputs, labels and options together into a dataset."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, listing
-from labelsieve.data.annotations import read_ballots
+from labelsieve.data.annotations import read_ballots, votes_on
 from labelsieve.data.blanks import find_blank_rows
 from labelsieve.data.checks import check_media, check_unlabelled
 from labelsieve.data.columns import read_column
@@ -26,8 +29,10 @@ from labelsieve.data.dataset import (
 )
 from labelsieve.data.labels import TRUTH, one_per_row
 from labelsieve.data.near_copies import find_near_copies, list_near_copies
+from labelsieve.data.near_splits import find_twins
 from labelsieve.data.selection import Candidates
 from labelsieve.data.sources import Source, assemble
+from labelsieve.data.splits import Splits
 from labelsieve.io.cells import as_text
 from labelsieve.io.images import SUFFIXES, Images
 
@@ -44,9 +49,14 @@ def build_dataset(
     ignore: list[str],
     ids: pd.Series | None = None,
     annotations: Any = None,
+    splits: Splits | None = None,
 ) -> Dataset:
     """`margins` marks the rows that are not data."""
-    warnings: list[str] = []
+    warnings, training = splits.notes if splits else [], None
+    if splits and splits.test_rows.any():
+        by_row = {"groups": groups, "trusted": trusted, "ids": ids, "annotations": annotations}
+        read = partial(build_dataset, kind=kind, keep=keep, ignore=ignore)
+        training = partial(_training_rows, read, source, column, margins, splits, by_row)
     data = np.flatnonzero(~margins)
     nearest = (np.cumsum(~margins) - 1).clip(0)  # for each row, a position in `data`
     if margins.any():
@@ -99,6 +109,11 @@ def build_dataset(
     # Labels that mark places in an image can be judged on a blank one.
     blank = np.zeros_like(margins) if kind.preview_side else find_blank_rows(inputs, labels)
     near = pd.factorize(np.where(blank[data], -1, near))[0]
+    twins = None
+    if splits:
+        alone = np.where(blank[data], -1 - data, near)
+        found = find_twins(pd.factorize(alone)[0], splits.codes[data])
+        twins = np.where(margins, -1, np.append(data, -1)[found][nearest])
     names = tuple(source.frame.columns)
     uses = dict.fromkeys(names, "") | {column.name: column.kind.value for column in chosen.columns}
     return Dataset(
@@ -114,6 +129,40 @@ def build_dataset(
         tuple(np.flatnonzero(margins).tolist()),
         list_near_copies(near, copies, data),
         tuple(np.flatnonzero(blank).tolist()),
+        splits=splits,
+        twins=twins,
+        read_training_rows=training,
+    )
+
+
+def _training_rows(
+    read: Callable[..., Dataset],
+    source: Source,
+    column: LabelColumn,
+    margins: np.ndarray,
+    splits: Splits,
+    by_row: dict[str, Any],
+) -> Dataset:
+    kept = ~splits.test_rows
+    if not (kept & ~margins).any():
+        raise InputError(
+            f"Every row is a test row, in {listing(splits.names)}. Add the training rows, or "
+            "train on these with --split none (splits=False in Python)."
+        )
+    rows, own = np.flatnonzero(kept), dict.fromkeys(by_row)
+    for name, values in by_row.items():
+        if values is not None and name == "annotations":
+            own[name] = votes_on(values, kept)
+        elif values is not None:
+            own[name] = pd.Series(one_per_row(values, name, len(kept))[rows], dtype=object)
+    array = source.array
+    if array is not None:
+        array = (array.tocsr() if sparse.issparse(array) else array)[rows]
+    return read(
+        source=replace(source, frame=source.frame.iloc[rows], array=array),
+        column=replace(column, cells=column.cells[rows]),
+        margins=margins[rows],
+        **own,
     )
 
 

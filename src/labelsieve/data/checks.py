@@ -20,7 +20,7 @@ def check_class_folders(table: Table) -> None:
     if {name.lower() for name in names} <= _SPLITS:
         raise InputError(
             f"The subfolders of {table.path} are splits, not classes: {listing(sorted(names))}. "
-            f"Give one split, such as {table.path / min(names)}."
+            "Put each class's files in a subfolder of its split."
         )
 
 

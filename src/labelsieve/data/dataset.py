@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from importlib.resources import files
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
+from labelsieve.data.splits import Splits
 from labelsieve.io.tables import Layout
 
 MISSING = -1  # the code of a row without a label
@@ -287,9 +288,23 @@ class Dataset:
     margins: tuple[int, ...] = ()  # rows of totals or units: unlabelled copies of a row of data
     near_duplicates: tuple[tuple[int, ...], ...] = ()  # groups of positions
     blank: tuple[int, ...] = ()  # rows with just silence or an image of one colour, as one group
+    splits: Splits | None = None
+    twins: np.ndarray | None = None  # with splits: each row's near copy in another split, or -1
+    read_training_rows: Callable[[], Dataset] | None = None  # if there are test rows
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    @property
+    def training_rows(self) -> np.ndarray:
+        return np.flatnonzero(~self.splits.test_rows) if self.splits else np.arange(len(self))
+
+    def for_training(self) -> Dataset:
+        """Read afresh without the test rows, whose labels helped to choose classes and columns."""
+        if self.read_training_rows is None:
+            return self
+        training = self.read_training_rows()
+        return replace(training, schema=replace(training.schema, id=self.schema.id))
 
     @property
     def usable(self) -> np.ndarray:

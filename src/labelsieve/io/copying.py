@@ -119,14 +119,18 @@ def _write(table: Table, path: Path, changes: Changes, drop: set[int]) -> list[s
 
 def _convert(table: Table, path: Path, changes: Changes, drop: set[int]) -> None:
     form, files = output_format(path), table.parts or [table]
+    splits = _split_column(table)
     if table.format in COLUMNAR and form in COLUMNAR:  # types survive only within Arrow
         stored = [columnar.read(file.path) for file in files]
         alike = all(one.schema == stored[0].schema for one in stored)
         if alike and set(table.frame) <= set(stored[0].column_names):
-            edited = columnar.edit(pa.concat_tables(stored), changes, drop, table.class_names)
+            whole = pa.concat_tables(stored)
+            for name, names in splits.items():
+                whole = whole.append_column(name, pa.array(names))
+            edited = columnar.edit(whole, changes, drop, table.class_names)
             columnar.write(edited, path, like=files[0].path)
             return
-    frame = table.frame.copy()
+    frame = table.frame.assign(**splits)
     for name, cells in changes.items():
         frame[name] = object_column(cells.get(row, old) for row, old in enumerate(frame[name]))
     if file_format(files[0].path) in DELIMITED and form not in DELIMITED:
@@ -136,6 +140,18 @@ def _convert(table: Table, path: Path, changes: Changes, drop: set[int]) -> None
         for name in frame.columns[frame.dtypes == np.dtype(object)]:
             frame[name] = np.fromiter(map(plain_cell, frame[name]), dtype=object)
     write_frame(frame, path)
+
+
+def _split_column(table: Table) -> dict[str, np.ndarray]:
+    """In one file, only a column can keep the test rows apart."""
+    if table.splits is None or any(
+        np.array_equal(cells.astype(str), table.splits) for _, cells in table.frame.items()
+    ):
+        return {}
+    name = "split"
+    while name in table.frame:
+        name += "_"
+    return {name: table.splits}
 
 
 def _copy_delimited(table: Table, path: Path, changes: Changes, drop: set[int]) -> None:
@@ -207,8 +223,10 @@ def folder_targets(
         folder = "" if label is None else str(label)
         if folder.startswith(".") or re.search(r"[/\\\0]", folder):
             raise InputError(f"The label {label!r} cannot be a folder's name. Choose another.")
-        inner = targets[row].parts[-1:] if label is None else targets[row].parts[1:]
-        wanted = target = Path(folder, *(inner or targets[row].parts))
+        parts = targets[row].parts
+        depth = int(table.splits is not None and len(parts) > 1)  # of the split's folder
+        inner = parts[-1:] if label is None else parts[depth + 1 :]
+        wanted = target = Path(*parts[:depth], folder, *(inner or parts[-1:]))
         number = 1
         while str(target).casefold() in taken:  # the new class already has an image of this name
             number += 1

@@ -6,18 +6,15 @@ import re
 import shutil
 import uuid
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.names import listing
 from labelsieve.io.columnar import ClassNames, describe
 from labelsieve.io.formats import COLUMNAR, file_format
 
 _SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
 _STATE, _INFO, _SPLITS = "state.json", "dataset_info.json", "dataset_dict.json"
-_SPLIT = re.compile(r"(?:^|/)(train|test|validation|valid|val|dev)(?=[-_./])")
 # Summaries and caches of the rows as they were: Spark's, and those of `Dataset.map`.
 _STALE = re.compile(r"_metadata|cache-.*\.arrow")
 
@@ -39,30 +36,20 @@ def visible_files(path: Path) -> Iterator[str]:
         yield from ((relative / name).as_posix() for name in files if name[0] != ".")
 
 
-def find_shards(path: Path, names: Sequence[str]) -> tuple[list[Path], list[str]]:
-    """The files of the table among a folder's `names`, in order, and warnings."""
+def saved_splits(path: Path, names: Sequence[str]) -> dict[str, list[Path]] | None:
+    """The files of each split, if `datasets` saved the folder. A lone dataset's split is ""."""
     try:
         if _SPLITS in names:
             splits = json.loads((path / _SPLITS).read_bytes())["splits"]
-            shards = {split: _saved_shards(path / split) for split in splits}
-        elif _STATE in names and _INFO in names:
-            return _saved_shards(path), []
-        else:
-            shards = {}
-            for name in sorted(filter(_is_shard, names), key=_numbers_in_order):
-                split = _SPLIT.search(name)
-                shards.setdefault(split[1] if split else "", []).append(path / name)
-            if "train" not in shards or "" in shards:  # names that only look like splits
-                return sorted(chain(*shards.values()), key=_numbers_in_order), []
+            return {split: _saved_shards(path / split) for split in splits}
+        return {"": _saved_shards(path)} if _STATE in names and _INFO in names else None
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"The dataset in {path} is damaged ({error!r}). Save it again.") from error
-    if len(shards) == 1:
-        return next(iter(shards.values())), []
-    # Otherwise a model would train on the test rows.
-    cure = "name the folders or files of the splits that you want"
-    if "train" not in shards:
-        raise InputError(f"{path} holds the splits {listing(shards)}; {cure}.")
-    return shards["train"], [f"Of the splits {listing(shards)}, only 'train' was read; or {cure}."]
+
+
+def find_shards(names: Sequence[str]) -> list[str]:
+    """The files of a table among a folder's, in order."""
+    return sorted(filter(_is_shard, names), key=_numbers_in_order)
 
 
 def _saved_shards(path: Path) -> list[Path]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
@@ -13,10 +14,18 @@ from labelsieve._utils.names import listing
 from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.io import columnar, images, limits, sounds
 from labelsieve.io.delimited import read_text, split_cells
-from labelsieve.io.folders import find_shards, partition_cells, visible_files
+from labelsieve.io.folders import find_shards, partition_cells, saved_splits, visible_files
 from labelsieve.io.formats import COLUMNAR, DELIMITED, FAMILIES, JSON, file_format
 from labelsieve.io.grids import table_from_grid
 from labelsieve.io.json_rows import parse_rows
+from labelsieve.io.splits import (
+    OTHER,
+    are_splits,
+    is_test,
+    is_training,
+    splits_of_images,
+    splits_of_paths,
+)
 from labelsieve.io.tables import Layout, Table, check_unique
 from labelsieve.io.workbooks.sheets import ANY_SHEET, read_sheet
 
@@ -40,6 +49,28 @@ def read_table(
     return table
 
 
+def without_test_files(table: Table) -> Table:
+    """For commands that treat all rows alike, and so would spoil a folder's own test split."""
+    if table.splits is None or table.members or table.layout:
+        return table
+    if table.format == "folder":
+        raise InputError(
+            f"The subfolders of {table.path} are splits, not classes. Give one split, such as "
+            f"{table.path / max(set(table.splits), key=is_training)}."
+        )
+    starts = np.cumsum([0, *(len(part.frame) for part in table.parts)])
+    tested = [name for name in dict.fromkeys(table.splits) if is_test(name)]
+    parts = [
+        part
+        for part, start in zip(table.parts, starts, strict=False)
+        if len(part.frame) and table.splits[start] not in tested
+    ]
+    if not parts:
+        raise InputError(f"{table.path} holds only the splits {listing(tested)}. Name one of them.")
+    notes = [f"These splits were left alone: {listing(tested)}."] * bool(tested)
+    return _join(parts, table.path, [*table.warnings, *notes])
+
+
 def _read(path: Path, sheet: str | None = None, layouts: Sequence[Layout] = ()) -> Table:
     form = file_format(path)
     try:
@@ -47,6 +78,9 @@ def _read(path: Path, sheet: str | None = None, layouts: Sequence[Layout] = ()) 
             raise InputError(f"{path} does not exist. Check the path.")
         for layout in layouts:
             if table := layout.read(path):
+                if table.path.is_dir() and "image" in table.frame:
+                    images = table.frame["image"].astype(str).tolist()
+                    table = replace(table, splits=splits_of_images(table.path, images))
                 return replace(table, layout=layout)
         if path.is_dir():
             return _read_folder(path)
@@ -114,35 +148,60 @@ def _read_folder(path: Path) -> Table:
         if len(clips) > len(pictures):
             return _by_class(path, "sound", clips, len(pictures))
         return _by_class(path, "image", pictures, len(clips))
-    shards, notes = find_shards(path, names)
-    if clips and not shards:
+    by_split = saved_splits(path, names) or _shards_by_split(path, find_shards(names))
+    if clips and not by_split:
         return _by_class(path, "sound", clips, 0)
-    if not shards:
+    if not any(by_split.values()):
         raise InputError(
             f"{path} holds no images, sounds, or Parquet or Arrow files. Give a folder with one "
             "subfolder of images or sounds per class, or name the files of a table."
         )
-    parts = []
-    for shard in shards:
-        if os.path.relpath(shard, path).startswith(".."):  # a copy would be written outside too
-            raise InputError(f"The dataset in {path} names a file outside it. Save it again.")
-        part = _read(shard)
-        cells = partition_cells(shard.relative_to(path)).items()
-        added = {name: cell for name, cell in cells if name not in part.frame}
-        parts.append(replace(part, frame=part.frame.assign(**added)))
-    return _join(parts, path, notes)
+    parts: list[Table] = []
+    splits, notes = [], []
+    for split in sorted(by_split, key=lambda split: not is_training(split)):
+        own = [_read_shard(path, shard) for shard in by_split[split]]
+        if parts and own and not _same_columns(parts[0], own[0]):
+            notes.append(f"The split {split!r} has other columns or classes, and was not read.")
+            continue
+        parts += own
+        splits += [split] * sum(len(part.frame) for part in own)
+    table = _join(parts, path, notes)
+    return replace(table, splits=np.array(splits, object)) if len(by_split) > 1 else table
+
+
+def _shards_by_split(path: Path, shards: list[str]) -> dict[str, list[Path]]:
+    by_split: dict[str, list[Path]] = {}
+    splits = (shards and splits_of_paths(shards)) or [""] * len(shards)
+    for shard, split in zip(shards, splits, strict=True):
+        by_split.setdefault(split, []).append(path / shard)
+    return by_split
+
+
+def _read_shard(path: Path, shard: Path) -> Table:
+    if os.path.relpath(shard, path).startswith(".."):  # a copy would be written outside too
+        raise InputError(f"The dataset in {path} names a file outside it. Save it again.")
+    part = _read(shard)
+    cells = partition_cells(shard.relative_to(path)).items()
+    added = {name: cell for name, cell in cells if name not in part.frame}
+    return replace(part, frame=part.frame.assign(**added))
+
+
+def _same_columns(one: Table, other: Table) -> bool:
+    return set(one.frame) == set(other.frame) and one.class_names == other.class_names
 
 
 def _by_class(path: Path, column: str, ids: list[str], others: int) -> Table:
     frame = pd.DataFrame({"id": ids, column: ids}, dtype=object)
-    if any("/" in name for name in ids):  # files beside the class folders have no label
-        labels = [name.split("/")[0] if "/" in name else None for name in ids]
-        frame["label"] = pd.Series(labels, dtype=object)
+    folders, splits = [name.split("/")[:-1] for name in ids], None
+    if are_splits({own[0] for own in folders if own}) and any(own[1:] for own in folders):
+        splits = np.array([own.pop(0) if own else OTHER for own in folders], object)
+    if any(folders):  # files beside the class folders have no label
+        frame["label"] = pd.Series([own[0] if own else None for own in folders], dtype=object)
     note = (
         f"The folder holds images and sounds. Its {len(ids):,} {column}s were read, and the "
         f"{others:,} others were not."
     )
-    return Table(frame, path, "folder", (note,) * bool(others))
+    return Table(frame, path, "folder", (note,) * bool(others), splits=splits)
 
 
 def _join_named(tables: list[Table]) -> Table:
@@ -159,7 +218,15 @@ def _join_named(tables: list[Table]) -> Table:
     ]
     notes = [f"{table.path}: {note}" for table in tables for note in table.warnings]
     members = tuple(path.relative_to(home).as_posix() for path in paths)
-    return replace(_join(parts, home, notes), members=members)
+    named, splits = splits_of_paths(members), None
+    if named or any(table.splits is not None for table in tables):
+        splits = np.concatenate(
+            [
+                np.full(len(table.frame), name, object) if table.splits is None else table.splits
+                for table, name in zip(tables, named or [OTHER] * len(tables), strict=True)
+            ]
+        )
+    return replace(_join(parts, home, notes), members=members, splits=splits)
 
 
 def _join(parts: list[Table], home: Path, notes: list[str]) -> Table:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
@@ -46,6 +47,7 @@ class Table:
     members: tuple[str, ...] = ()  # if several were named: each one's path from `path`
     layout: Layout | None = None  # that read it, and writes its copies; `format` is its name
     files: tuple[Path, ...] = ()  # of a folder in a layout: those that the rows were read from
+    splits: np.ndarray | None = None  # each row's, where the names of files or folders tell
 
     @property
     def is_one_file(self) -> bool:

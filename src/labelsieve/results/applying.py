@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.names import listing
+from labelsieve._utils.names import listing, match_column
 from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.data.dataset import MEDIA
+from labelsieve.data.splits import find_splits, plain_split_column
 from labelsieve.io.copying import copy_is_folder, folder_targets, keeps_format, write_like
 from labelsieve.io.formats import split_name
 from labelsieve.io.linked import with_files_written
@@ -78,6 +79,7 @@ def write_corrected(
     warnings = aside_notes(Decisions(audit, record).read())
     plan = _plan(record, accept_above, drop_flagged, _blank(record, origin) & (not implied))
     rows = _current_rows(record, origin, plan, warnings)
+    rows = _sparing_test_rows(record, origin, plan, rows, warnings)
     labels = {now: plan[row][0] for row, now in rows.items() if plan[row][0] is not DROP}
     drop = {now for now in rows.values() if now not in labels}
     if len(drop) == len(table.frame):
@@ -192,6 +194,33 @@ def _plan(
         if answer != record.label(row) or blank[row]:
             plan[row] = (answer, REVIEW)
     return plan
+
+
+def _sparing_test_rows(
+    record: Record, origin: Origin, plan: Plan, rows: dict[int, int], warnings: list[str]
+) -> dict[int, int]:
+    """Changing them on a model's word would flatter every later score.
+
+    The data is asked as well as the audit, which may not have been shown the splits.
+    """
+    table, options = origin.table, record.source["options"] if record.source else {}
+    then, now = np.zeros(len(record.codes), bool), np.zeros(len(table.frame), bool)
+    if record.by_split:
+        then = record.by_split.test_rows
+    if record.by_split or not options.get("split"):  # else it was told that there are none
+        taken = [*origin.label_columns, *options.get("keep", ())]
+        column = match_column(options.get("split") or "", list(table.frame))
+        splits = find_splits(
+            table.frame, column or plain_split_column(table.frame, taken), table.splits
+        )
+        now = splits.test_rows if splits else now
+    kept = {r: at for r, at in rows.items() if plan[r][1] == REVIEW or not (then[r] or now[at])}
+    if spared := len(rows) - len(kept):
+        warnings.append(
+            f"Suspect test rows left as they are: {spared:,}. Only a person's decision changes or "
+            "drops a test row; make those with labelsieve review."
+        )
+    return kept
 
 
 def _current_rows(

@@ -1,6 +1,7 @@
 """A finished audit as a plain record, which knows neither its store nor the review log."""
 
 from collections.abc import Hashable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -10,9 +11,11 @@ import pandas as pd
 
 from labelsieve.data import LabelKind, Labels
 from labelsieve.estimation.crowd import Crowd
+from labelsieve.estimation.rates import Estimate
 from labelsieve.estimation.review_model import FirstAudit, ReviewModel
 from labelsieve.results.answers import is_wrong, new_classes
 from labelsieve.results.label_model import LabelModel
+from labelsieve.results.splits import SplitFindings
 
 FORMAT_VERSION = 2
 
@@ -40,6 +43,7 @@ class Record:
     conclusive: bool = True
     conflicting_duplicates: tuple[tuple[int, ...], ...] = ()
     near_duplicates: tuple[tuple[int, ...], ...] = ()
+    by_split: SplitFindings | None = None
     outliers: tuple[int, ...] = ()
     unreadable: tuple[int, ...] = ()
     columns: dict[str, str] = field(default_factory=dict)
@@ -123,6 +127,19 @@ class Record:
     def errors_remaining(self) -> float:
         return float(self.review_model.errors[self.review_model.open].sum())
 
+    @cached_property
+    def splits(self) -> dict[str, dict[str, Any]]:
+        if self.by_split is None:
+            return {}
+        interval = self.noise_rate_interval if self.conclusive else None
+        overall = Estimate(self.noise_rate, *map(float, interval)) if interval else None
+        flagged, classes = self.rows["flagged"].to_numpy(bool), [*map(json_label, self.classes)]
+        return self.by_split.summary(self.review_model, overall, flagged, classes)
+
+    @property
+    def split_leaks(self) -> tuple[int, ...]:
+        return tuple(self.by_split.leaks.tolist()) if self.by_split else ()
+
     def summary(self) -> dict[str, Any]:
         interval, classes = self.noise_rate_interval, [json_label(c) for c in self.classes]
         crowd = {}
@@ -144,6 +161,8 @@ class Record:
             "conclusive": self.conclusive,
             "conflicting_duplicates": [list(group) for group in self.conflicting_duplicates],
             "near_duplicates": [list(group) for group in self.near_duplicates],
+            "splits": deepcopy(self.splits),
+            "split_leaks": list(self.split_leaks),
             "outliers": list(self.outliers),
             "unreadable": list(self.unreadable),
             **crowd,

@@ -16,6 +16,7 @@ from labelsieve.results.previews import make_previews
 from labelsieve.results.reasons import add_remarks
 from labelsieve.results.record import Record
 from labelsieve.results.row_keys import CONTENTS
+from labelsieve.results.splits import SplitFindings
 
 
 def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
@@ -62,6 +63,7 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
         conclusive=scores.conclusive,
         conflicting_duplicates=conflicts,
         near_duplicates=dataset.near_duplicates,
+        by_split=SplitFindings.of(dataset, scores.model.kind),
         outliers=tuple(outliers),
         unreadable=tuple(unreadable),
         columns=dataset.column_uses,

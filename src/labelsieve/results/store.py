@@ -24,6 +24,7 @@ from labelsieve.results.record import FORMAT_VERSION, Record
 from labelsieve.results.report import render_report
 from labelsieve.results.review_log import ReviewLog
 from labelsieve.results.reviewing import with_only_reviews
+from labelsieve.results.splits import SplitFindings
 
 KIND = "audit"
 ISSUES, SUMMARY, REPORT = "issues.csv", "summary.json", "report.html"
@@ -89,10 +90,11 @@ def _write(record: Record, folder: StrPath) -> None:
     answered, answers = packed(record.reviews, record.classes)
     reviews = {"reviews": answered, "picked": np.array(sorted(record.picked), np.int64)}
     record = record.without_reviews()
+    interval = record.noise_rate_interval
     arrays = {key: getattr(record, name) for name, key in _ARRAY_FIELDS.items()} | reviews
     arrays |= {_EVIDENCE + name: array for name, array in record.evidence.items()}
     config = {name: getattr(record, name) for name in _JSON_FIELDS} | {
-        "noise_rate_interval": record.summary()["noise_rate_interval"],
+        "noise_rate_interval": interval and [*map(float, interval)],
         "warnings": record.warnings,
         "near_duplicates": record.near_duplicates,
         "task": record.kind.task,
@@ -104,6 +106,8 @@ def _write(record: Record, folder: StrPath) -> None:
         "rows": pack_frame(record.rows, arrays),
         **record.model.pack(arrays),
     }
+    if record.by_split:
+        config["splits"] = record.by_split.pack(arrays)
     if record.crowd:
         config["annotators"] = labels_to_json(record.crowd.names)
         arrays |= {_CROWD + k: array for k, array in vars(record.crowd).items() if k != "names"}
@@ -139,6 +143,7 @@ def _read(folder: StrPath, unpack: Unpack) -> Record:
             ids=objects(config["ids"]),
             warnings=tuple(config["warnings"]),
             near_duplicates=config.get("near_duplicates", ()),  # format 1 has none
+            by_split=SplitFindings.unpack(config["splits"], arrays) if "splits" in config else None,
             crowd=_unpack_crowd(config["annotators"], arrays) if "annotators" in config else None,
             previews={int(position): shown for position, shown in config["previews"].items()},
             evidence={

@@ -6,6 +6,7 @@ from labelsieve.results.report.content import (
     listed_rows,
     shorten,
     shown_positions,
+    split_rate,
     suggestion,
     verdict,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "render_report",
     "shorten",
     "shown_positions",
+    "split_rate",
     "suggestion",
     "verdict",
 ]

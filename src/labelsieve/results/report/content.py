@@ -79,6 +79,15 @@ def caveat(summary: Mapping[str, Any], how: Callable[[int], str]) -> str:
     return f"{said}{why}About {answers:,} answers would {aim}: {how(answers)}"
 
 
+def split_rate(split: Mapping[str, Any]) -> str:
+    if split["noise_rate"] is None:
+        return "unknown (no labels)"
+    low, high = split["noise_rate_interval"]
+    if split["noise_rate"] == low and high - low > _NARROW:
+        return "unknown"
+    return f"{split['noise_rate']:.1%} ({low:.1%} to {high:.1%})"
+
+
 def answers_to_halve(low: float, high: float, rows: int) -> int:
     """0 for an interval that is narrow already.
 
@@ -143,6 +152,11 @@ def page_content(
             {"size": len(group), "copies": items(_one_of_each_label_first(group, codes))}
             for group in summary["near_duplicates"][:MAX_DUPLICATE_GROUPS]
         ],
+        "splits": [
+            split | {"name": name, "rate": split_rate(split)}
+            for name, split in summary.get("splits", {}).items()
+        ],
+        "split_leaks": items(summary.get("split_leaks", [])[:MAX_OTHER_ROWS]),
         "outliers": items(summary["outliers"][:MAX_OTHER_ROWS]),
         "unreadable": items(summary["unreadable"][:MAX_OTHER_ROWS]),
         "medium": media_name(summary["columns"].values()),
