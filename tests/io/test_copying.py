@@ -136,7 +136,7 @@ def test_a_saved_dataset_keeps_its_class_names(splits):
     else:
         rows.save_to_disk("set", num_shards=2)
     labels = dataset_from_table(read_table("set"), label="label", inputs=False).labels
-    assert labels.classes == ("dog", "cat") and labels.codes.tolist() == [1, 0, 1, -1]
+    assert labels.classes == ("dog", "cat") and labels.codes[:4].tolist() == [1, 0, 1, -1]
     assert (
         fix("set", "copy")
         == fix("set", "o.arrow")

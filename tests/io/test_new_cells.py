@@ -79,7 +79,7 @@ def test_a_saved_dataset_takes_lists_of_classes_and_fractions():
     rows = datasets.Dataset.from_dict({"tags": [[0], [0, 1]], "y": [1, 2]})
     rows = rows.cast_column("tags", datasets.List(datasets.ClassLabel(names=["a", "b"])))
     datasets.DatasetDict(train=rows, test=rows).save_to_disk("set")
-    assert read_table("set").frame["tags"].tolist() == [["a"], ["a", "b"]]
+    assert read_table("set").frame["tags"].tolist() == [["a"], ["a", "b"]] * 2
     write_like(read_table("set"), "copy", {"tags": {0: ["b", "c"]}, "y": {1: 2.5}})
     copy = datasets.load_from_disk("copy")
     assert copy["train"].to_dict() == {"tags": [[1, 2], [0, 1]], "y": [1, 2.5]}
