@@ -34,11 +34,11 @@ def test_a_slip_changes_a_mask_but_not_its_void(slip):
         assert (new != mask).any() and np.array_equal(new == VOID, mask == VOID)
 
 
-@pytest.mark.parametrize("rate", [0, 0.1, 0.4])
-def test_the_interval_holds_the_rate_of_a_mixture(rate):
+@pytest.mark.parametrize(("rate", "spread"), [(0, 0.43), (0.1, 0.43), (0.4, 0.43), (0, 0.65)])
+def test_the_interval_holds_the_rate_of_a_mixture(rate, spread):
     rng = np.random.default_rng(0)
     made, wrong = rng.lognormal(2, 0.5, 2000), np.arange(400) < 400 * rate
-    scores = np.where(wrong, made[:400], (rng.lognormal(0.7, 0.43, 400) - 0.5).clip(0))
+    scores = np.where(wrong, made[:400], (rng.lognormal(0.7, spread, 400) - 0.5).clip(0))
     model = ErrorModel.of(*belief(scores, made), central=True)
     found = model.rate(model.probabilities(), np.ones(400, bool))
     assert found.low <= rate <= found.high < rate + 0.15
