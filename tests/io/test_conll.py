@@ -1,5 +1,6 @@
 import pytest
 
+from labelsieve import InputError
 from labelsieve.io.conll import Conll
 from labelsieve.io.copying import write_like
 from labelsieve.io.reading import read_table
@@ -68,3 +69,9 @@ def test_tables_and_conll_are_not_taken_for_each_other(tmp_path, command):
     for name in ("a.conll", "a.txt"):
         (tmp_path / name).write_text(text("{word} {tag}", (0, 1, 0)))
         assert "--task tokens" in command("audit", name, "--out", "audit", status=2)
+
+
+def test_a_tag_with_a_space_cannot_shift_the_columns(tmp_path):
+    (path := tmp_path / "a.conll").write_text("Ada B-P\nran O\n")
+    with pytest.raises(InputError, match="cannot be one column"):
+        write_like(read(path), tmp_path / "b.conll", {"label": {0: ["B-first name", "O"]}})

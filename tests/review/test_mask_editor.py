@@ -20,6 +20,7 @@ def test_regions_are_accepted_and_reclassed_by_keyboard_and_mouse(serve):
     row = next_wrong()
     tab[".region"].to_contain_text("suggested")
     tab.hit("Enter", "y", "y", "Enter")  # nothing has changed, so nothing is saved
+    tab.hit("y", "k", "Escape")  # K would lose the edit
     assert tab.press("y", "Enter") == row
     expected[row] = TRUTHS[row]
 

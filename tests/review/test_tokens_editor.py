@@ -18,7 +18,7 @@ def test_tags_are_edited_by_keys_and_by_mouse(serve):
     tab = serve("data.conll")
     accepted, kept = tab.press("a"), tab.press("k")
     whole = ["c", *["ArrowLeft"] * 10, *["Shift+ArrowRight"] * 9]
-    typed = tab.press(*whole, "3", "Escape", *whole, "0", "ArrowLeft", "2", "ArrowUp", "Enter")
+    typed = tab.press(*whole, "3", "a", "Escape", *whole, "0", "ArrowLeft", "2", "ArrowUp", "Enter")
 
     clicked, words = tab.look().rows()[0], tab.page.locator("#draft .word")
     assert words.all_inner_texts() == WORDS[clicked]

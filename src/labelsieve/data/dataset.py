@@ -154,6 +154,7 @@ class LabelKind(Protocol):
 
     def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
         """The inputs that give the label away, each with how it does."""
+        return {}
 
     def proxies(self, inputs: list[Column], labels: Labels, gone: set[str]) -> dict[str, str]:
         """Likewise those that were made from it, as the inputs that are not `gone` reveal."""

@@ -16,8 +16,8 @@ from labelsieve._utils.progress import progress
 from labelsieve.features.cache import Store
 from labelsieve.features.embeddings import PIXELS
 from labelsieve.features.encoders import ImageEncoder
+from labelsieve.features.shelf import Shelf
 from labelsieve.io.images import Images
-from labelsieve.io.shelf import Shelf
 
 MIN_PATCHES, MAX_PATCHES = 16**2, 32**2  # smaller and larger images are scaled to these
 _STRIDE = 14  # of encoders that have no patches of their own

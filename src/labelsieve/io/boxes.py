@@ -2,6 +2,7 @@
 
 Their cells are lists of boxes. A box from a file also has its `ENTRY`, the place that it was read
 from, which stays with it through any change; and its class's `NUMBER`, if the file has numbers.
+A damaged box is a record with no place: its row is not judged, and an answer keeps the others.
 """
 
 import re
@@ -68,14 +69,30 @@ def size_notes(images: Sequence[Path], stated: Sequence[tuple[Any, ...]]) -> lis
 
 
 def copy_without(
-    table: Table, path: Path, gone: Collection[Path], lists: Collection[Path], names: set[str]
+    table: Table, path: Path, files: Sequence[str], drop: Collection[int], lists: Collection[str]
 ) -> None:
-    """Copy the folder but for the files that are `gone`, and their `names` in the `lists`."""
-    copy_other_files(table.path, path, set(gone))
-    for file in lists if names else ():
-        lines = file.read_bytes().splitlines(keepends=True)
+    """Copy the folder but for dropped rows' images and label `files`, and their lines in `lists`.
+
+    What another row shares stays.
+    """
+
+    def only_dropped(names: Sequence[str]) -> set[str]:
+        return {names[r] for r in drop} - {name for r, name in enumerate(names) if r not in drop}
+
+    images = table.frame["image"].tolist()
+    gone = only_dropped(images) | only_dropped(files)
+    copy_other_files(table.path, path, {table.path / name for name in gone})
+    # YOLO lists images by their paths, and VOC by the stems of their label files.
+    names = only_dropped([Path(name).name for name in images])
+    names |= only_dropped([Path(name).stem for name in files])
+
+    def is_kept(line: bytes) -> bool:
         # VOC's lists by class end their lines in -1, 0 or 1.
-        entries = (re.sub(r"\s+-?[01]$", "", one.decode(errors="replace").strip()) for one in lines)
-        named = (PurePosixPath(entry.replace("\\", "/")).name for entry in entries)
-        kept = (line for line, name in zip(lines, named, strict=True) if name not in names)
-        (path / file.relative_to(table.path)).write_bytes(b"".join(kept))
+        entry = re.sub(r"\s+-?[01]$", "", line.decode(errors="replace").strip())
+        entry = PurePosixPath(entry.replace("\\", "/")).as_posix()
+        return Path(entry).name not in names and not f"/{entry}".endswith(endings)
+
+    endings = tuple(f"/{name}" for name in gone if "/" in name)
+    for name in lists if drop else ():
+        lines = (table.path / name).read_bytes().splitlines(keepends=True)
+        (path / name).write_bytes(b"".join(line for line in lines if is_kept(line)))

@@ -67,7 +67,7 @@ def _table(document: dict[str, Any], path: Path) -> Table:
         raise InputError(f"Images in {path} share an id. Give each its own.")
     labels: list[Any] = [[] for _ in images]
     files = [image["file_name"].replace("\\", "/") for image in images]
-    damaged, strays = {}, 0
+    strays = 0
     for entry, annotation in enumerate(document["annotations"]):
         if (row := rows.get(str(annotation["image_id"]))) is None:
             strays += 1
@@ -76,11 +76,10 @@ def _table(document: dict[str, Any], path: Path) -> Table:
             rest = {ENTRY: entry, NUMBER: annotation[NUMBER], CROWD: annotation.get(CROWD, 0)}
             labels[row].append(new_box(names[annotation[NUMBER]], annotation["bbox"], **rest))
         except (KeyError, TypeError, ValueError):
-            damaged[row] = files[row]
-    labels = [None if row in damaged else label for row, label in enumerate(labels)]
+            labels[row].append({"id": annotation.get("id")})  # which is no box
     found = _find_images(path, files)
     stated = [(image.get("width"), image.get("height")) for image in images]
-    notes = boxes.damage_notes(damaged) + boxes.size_notes([path.parent / f for f in found], stated)
+    notes = boxes.size_notes([path.parent / f for f in found], stated)
     notes += [f"Annotations of no listed image were left alone: {strays:,}."] * bool(strays)
     frame = boxes.frame_of([image["id"] for image in images], found, labels)
     return Table(frame, path, "coco", tuple(notes), class_names={"label": [*names.values()]})
@@ -102,10 +101,13 @@ def _find_images(path: Path, files: list[str]) -> list[str]:
     ]
     homes += [Path("..", one.name) for one in sorted(path.resolve().parent.parent.glob("*/"))]
     spellings = files, [Path(file).name for file in files]
-    home, names = max(
-        ((home, names) for names in spellings for home in homes),
-        key=lambda at: sum(os.path.isfile(path.parent / at[0] / n) for n in at[1][:_SAMPLE]),  # noqa: PTH113
-    )
+
+    def found(at: tuple[Path, list[str]]) -> int:
+        """Most are enough, or one missing image would lead to another split with the same names."""
+        there = [os.path.isfile(path.parent / at[0] / name) for name in at[1][:_SAMPLE]]  # noqa: PTH113
+        return min(sum(there), len(there) // 2 + 1)
+
+    home, names = max(((home, names) for names in spellings for home in homes), key=found)
     return [(home / name).as_posix() for name in names]
 
 
@@ -124,7 +126,7 @@ def _edit(document: dict[str, Any], table: Table, labels: Any, drop: Collection[
     stale = []
     for row, label in labels.items():
         for box in label:
-            place, area = place_of(box), round(box["w"] * box["h"], 4)
+            place, area = place_of(box), round(float(box["w"]) * float(box["h"]), 4)
             if ENTRY not in box:
                 new = {
                     "id": next(ids),

@@ -61,6 +61,10 @@ class Conll:
         for name, cells in changes.items():
             for row, tags in cells.items():
                 for i, tag in zip(grid.sentences[row], tags, strict=True):
+                    if not _FIELD[grid.gap].fullmatch(str(tag)):
+                        raise InputError(
+                            f"The tag {tag!r} cannot be one column. Answer row {row} again."
+                        )
                     if found := grid.find(lines[i], name):
                         lines[i] = f"{lines[i][: found.start()]}{tag}{lines[i][found.end() :]}"
                     elif grid.columns[name] == len(_FIELD[grid.gap].findall(lines[i])):

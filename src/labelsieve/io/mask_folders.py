@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +27,14 @@ _SAMPLE = 10
 class MaskFolders(Layout):
     def read(self, path: Path) -> Table | None:
         images, masks = (defaultdict[tuple[str, ...], list[str]](list) for _ in range(2))
-        for name in sorted(visible_files(path)) if path.is_dir() else ():
-            if name.lower().endswith(SUFFIXES):
-                key, is_mask = _role(name)
-                (masks if is_mask else images)[key].append(name)
+        found = sorted(visible_files(path)) if path.is_dir() else ()
+        roles = sorted((*_role(name), name) for name in found if name.lower().endswith(SUFFIXES))
+        for key, group in groupby(roles, lambda role: role[0]):
+            _, counts, own = zip(*group, strict=True)
+            # An image's own name may say "mask" too, but less often than that of its mask.
+            least = counts[0] if counts[0] < counts[-1] else 0
+            for count, name in zip(counts, own, strict=True):
+                (masks if count > least else images)[key].append(name)
         for key, names in images.items():  # as in 1.jpg and 1.png
             if (
                 key not in masks
@@ -69,13 +74,13 @@ class MaskFolders(Layout):
         return []
 
 
-def _role(name: str) -> tuple[tuple[str, ...], bool]:
-    """The words of a path that name its row, and whether any of the others says "mask"."""
+def _role(name: str) -> tuple[tuple[str, ...], int]:
+    """The words of a path that name its row, and how many of the others say "mask"."""
     stem = re.sub(r"(?i)\.(jpe?g|png|tiff?)$", "", name.rpartition(".")[0])  # as in 1.jpg.png
     stem = re.sub(r"(?i)(train|val|test)(annot)|_L$", lambda m: f"{m[1] or ''}/annot", stem)
     words = re.findall(r"leftimg8bit|\d+|[^\W\d_]+", stem.casefold())
     key = tuple(word for word in words if not re.fullmatch(f"{_MASK}|{_OTHER}", word))
-    return key, any(re.fullmatch(_MASK, word) for word in words)
+    return key, sum(bool(re.fullmatch(_MASK, word)) for word in words)
 
 
 def _is_flat(path: Path) -> bool:

@@ -40,7 +40,8 @@ def opened(cell: Any) -> Image.Image | np.ndarray:
             upright.format = cell.format
             return upright
         array = np.asarray(cell)
-        array = np.array([np.asarray(line) for line in array]) if array.dtype == object else array
+        if array.dtype == object and array.ndim:
+            array = np.array([np.asarray(line) for line in array])
         array = array[0] if array.ndim == 3 and len(array) == 1 else array
         array = array[..., 0] if array.shape[2:] == (1,) else array
         if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size:

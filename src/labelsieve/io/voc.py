@@ -1,6 +1,7 @@
 """Pascal VOC folders: an XML file for each image, beside it or in Annotations."""
 
 from collections.abc import Collection
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -30,20 +31,17 @@ class Voc:
         for name in names:
             if name.lower().endswith(SUFFIXES):
                 pictures.setdefault(Path(name).stem, []).append(name)
-        images, stated, damaged = [], [], {}
-        labels: list[Any] = []
+        images, labels, stated, damaged = [], list[Any](), [], {}
         for row, file in enumerate(files):
             root = _parsed(path / file)
             named = "" if root is None else root.findtext("filename", "").replace("\\", "/")
             found = pictures.get(Path(file).stem) or pictures.get(Path(named).stem, [named])
             images.append(max(found, key=lambda image: _nearness(image, file)))
-            try:
-                labels.append(
-                    [_box(entry, one) for entry, one in enumerate(root.findall("object"))]
-                )
-            except (AttributeError, TypeError, ValueError):
-                labels.append(None)
+            if root is None:
                 damaged[row] = file
+            labels.append(
+                root if root is None else [*starmap(_box, enumerate(root.findall("object")))]
+            )
             sides = [root.findtext(f"size/{s}", "") for s in ("width", "height")] if named else "  "
             stated.append(tuple(int(side) if side.isdecimal() else 0 for side in sides))
         notes = boxes.damage_notes(damaged) + boxes.size_notes([path / i for i in images], stated)
@@ -52,9 +50,8 @@ class Voc:
 
     def write(self, table: Table, path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
         home, frame = table.path, table.frame
-        gone = [home / frame[column][row] for row in drop for column in ("id", "image")]
-        lists = list(home.glob("**/ImageSets/**/*.txt"))
-        boxes.copy_without(table, path, gone, lists, {Path(frame["id"][row]).stem for row in drop})
+        lists = [n for n in visible_files(home) if "ImageSets/" in n and n.endswith(".txt")]
+        boxes.copy_without(table, path, frame["id"].tolist(), drop, lists)
         for row, label in changes.get("label", {}).items():
             file = frame["id"][row]
             if (root := _parsed(home / file)) is None:
@@ -84,10 +81,14 @@ def _nearness(image: str, file: str) -> tuple[int, bool]:
 
 
 def _box(entry: int, element: Any) -> Box:
-    edges = (float(element.findtext(f"bndbox/{edge}")) for edge in _EDGES)
-    left, top, right, bottom = (int(edge) if edge.is_integer() else edge for edge in edges)
-    place = left, top, round(right - left, 6), round(bottom - top, 6)
-    return new_box(element.findtext("name").strip(), place, **{ENTRY: entry})
+    """A damaged one has only its entry."""
+    try:
+        edges = (float(element.findtext(f"bndbox/{edge}")) for edge in _EDGES)
+        left, top, right, bottom = (int(edge) if edge.is_integer() else edge for edge in edges)
+        place = left, top, round(right - left, 6), round(bottom - top, 6)
+        return new_box(element.findtext("name").strip(), place, **{ENTRY: entry})
+    except (AttributeError, TypeError, ValueError):
+        return {ENTRY: entry}
 
 
 def _edit(root: Any, label: list[Box]) -> None:

@@ -54,10 +54,8 @@ class Yolo:
     def write(self, table: Table, path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
         home, images, names = table.path, table.frame["id"], set(visible_files(table.path))
         files = [_label_file(image, names) for image in images]
-        gone = [home / name for row in drop for name in (images[row], files[row])]
-        lists = [home / n for n in names - set(files) if n.endswith(".txt")]
-        kept = {Path(image).name for image in images.drop(index=list(drop))}
-        boxes.copy_without(table, path, gone, lists, {Path(images[r]).name for r in drop} - kept)
+        lists = [n for n in names - set(files) if n.endswith(".txt") and Path(n).name not in _NAMES]
+        boxes.copy_without(table, path, files, drop, lists)
         numbers = {name: number for number, name in _classes(home, names).items()}
         for row, label in changes.get("label", {}).items():
             if (size := boxes.image_size(home / images[row])) is None:
@@ -65,10 +63,11 @@ class Yolo:
             lines = _revised(home / files[row], table.frame["label"][row], label, size, numbers)
             (path / files[row]).parent.mkdir(parents=True, exist_ok=True)
             (path / files[row]).write_bytes("".join(lines).encode())
-        rooted = [
-            name for name, about in _descriptions(home, names) if about.get("path", ".") != "."
+        return [
+            f"Set the paths in the copy's {name} to the copy, before training."
+            for name, about in _descriptions(home, names)
+            if about.get("path", ".") != "." or Path(str(about.get("train"))).is_absolute()
         ]
-        return [f"Set `path` in the copy's {name} to the copy, before training." for name in rooted]
 
 
 def read_boxes(file: Path, size: Sequence[int], classes: dict[int, str]) -> Iterator[Box]:
@@ -97,6 +96,7 @@ def _revised(
         words = [str(number), *(f"{share:.6f}" for share in (x + w / 2, y + h / 2, w, h))]
         if was := before.get(box.get(ENTRY)):
             line = lines[was[ENTRY]].rstrip("\r\n")
+            words[0] = line.split()[0] if was["class"] == box["class"] else words[0]
             kept = 1 if place_of(was) == place_of(box) else 5
             words = [line] if was == box else words[:kept] + line.split()[kept:]
         written.append(" ".join(words) + end)
@@ -123,9 +123,10 @@ def _descriptions(path: Path, names: Collection[str]) -> Iterator[tuple[str, dic
 def _classes(path: Path, names: Collection[str]) -> dict[int, str]:
     """Empty where the folder has only numbers."""
     for _, about in _descriptions(path, names):
-        listed = about["names"]
-        pairs = listed.items() if isinstance(listed, dict) else enumerate(listed)
-        return {int(number): name for number, name in pairs}
+        if isinstance(listed := about["names"], list):
+            return dict(enumerate(listed))
+        if isinstance(listed, dict) and all(map(str.isdecimal, listed)):
+            return {int(number): name for number, name in listed.items()}
     for name in sorted(n for n in names if Path(n).name in _NAMES or n.endswith(".names")):
         lines = (line.strip() for line in read_text(path / name).lines)
         return {number: line for number, line in enumerate(lines) if line}

@@ -77,7 +77,10 @@ def write_corrected(
     changes_path = _check_outputs(out, table, as_path(audit), record)
 
     warnings = aside_notes(Decisions(audit, record).read())
-    plan = _plan(record, accept_above, drop_flagged, _blank(record, origin) & (not implied))
+    blank = _blank(record, origin) & (not implied)
+    if record.kind.holds_images and blank.any():  # the table is the same, but not its files
+        origin, blank = replace(origin, changed=True), np.zeros_like(blank)
+    plan = _plan(record, accept_above, drop_flagged, blank)
     rows = _current_rows(record, origin, plan, warnings)
     rows = _sparing_test_rows(record, origin, plan, rows, warnings)
     labels = {now: plan[row][0] for row, now in rows.items() if plan[row][0] is not DROP}

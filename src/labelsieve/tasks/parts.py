@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from labelsieve._utils.errors import InputError
 from labelsieve.data import LabelKind
 from labelsieve.estimation.parts import Parts
 from labelsieve.estimation.review_model import FirstAudit, ReviewModel
@@ -37,6 +38,10 @@ class PartsModel(LabelModel):
     @abstractmethod
     def described(self, positions: np.ndarray) -> dict[str, Any]:
         """The columns `part`, `given` and `suggested` of these parts, supposing them wrong."""
+
+    def misfit(self, row: int, answer: Any) -> str:
+        """What the label has, that the row's own cannot; "" if it fits."""
+        return ""
 
     @cached_property
     def chosen(self) -> np.ndarray:
@@ -81,6 +86,10 @@ class PartsModel(LabelModel):
 
     def _answered(self, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the answered parts, and whether each was wrong."""
+        for row, answer in answers.items():
+            is_new = answer is not DROP and self.kind.shaped(answer) != self.given[row]
+            if is_new and (why := self.misfit(row, answer)):
+                raise InputError(f"The review of row {row} cannot be used: it has {why}.")
         rows = [r for r, one in answers.items() if one is not DROP and self.given[r] is not None]
         wrong = [self.wrong_parts(row, answers[row]) for row in sorted(rows)]
         known = np.flatnonzero(np.isin(self.found.rows, rows))

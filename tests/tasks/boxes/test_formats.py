@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ from pycocotools.coco import COCO
 
 import labelsieve
 from labelsieve import DROP, InputError
+from labelsieve.io.copying import write_like
 from labelsieve.io.reading import read_table
 from labelsieve.tasks.boxes.kind import Boxes
 from tests.tasks.boxes.case import CASE, CLASSES, HEIGHT, IMAGES, WIDTH
@@ -154,7 +156,7 @@ def test_predictions_are_read_as_coco_results_and_yolo_text(command):
 
 def test_boxes_outside_their_image_and_unreadable_cells_are_named():
     y, far = [*GIVEN], GIVEN[0][0] | {"x": 200}
-    y[0], y[1], y[2] = [*y[0], far], [*y[1], y[1][0]], [far | {"w": None}]
+    y[0], y[1], y[2] = [*y[0], far], [*y[1], y[1][0]], [far | {"w": 3.4e38}]
     result = labelsieve.audit(CASE.X[:ROWS], y, pred_probs=CASE.predictions[:ROWS], task="boxes")
     assert "outside its image: 1 (row 0)" in result.warnings[-1] and "row 2" in result.warnings[0]
     assert result.rows["suggested"][:2].tolist() == GIVEN[:2]
@@ -193,3 +195,68 @@ def test_jitter_is_no_error_and_shares_are_refused():
     shares = [[{"class": "ant", "x": 0.1, "y": 0.1, "w": 0.5, "h": 0.5}]] * ROWS
     with pytest.raises(InputError, match="in pixels"):
         labelsieve.audit(CASE.X[:ROWS], shares, task="boxes")
+
+
+def rewrite(file, old, new):
+    put(file, Path(file).read_text().replace(old, new, 1))
+
+
+def test_an_answer_keeps_the_annotations_beside_a_damaged_one(command):
+    document = json.loads(Path(data := coco()).read_text())
+    del document["annotations"][3]["bbox"]
+    document["annotations"][1]["bbox"] = [*map(str, document["annotations"][1]["bbox"])]
+    put(data, json.dumps(document))
+    result = audit(command, data)
+    assert any("row 0: {'id': 52}" in warning for warning in result.warnings)
+    result.with_reviews({0: GIVEN[0][:2]}).save("audit")
+    labelsieve.apply("audit", "fixed.json")
+    del document["annotations"][3]
+    assert json.loads(Path("fixed.json").read_text()) == document
+
+
+def test_an_answer_keeps_the_objects_beside_a_damaged_one(command):
+    voc()
+    whole = Path(file := "set/Annotations/00.xml").read_text()
+    rewrite(file, "\t<object>", "\t<object><name>ant</name></object>\n\t<object>")
+    audit(command, "set").with_reviews({0: GIVEN[0]}).save("audit")
+    labelsieve.apply("audit", "fixed")
+    assert Path("fixed/Annotations/00.xml").read_text() == whole
+
+
+def test_a_dropped_row_takes_nothing_that_is_shared_or_outside_its_folder(command):
+    voc()
+    put("outside.png", IMAGES[1])
+    put("set/ImageSets/.ipynb_checkpoints/train.txt", "00\n")
+    for row, name in enumerate(["02.png", "../outside.png"]):
+        Path(f"set/JPEGImages/{row:02}.png").unlink()
+        rewrite(f"set/Annotations/{row:02}.xml", "<!-- a -->", f"<filename>{name}</filename>")
+    audit(command, "set").with_reviews({0: DROP, 1: DROP}).save("audit")
+    labelsieve.apply("audit", "copies/fixed")
+    assert {file.name for file in Path("copies").iterdir()} == {"fixed", "fixed.changes.csv"}
+    assert Path("copies/fixed/JPEGImages/02.png").exists() and Path("outside.png").exists()
+    assert Path("copies/fixed/ImageSets/Main/train.txt").read_text().startswith("02\n")
+
+
+def test_a_dropped_image_leaves_its_list_though_another_split_has_its_name(tmp_path):
+    for split in ("train", "val"):
+        put(tmp_path / f"set/images/{split}/0.png", IMAGES[0])
+        put(tmp_path / f"set/labels/{split}/0.txt", yolo_lines(GIVEN[0]))
+    put(tmp_path / "set/all.txt", "./images/train/0.png\n./images/val/0.png\n")
+    put(tmp_path / "set/data.yaml", f"train: {tmp_path / 'set/images'}\nnames: {CLASSES}\n")
+    table = read_table(tmp_path / "set", None, KIND.layouts)
+    assert "Set the paths" in write_like(table, tmp_path / "new", {"label": {}}, drop=[0])[0]
+    assert (tmp_path / "new/all.txt").read_text() == "./images/val/0.png\n"
+
+
+def test_a_missing_image_does_not_lead_to_another_split(command):
+    data = coco()
+    shutil.copytree("set/val", "set/train")
+    Path("set/val/00.png").unlink()
+    assert read_table(data, None, KIND.layouts).frame["image"][1] == "../val/01.png"
+
+
+def test_predictions_that_number_the_classes_otherwise_are_refused(command):
+    turned = [one | {"category_id": one["category_id"] - 2, "score": 1} for one in results(TRUTH)]
+    put("results.json", json.dumps(turned))
+    words = "audit", coco(), "--task", "boxes", "--pred-probs", "results.json", "--out", "audit"
+    assert "Number the classes" in command(*words, status=2)

@@ -106,11 +106,15 @@ def test_a_border_that_moves_by_a_pixel_is_no_error_but_a_thin_line_is():
 def test_masks_that_are_damaged_or_of_another_size_are_named_and_the_rest_judged():
     y, X = list(CASE.given), CASE.X.copy()
     y[1], y[2], y[4], X.loc[6, "image"] = y[1][:90], "nowhere.png", GIVEN[4][:20], b"no image"
+    y[5] = IMAGES[5]
     result = labelsieve.audit(X, y, task="masks", effort="fast", image_encoder="pixels")
     said = " ".join(result.warnings)
-    assert "unlabelled: 2 (row 1, 2)" in said and "(row 4)" in said and result.unreadable == (6,)
+    assert "unlabelled: 3 (row 1, 2, 5)" in said and "(row 4)" in said and result.unreadable == (6,)
     assert "40 × 20, and its image 40 × 32" in result.rows["reason"][4]
     assert result.rows["flagged"].tolist() == CASE.wrong.tolist()
+    assert result.with_reviews({4: GIVEN[4], 7: y[7]}).rows["flagged"][4]
+    with pytest.raises(InputError, match="it has 40 × 20 pixels, not 40 × 32"):
+        result.with_reviews({7: y[4]})
     flagged = result.parts.query("flagged").set_index("row")
     assert flagged["suggested"].to_dict() == {r: TRUTHS[r, :, :20].max() for r in flagged.index}
 
@@ -143,6 +147,7 @@ def contents(folder):
         ("train/{}.jpg", "train/{}_mask.png"),
         ("leftImg8bit/ulm/{}_leftImg8bit.png", "gtFine/ulm/{}_gtFine_labelIds.png"),
         ("{}.jpg", "{}.png"),
+        ("images/map_{}.png", "masks/map_{}.png"),
     ],
 )
 def test_files_are_paired_by_name(image, mask, tmp_path):
@@ -203,3 +208,7 @@ def test_a_column_of_paths_gets_new_files_and_the_old_ones_stay(out, folder, com
     assert done.changes[["given", "new"]].to_numpy().tolist() == [["masks/03.png", new[3]]]
     assert np.array_equal(Image.open(Path(out).parent / new[3]), TRUTHS[3])
     assert folder.items() <= contents("set").items() and (new != paths["masks"]).sum() == 1
+
+    save("set/masks/03.png", encoded(TRUTHS[4]))  # which the old decision must not undo
+    with pytest.raises(InputError, match="has changed since the audit"):
+        labelsieve.apply("audit", "again.csv")

@@ -81,6 +81,7 @@ def test_class_labels_are_read_by_name_and_written_as_numbers(command):
 
 SPAN_FORMS = {
     "doccano": lambda spans: [*map(list, spans)],
+    "numbered": lambda spans: [[a, b, [*NAMES].index(name)] for a, b, name in spans],
     "spacy": lambda spans: {"entities": [*map(list, spans)]},
     "prodigy": lambda spans: [{"start": a, "end": b, "label": name} for a, b, name in spans],
     "studio": lambda spans: [{"start": a, "end": b, "labels": [name]} for a, b, name in spans],
@@ -141,3 +142,9 @@ def test_an_answer_may_bring_a_new_type_and_shows_in_the_parts():
 def test_unfit_predictions_are_refused_by_row(change, why):
     with pytest.raises(InputError, match=f"Row 299 of pred_probs.*{why}"):
         audit(pred_probs=[*CASE.predictions[:-1], change(CASE.predictions[-1])])
+
+
+def test_a_damaged_file_of_predictions_is_refused(tmp_path):
+    (path := tmp_path / "mine.npz").write_bytes(b"PK\3\4 cut short")
+    with pytest.raises(InputError, match="cannot be read"):
+        audit(pred_probs=path)

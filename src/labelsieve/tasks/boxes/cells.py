@@ -1,9 +1,6 @@
 """The ways in which a table's cell holds boxes."""
 
-import ast
 import json
-import math
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,6 +11,7 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical
+from labelsieve.data.lists import loaded
 from labelsieve.io.boxes import CROWD, NUMBER, PLACE
 from labelsieve.io.writing import plain_cell
 from labelsieve.tasks.boxes.geometry import SAME, corners_of, overlaps, partners
@@ -25,6 +23,7 @@ Record = dict[str, Any]
 SHAPE = (
     'Give each row a list such as [{"class": "cat", "x": 9, "y": 5, "w": 40, "h": 30}], in pixels.'
 )
+_FARTHEST = 1e9  # pixels; some tools write the largest float for a missing number
 _CLASS_KEYS = ("class", "category", "label", "name", NUMBER)
 _EDGES = (("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2"))
 _PLACES = (PLACE, ("x", "y", "width", "height"), *_EDGES, ("bbox",))
@@ -36,7 +35,7 @@ def is_blank(cell: Any) -> bool:
 
 def records_of(cell: Any) -> list[Record]:
     """Of a list of objects, an object of lists as `datasets` has it, or either as text."""
-    content = _from_text(cell) if isinstance(cell, str) else cell
+    content = loaded(cell)
     with suppress(TypeError, ValueError):
         if isinstance(content, Mapping):
             rows = zip(*content.values(), strict=True)
@@ -53,9 +52,9 @@ def box_of(record: Record) -> Box:
         name, values = record[class_key], [record[key] for key in keys]
         x, y, w, h = map(float, values if keys[1:] else values[0])
         place = (x, y, round(w - x, 6), round(h - y, 6)) if keys in _EDGES else (x, y, w, h)
-        if all(map(math.isfinite, place)) and isinstance(name, str | int | float):
+        if all(abs(value) < _FARTHEST for value in place) and isinstance(name, str | int | float):
             x, y, w, h = (int(value) if value.is_integer() else value for value in place)
-            return name, x, y, w, h, bool(record.get(CROWD))
+            return name, x, y, w, h, record.get(CROWD) in (1, "1")
     except (StopIteration, TypeError, ValueError):
         pass
     raise InputError(f"{repr(record)[:80]} is not a box.")
@@ -71,7 +70,7 @@ def label_of(cell: Any) -> Label:
 def writer_like(cells: Sequence[Any]) -> Callable[[Any, Label], Any]:
     """What turns a row's old cell and its new label into a cell that is spelled as these are."""
     sample = next(cell for cell in cells if readable(cell))
-    model, content = readable(sample)[0], _from_text(sample) if isinstance(sample, str) else sample
+    model, content = readable(sample)[0], loaded(sample)
     class_key, keys = keys_of(model)
     # An Arrow column of whole numbers holds no others.
     is_arrow = isinstance(
@@ -128,19 +127,16 @@ def _fates(old: Sequence[Box], new: Sequence[Box]) -> np.ndarray:
 
 
 def readable(cell: Any) -> list[Record]:
+    """The records that are boxes, even beside a damaged one."""
+    boxes = []
     with suppress(InputError):
-        return records_of(cell) if label_of(cell) else []
-    return []
+        for record in records_of(cell):
+            with suppress(InputError):
+                box_of(record)
+                boxes.append(record)
+    return boxes
 
 
 def keys_of(record: Record) -> tuple[str, tuple[str, ...]]:
     place = next(keys for keys in _PLACES if record.keys() >= set(keys))
     return next(key for key in _CLASS_KEYS if key in record), place
-
-
-def _from_text(text: str) -> Any:
-    """JSON, or as pandas writes a list or an array of objects to CSV."""
-    for parse, source in ((json.loads, text), (ast.literal_eval, re.sub(r"}\s+{", "},{", text))):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse(source.strip())
-    return text

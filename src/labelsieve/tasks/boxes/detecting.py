@@ -7,7 +7,7 @@ import numpy as np
 from labelsieve._utils.effort import Effort
 from labelsieve._utils.progress import progress
 from labelsieve.features.patches import Patches
-from labelsieve.io.shelf import Shelf
+from labelsieve.features.shelf import Shelf
 from labelsieve.learners.folds import assign_folds
 from labelsieve.tasks.boxes import head
 from labelsieve.tasks.boxes.geometry import Drawn, Votes, areas, inside
@@ -28,7 +28,7 @@ def out_of_sample(
     """For each readable row, one fold after another."""
     usable = patches.readable & [label is not None for label in labels]
     has_boxes = np.array([label is not None and len(label.codes) > 0 for label in labels])
-    folds = assign_folds(np.where(usable, has_boxes, -1), groups, rng).clip(0) % FOLDS
+    folds = assign_folds(np.where(usable, has_boxes, -1), groups, rng, len(labels)).clip(0) % FOLDS
     inputs = _reduced(patches, rng)
 
     def example(row: int) -> head.Example:

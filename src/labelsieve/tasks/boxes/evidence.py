@@ -134,10 +134,8 @@ class Seen:
         corners, codes, _ = drawn
         others = rng.gumbel(size=(len(codes), len(shares))) + np.log(shares)
         others[np.arange(len(codes)), codes] = -np.inf
-        renamed, chosen = (
-            self.given(corners, others.argmax(1)),
-            rng.permutation(len(codes))[:_SLIPS],
-        )
+        renamed = self.given(corners, others.argmax(1))
+        chosen = rng.permutation(len(codes))[:_SLIPS]
         places = [renamed.place[:0]]
         for few in filter(len, (chosen[::2], chosen[1::2])):
             tried = [

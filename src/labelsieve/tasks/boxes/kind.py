@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL.Image import Image
 
-from labelsieve._utils.errors import InputError, use_task
+from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, listing
 from labelsieve.data import Column, Kind, LabelKind, Labels
 from labelsieve.data.dataset import LabelColumn
-from labelsieve.data.labels import in_order, one_per_row
+from labelsieve.data.labels import in_order
+from labelsieve.data.shapes import nested_cells, other_tasks
 from labelsieve.io.boxes import CROWD, NUMBER, damage_notes, new_box
 from labelsieve.io.coco import Coco
 from labelsieve.io.voc import Voc
@@ -42,8 +42,7 @@ class Boxes(LabelKind):
     numbers: Mapping[str, int] | None = None  # the position of each class that a file numbers
 
     def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
-        is_plain = isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.ndim == 2)
-        return one_per_row(np.fromiter(y, object) if is_plain else y, name, count)
+        return nested_cells(y, name, count)
 
     def recognises(self, cell: Any) -> bool:
         return bool(forms.readable(cell))
@@ -62,9 +61,9 @@ class Boxes(LabelKind):
             except InputError as error:
                 damaged[row] = str(error)
         boxes = [box for label in labels if label for box in label]
-        if not boxes:
+        if all(box[5] for box in boxes):
             why = next(iter(damaged.values()), "No row has a box.")
-            cure = _other_tasks(column.cells[min(damaged)]) if damaged else ""
+            cure = other_tasks(column.cells[list(damaged)], self.task) if damaged else ""
             raise InputError(f"{why} {forms.SHAPE}{cure}")
         if max(x + w for _, x, _, w, _, _ in boxes) <= 1.01:
             raise InputError("The boxes are in shares of their images. Give them in pixels.")
@@ -85,9 +84,6 @@ class Boxes(LabelKind):
         )
         given = (one if one is None else kind.shaped(kind.parse(one)) for one in labels)
         return Labels(pd.factorize(labels)[0], np.fromiter(given, object), kind)
-
-    def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
-        return {}
 
     def unused(self, inputs: list[Column]) -> dict[str, str]:
         others = [column.name for column in inputs if column.kind is not Kind.IMAGE]
@@ -170,16 +166,6 @@ def matched(first: Drawn, second: Drawn) -> np.ndarray:
     equal = (first.corners[:, None] == second.corners).all(2)  # they may have no area
     fits = np.maximum(overlaps(first.corners, second.corners), equal)
     return partners((fits + 1) * (first.codes[:, None] == second.codes), 1 + SAME)
-
-
-def _other_tasks(cell: Any) -> str:
-    if isinstance(cell, bytes | Image) or np.ndim(np.array(cell, object)) > 1:
-        tasks = {"masks": "an image of classes"}
-    elif isinstance(cell, list | tuple | np.ndarray):
-        tasks = {"multilabel": "a list of classes", "tokens": "a tag for each word"}
-    else:
-        tasks = {"classification": "a class", "regression": "a number"}
-    return "".join(f" For {what}, {use_task(task)}." for task, what in tasks.items())
 
 
 def _key(cell: Any) -> str:

@@ -24,16 +24,18 @@ from labelsieve.io.reading import read_table
 from labelsieve.io.yolo import read_boxes
 from labelsieve.tasks.boxes import cells as forms
 from labelsieve.tasks.boxes.cells import Record
-from labelsieve.tasks.boxes.geometry import Votes, corners_of
+from labelsieve.tasks.boxes.geometry import SAME, Votes, corners_of, overlaps
 from labelsieve.tasks.boxes.kind import Boxes
 
 _SCORES = ("score", "confidence", "conf")
+_FEWEST_COMPARED, _LEAST_AGREEMENT = 20, 0.2
 
 
 def brought_votes(
     dataset: Dataset, value: Any, images: Images | None, sizes: np.ndarray, warnings: list[str]
 ) -> Iterator[tuple[int, Votes]]:
     kind, unknown, known = cast(Boxes, dataset.labels.kind), set(), 0
+    agreeing: list[bool] = []  # for each given box that is predicted, whether its class is too
     for row, records in enumerate(_by_row(dataset, value, images, sizes)):
         boxes = list(map(forms.box_of, records))
         codes = [_code(kind, record, box[0]) for record, box in zip(records, boxes, strict=True)]
@@ -41,12 +43,20 @@ def brought_votes(
         kept = [place for place, code in enumerate(codes) if code is not None]
         scores, known = np.array([_score(records[i], row) for i in kept]), known + len(kept)
         classes = np.array([codes[i] for i in kept])[:, None] == np.arange(len(kind.classes))
+        given = kind.drawn(kind.parse(dataset.labels.given[row] or ()))
+        same = overlaps(given.corners, corners_of(boxes)) >= SAME
+        agreeing += (same & (given.codes[:, None] == codes)).any(1)[same.any(1)].tolist()
         if images is None or not dataset.inputs.unreadable[row]:
             yield row, Votes(corners_of(boxes)[kept], scores, classes, scores, 0 * scores + 0.1)
     if not known:
         raise InputError(
             f"pred_probs has no box of the classes {listing(kind.classes)}; it has "
             f"{listing(unknown) or 'none'}. Name each box's class as the labels do."
+        )
+    if len(agreeing) >= _FEWEST_COMPARED and np.mean(agreeing) < _LEAST_AGREEMENT:
+        raise InputError(
+            f"pred_probs finds the boxes, but only {np.mean(agreeing):.0%} of them with their own "
+            "class. Number the classes as the labels do: YOLO counts from 0, and COCO often from 1."
         )
     if unknown:
         warnings.append(f"Predictions of classes without labels were left out: {listing(unknown)}.")

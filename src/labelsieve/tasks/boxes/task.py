@@ -31,11 +31,8 @@ class Detection(AuditOnlyTask):
     kind = Boxes()
 
     def score(self, dataset: Dataset, settings: Settings) -> Scores:
-        kind, given, images = (
-            cast(Boxes, dataset.labels.kind),
-            dataset.labels.given,
-            _images(dataset),
-        )
+        kind, given = cast(Boxes, dataset.labels.kind), dataset.labels.given
+        images = _images(dataset)
         labels = [None if cell is None else kind.drawn(kind.parse(cell)) for cell in given]
         rng, sizes = stream(settings.seed, "scores"), _sizes(images, labels)
         warnings: list[str] = []
@@ -68,10 +65,8 @@ class Detection(AuditOnlyTask):
         kind, rng = cast(Boxes, dataset.labels.kind), stream(settings.seed, "noise")
         labels = {row: kind.parse(c) for row, c in enumerate(dataset.labels.given) if c is not None}
         drawn = [kind.drawn(labels[row]) if row in labels else None for row in range(len(dataset))]
-        sizes, every = (
-            _sizes(_images(dataset), drawn),
-            np.vstack([one.corners for one in drawn if one]),
-        )
+        sizes = _sizes(_images(dataset), drawn)
+        every = np.vstack([one.corners for one in drawn if one])
         rows = rng.permutation(list(labels))[: round(parse_noise(noise.noise)[1] * len(labels))]
         noisy = {
             row: _slip(kind, labels[row], every, sizes[row], rng) for row in sorted(rows.tolist())

@@ -27,9 +27,8 @@ class Disputes:
 
     def overlap(self, pixels: np.ndarray) -> np.ndarray:
         """How many of the marked pixels each dispute holds."""
-        return np.bincount(self.numbers[:, pixels].ravel() + 1, minlength=len(self.evidence) + 1)[
-            1:
-        ]
+        held = self.numbers[:, pixels]
+        return np.bincount(held[held >= 0], minlength=len(self.evidence))
 
 
 class Scene:

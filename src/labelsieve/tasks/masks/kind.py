@@ -19,8 +19,7 @@ from labelsieve._utils.names import canonical, listing
 from labelsieve._utils.paths import as_path
 from labelsieve.data import Column, Kind, LabelKind, Labels
 from labelsieve.data.dataset import LabelColumn
-from labelsieve.data.frames import as_pandas
-from labelsieve.data.labels import one_per_row
+from labelsieve.data.shapes import nested_cells
 from labelsieve.io.images import SUFFIXES
 from labelsieve.io.limits import MAX_PIXELS
 from labelsieve.io.linked import LinkedFile
@@ -52,10 +51,7 @@ class Masks(LabelKind):
         return replace(self, root=root)
 
     def cells(self, y: Any, name: str, count: int | None = None, exact: bool = False) -> np.ndarray:
-        y = as_pandas(y)
-        if getattr(y, "ndim", 0) > 2:
-            y = list(np.asarray(y))
-        return one_per_row(np.fromiter(y, object) if isinstance(y, list) else y, name, count)
+        return nested_cells(np.asarray(y) if getattr(y, "ndim", 0) > 2 else y, name, count, 2)
 
     def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
         absent = {"", *map(canonical, column.missing)}
@@ -96,9 +92,6 @@ class Masks(LabelKind):
         used = [name for name in named or images if not re.search("(?i)mask|label|seg", name)]
         why = "masks are judged by one column of images"
         return {c.name: why for c in inputs if [c.name] != (used or images)[:1] and images}
-
-    def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
-        return {}
 
     def parse(self, cell: Any) -> bytes:
         return cell if digest_of(cell) else self.label(self.places(cell))
@@ -195,7 +188,7 @@ class Masks(LabelKind):
         with suppress(InputError):
             if (old := self.places(cell)).shape == new.shape:
                 where, content = old != new, self._located(cell)
-                if not where.any() and not isinstance(like, str):
+                if not where.any():
                     return cell
                 content = repainted(content, where, values[where], self.by_colour)
         if isinstance(like, str):

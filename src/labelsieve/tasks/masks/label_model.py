@@ -42,9 +42,8 @@ class RegionModel(PartsModel):
         mask = self.kind.judged(self.given[row])
         doubted = chosen[parts] & (parts > 0) & (mask != VOID)
         new, numbers = np.where(doubted, predicted, mask), regions(mask)
-        covered = np.bincount(numbers.ravel(), doubted.ravel()) / np.bincount(numbers.ravel()).clip(
-            1
-        )
+        sizes = np.bincount(numbers.ravel()).clip(1)
+        covered = np.bincount(numbers.ravel(), doubted.ravel()) / sizes
         boxes = ndimage.find_objects(numbers)
         # A region that is all of another class keeps the outline that a person drew.
         for number in np.flatnonzero(covered > 0.5):
@@ -64,6 +63,11 @@ class RegionModel(PartsModel):
             )
             wrong[0] = not wrong[1:].any()
         return wrong
+
+    def misfit(self, row: int, answer: bytes) -> str:
+        size, wanted = self.kind.places(answer).shape[::-1], tuple(self.shapes[row, ::-1])
+        is_unfit = all(wanted) and size != wanted
+        return "{} × {} pixels, not {} × {}".format(*size, *wanted) if is_unfit else ""
 
     def described(self, positions: np.ndarray) -> dict[str, Any]:
         names = np.array([*self.kind.classes, "any", "other"], object)

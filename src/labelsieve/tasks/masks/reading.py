@@ -6,14 +6,18 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
-from labelsieve._utils.errors import InputError, use_task
+from labelsieve._utils.errors import InputError
+from labelsieve.data.shapes import other_tasks
 from labelsieve.io.images import SUFFIXES
 from labelsieve.io.masks import COLOUR, opened, values_of
 
 MAX_CLASSES = 255
+_TOO_MANY = (
+    f"There are over {MAX_CLASSES} values or colours, which is the most. Give each class one "
+    "value, and save masks as PNG, resized without smoothing."
+)
 _BLUR = 24  # levels by which compression or smoothing moves most black and white pixels
 
 
@@ -28,6 +32,8 @@ class Survey:
     def add(self, cell: Any) -> None:
         mask = opened(cell)
         values, counts = np.unique(values_of(mask), return_counts=True)
+        if len(values) > 256:  # as many greys may be a blurred black and white
+            raise InputError(_TOO_MANY)
         if isinstance(mask, Image.Image) and mask.mode == "P":
             palette = mask.crop((0, 0, len(values), 1))
             palette.putdata(values.tolist())
@@ -35,7 +41,7 @@ class Survey:
             self.entries |= set(zip(values.tolist(), colours, strict=True))
         else:
             colours = values.tolist()
-        if len(self.numbers) < 2**16:  # photographs would fill the memory
+        if len(self.numbers) < 2**16:  # a colour for each object would fill the memory
             self.numbers.update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
             self.colours.update(colours)
 
@@ -49,10 +55,7 @@ class Survey:
         if is_blurred and len(values) > 12 and ends > 0.8 * self.numbers.total():
             return {"classes": (0, 255), "by_colour": by_colour, "blurred": True}
         if len(values) > MAX_CLASSES:
-            raise InputError(
-                f"The masks hold over {MAX_CLASSES} values or colours, which is the most. Give "
-                "each class one value, and save masks as PNG, resized without smoothing."
-            )
+            raise InputError(_TOO_MANY)
         if values[-1] >= COLOUR:
             names = (f"#{v - COLOUR if v >= COLOUR else v * 0x010101:06x}" for v in values)
             return {"classes": tuple(names), "by_colour": True}
@@ -65,24 +68,15 @@ def refuse_other_labels(cells: list[Any]) -> None:
     """`cells` are those that hold anything. One that may be a damaged mask is enough."""
     if not cells:
         raise InputError("No row has a mask. Check that this is the label column.")
-    first = cells[0]
-    if isinstance(first, list | tuple | np.ndarray | set | frozenset):
+    if isinstance(cells[0], list | tuple | np.ndarray | set | frozenset):
         items = [item for cell in cells[:50] if np.iterable(cell) for item in cell]
-        if items and all(np.iterable(one) and not isinstance(one, str | dict) for one in items):
-            return
-        task = "multilabel"
-        if any(isinstance(item, dict) for item in items):
-            task = "boxes" if "w" in items[0] or "bbox" in items[0] else "tokens"
-        elif "O" in items:
-            task = "tokens"
-    elif all(isinstance(cell, str | Real) for cell in cells):
-        if any(str(cell).lower().endswith(SUFFIXES) for cell in cells):
-            return
-        numbers = pd.to_numeric(pd.Series(cells), errors="coerce")
-        task = "regression" if numbers.nunique() > 20 else "classification"
+        fits = items and all(np.iterable(one) and not isinstance(one, str | dict) for one in items)
     else:
-        return
-    raise InputError(
-        "The labels are no masks, which are images of class numbers: paths, bytes or arrays. "
-        f"For labels like {str(first)[:40]!r}, {use_task(task)}."
-    )
+        fits = any(
+            not isinstance(c, str | Real) or str(c).lower().endswith(SUFFIXES) for c in cells
+        )
+    if not fits:
+        raise InputError(
+            "The labels are no masks, which are images of class numbers: paths, bytes or arrays."
+            + other_tasks(cells, "masks")
+        )

@@ -96,10 +96,8 @@ class Segmenter:
                 )
         gram = grams.sum(axis=0, dtype=float) + _PENALTY * np.eye(width)
         self._heads = [
-            linalg.cho_solve(linalg.cho_factor(gram - own), moments.sum(axis=0) - moment).astype(
-                "f4"
-            )
-            for own, moment in zip(grams, moments, strict=True)
+            linalg.cho_solve(linalg.cho_factor(gram - own), others).astype(np.float32)
+            for own, others in zip(grams, moments.sum(axis=0) - moments, strict=True)
         ]
 
     def _cues(self, row: int, colours: np.ndarray) -> torch.Tensor:
@@ -120,10 +118,8 @@ class Segmenter:
         count, samples = _CUES // (3 * self._classes + 8) // len(rows), []
         for row in rows:
             shape = working_shape(*(mask := self._mask(row)).shape)
-            colours, classes = (
-                picture(self._patches.images, row, shape),
-                resized(mask, shape).ravel(),
-            )
+            colours = picture(self._patches.images, row, shape)
+            classes = resized(mask, shape).ravel()
             known = rng.permutation(np.flatnonzero(classes != VOID))[: min(count, 2000)]
             half = torch.full([len(known)], self._folds[row] % 2)
             samples.append((self._cues(row, colours)[known], torch.tensor(classes[known]), half))

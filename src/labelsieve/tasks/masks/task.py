@@ -49,7 +49,7 @@ class Segmentation(AuditOnlyTask):
         if judged.sum() < 2:
             raise InputError(" ".join(["At least two images with masks are needed.", *warnings]))
         rng, classes = stream(settings.seed, "scores"), len(kind.classes) - kind.void
-        folds = assign_folds(judged - 1, dataset.groups, rng, len(dataset))
+        folds = assign_folds(judged - 1, dataset.groups, rng, limit=len(dataset))
         effort = find_effort(settings.effort)
         if settings.pred_probs is None:
             from labelsieve.features.patches import Patches
@@ -83,9 +83,8 @@ class Segmentation(AuditOnlyTask):
         for row in rows:
             if len(labels) < wanted:
                 given = dataset.labels.given[row]
-                if kind.differs(
-                    new := kind.label(slipped(kind.judged(given), related, rng)), given
-                ):
+                new = kind.label(slipped(kind.judged(given), related, rng))
+                if kind.differs(new, given):
                     labels[row] = new
         return Corruption(labels)
 

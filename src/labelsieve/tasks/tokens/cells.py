@@ -38,20 +38,18 @@ def respanned(items: list[Any], spans: Sequence[Span], example: Any) -> list[Any
     kept = [item for item in items if span_of(item) in spans]
     gone = {span[:2]: item for item in items if (span := span_of(item)) and span not in spans}
     in_order = items == sorted(items, key=lambda item: (span_of(item) or (0,))[0])
+    keys = [_key(example, names) for names in _KEYS] if isinstance(example, Mapping) else []
+    usual = example[keys[2] if keys else 2]  # of a type
     for span in sorted(set(spans) - set(map(span_of, kept))):
-        if isinstance(example, Mapping):
-            keys = [_key(example, names) for names in _KEYS]
-            name: Any = int(span[2]) if isinstance(example[keys[2]], int) else span[2]
-            name = name if listed(example[keys[2]]) is None else [name]
-            kept.append(gone.get(span[:2], {}) | dict(zip(keys, (*span[:2], name), strict=True)))
-        else:
-            kept.append(list(span))
+        name: Any = int(span[2]) if isinstance(usual, int) and span[2].isdecimal() else span[2]
+        new = [*span[:2], name if listed(usual) is None else [name]]
+        kept.append(gone.get(span[:2], {}) | dict(zip(keys, new, strict=True)) if keys else new)
     return sorted(kept, key=lambda item: (span_of(item) or (0,))[0]) if in_order else kept
 
 
 def written_like(cell: Any, items: list[Any]) -> Any:
     """The items as a cell of this one's form."""
-    content = loaded(cell.strip()) if isinstance(cell, str) else cell
+    content = loaded(cell)
     new = dict.fromkeys(content, items) if isinstance(content, Mapping) else items
     if not isinstance(cell, str):
         return new

@@ -16,8 +16,8 @@ from labelsieve._utils.names import canonical, listing
 from labelsieve.data import Column, LabelKind, Labels
 from labelsieve.data.dataset import LabelColumn
 from labelsieve.data.frames import as_pandas
-from labelsieve.data.labels import one_per_row
 from labelsieve.data.lists import listed
+from labelsieve.data.shapes import nested_cells, other_tasks
 from labelsieve.io.conll import Conll
 from labelsieve.io.writing import plain_cell
 from labelsieve.tasks.tokens import cells as forms
@@ -51,8 +51,7 @@ class Tags(LabelKind):
         y = as_pandas(y)
         if isinstance(y, pd.DataFrame) and y.shape[1] > 1:
             raise InputError(f"Give one column of tags. For several, {use_task('multilabel')}.")
-        is_list = isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.ndim > 1)
-        return one_per_row(np.fromiter(y, object) if is_list else y, name, count)
+        return nested_cells(y, name, count)
 
     def beside(self, frame: pd.DataFrame, column: LabelColumn) -> "Tags":
         """The words are the input that fits the labels, by its name or else the most varied."""
@@ -78,7 +77,10 @@ class Tags(LabelKind):
     def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
         rows = [_tags_in(cell, column) for cell in column.cells]
         if (self.column is None and inputs) or max(len(row or ()) for row in rows) < 2:
-            raise InputError(_why_unfit(column.cells))
+            raise InputError(
+                "The labels must be spans of a text, or lists with a tag for each word of an input "
+                f"that is a list of words.{other_tasks(column.cells, self.task)}"
+            )
         values = {canonical(tag): tag for row in rows for tag in row or ()}
         if column.order:
             values = {canonical(tag): tag for tag in column.order} | values
@@ -104,9 +106,6 @@ class Tags(LabelKind):
         labels = np.fromiter((one if one is None else self.parse(one) for one in cells), object)
         given = np.fromiter((one if one is None else self.shaped(one) for one in labels), object)
         return Labels(pd.factorize(labels)[0], given, self)
-
-    def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
-        return {}
 
     def unused(self, inputs: list[Column]) -> dict[str, str]:
         return {one.name: "not the words" for one in inputs if one.name != self.column}
@@ -325,22 +324,3 @@ def _numbered_spans(rows: list[list[str]], values: Mapping[str, Any]) -> list[st
         return []
     begins = range(1, max(map(int, values)) + 1, 2)
     return [OUTSIDE, *(f"{prefix}-{number}" for number in begins for prefix in "BI")]
-
-
-def _why_unfit(cells: np.ndarray) -> str:
-    cell = next((one for one in cells if listed(one) or pd.isna(one) is False), "")
-    items = listed(cell) or ()
-    if isinstance(cell, bytes) or np.ndim(items[:1]) > 1 or hasattr(cell, "mode"):
-        other = f"For images of class numbers, {use_task('masks')}."
-    elif items and isinstance(items[0], Mapping):
-        other = f"For boxes, {use_task('boxes')}."
-    elif items:
-        other = f"For sets of classes, {use_task('multilabel')}."
-    else:
-        other = (
-            f"For a class, {use_task('classification')}; for a number, {use_task('regression')}."
-        )
-    return (
-        "The labels must be spans of a text, or lists with a tag for each word of an input that "
-        f"is a list of words. {other}"
-    )

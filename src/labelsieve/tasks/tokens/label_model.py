@@ -9,10 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from labelsieve._utils.errors import InputError
 from labelsieve.estimation.parts import PSEUDO_ERRORS, Parts
-from labelsieve.results.answers import DROP
-from labelsieve.results.label_model import Answers, Arrays
+from labelsieve.results.label_model import Arrays
 from labelsieve.results.reasons import quoted
 from labelsieve.tasks.parts import PartsModel, stored_parts
 from labelsieve.tasks.tokens.kind import Tags
@@ -170,13 +168,8 @@ class TagModel(PartsModel):
             "phrases": repeated,
         }
 
-    def _answered(self, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
-        for row, answer in answers.items():
-            if answer is DROP or self.kind.shaped(answer) == self.given[row]:
-                continue
-            if why := self.kind.misfit(answer, self.sentences.all[row]):
-                raise InputError(f"The review of row {row} cannot be used: it has {why}.")
-        return super()._answered(answers)
+    def misfit(self, row: int, answer: Any) -> str:
+        return self.kind.misfit(answer, self.sentences.all[row])
 
     def _names(self, tags: np.ndarray) -> np.ndarray:
         return np.array([*self.kind.scheme.tags, ""], object)[tags]

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from labelsieve.data.frames import as_pandas
 from labelsieve.data.lists import listed
 from labelsieve.io.reading import read_table
 from labelsieve.tasks.tokens.cells import span_of
-from labelsieve.tasks.tokens.kind import Tags
+from labelsieve.tasks.tokens.kind import Spans, Tags
 from labelsieve.tasks.tokens.sentences import Sentence, Sentences
 
 _COLUMNS = ("probabilities", "pred_probs", "predicted", "label")
@@ -42,7 +44,7 @@ def _rows(value: Any, kind: Tags) -> list[Any]:
     if isinstance(value, str | os.PathLike):
         path = as_path(value)
         is_arrays = path.suffix == ".npz" and path.is_file()
-        value = np.load(path) if is_arrays else read_table(path, layouts=kind.layouts).frame
+        value = _arrays(path) if is_arrays else read_table(path, layouts=kind.layouts).frame
     if isinstance(value := as_pandas(value), pd.DataFrame):
         names = [name for name in _COLUMNS if name in value] or [*value] * (value.shape[1] == 1)
         if not names:
@@ -53,6 +55,20 @@ def _rows(value: Any, kind: Tags) -> list[Any]:
     return list(value.values() if isinstance(value, Mapping) else value)
 
 
+def _arrays(path: Path) -> list[np.ndarray]:
+    try:
+        with np.load(path) as arrays:
+            return list(arrays.values())
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise InputError(
+            f"{path} cannot be read. Write it with numpy.savez(path, *rows)."
+        ) from error
+
+
+def _is_numbered_span(line: list[Any], kind: Tags) -> bool:
+    return isinstance(kind, Spans) and [*map(type, line)] == [int] * 3
+
+
 def _matrix(cell: Any, kind: Tags, sentence: Sentence) -> np.ndarray:
     width, first = len(kind.classes), (listed(cell) or [None])[0]
     if isinstance(first, Mapping) and not span_of(first):
@@ -60,7 +76,7 @@ def _matrix(cell: Any, kind: Tags, sentence: Sentence) -> np.ndarray:
     if isinstance(cell, pd.DataFrame):
         names = [canonical(name) for name in kind.classes]
         cell = cell.rename(columns=canonical).reindex(columns=names).fillna(0).to_numpy(float)
-    elif listed(first) is None or isinstance(listed(first)[-1], str):  # type: ignore[index]
+    elif not (line := listed(first)) or isinstance(line[-1], str) or _is_numbered_span(line, kind):
         if why := kind.misfit(label := kind.parse(cell), sentence):
             raise InputError(f"it has {why}.")
         return np.array(kind.tags_of(label, sentence), object)[:, None] == kind.scheme.tags

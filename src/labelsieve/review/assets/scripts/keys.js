@@ -1,6 +1,9 @@
 // Keys and buttons.
 
-const chooseOwn = (label) => current() && current()[label] !== NO_LABEL && choose(current()[label]);
+function chooseOwn(label) {
+  if (editor.isEdited?.()) say("There are edits: Enter saves them, Esc resets them.");
+  else if (current() && current()[label] !== NO_LABEL) choose(current()[label]);
+}
 
 const COMMANDS = {
   k: () => chooseOwn("given"),

@@ -148,6 +148,7 @@ const editor = (() => {
 
   return {
     title: "",
+    isEdited: () => item && item === current() && choice() !== original,
 
     name(choice) {
       const counts = Map.groupBy(boxesIn(choice).sort(([a], [b]) => a - b), ([code]) => code);
@@ -183,8 +184,7 @@ const editor = (() => {
         const [across, down] = ARROWS[key].map((by) => by * Math.ceil(Math.max(...size) / 250));
         if (event.shiftKey) place(x, y, Math.max(x + w + across, x), Math.max(y + h + down, y));
         else shift(box, across, down);
-      } else if ((key === "k" || key === "a") && choice() !== original) say("The boxes were edited: Enter saves them, Esc resets them.");
-      else return false;
+      } else return false;
       paint();
       return true;
     },

@@ -73,8 +73,8 @@ function openSheet(item) {
   const rest = connected(Int16Array.from(given, (code, at) => code === suggested[at] ? code : -1), width);
   const regions = [...changes.filter((one) => one.length >= least), ...rest.filter((one) => one.length >= least).slice(0, MOST_REGIONS)];
   const canvas = Object.assign(make("canvas"), {width, height: given.length / width, onclick: clickSheet});
-  sheet = {item, width, given, suggested, regions, canvas, all: [...changes, ...rest], pixels: fitting(item.decided).slice()};
-  Object.assign(sheet, {place: 0, tinted: true, bar: make("div", "tools region")});
+  sheet = {item, width, given, suggested, regions, canvas, all: [...changes, ...rest], saved: fitting(item.decided)};
+  Object.assign(sheet, {pixels: sheet.saved.slice(), place: 0, tinted: true, bar: make("div", "tools region")});
   drawSheet();
 }
 
@@ -119,7 +119,7 @@ function drawSheet() {
 }
 
 const isTaken = (region) => region.every((at) => sheet.pixels[at] === sheet.suggested[at]);
-const isEdited = () => sheet.pixels.some((code, at) => code !== sheet.given[at]);
+const isEdited = () => sheet.pixels.some((code, at) => code !== sheet.saved[at]);
 
 function paint(classAt) {
   for (const at of sheet.regions[sheet.place] ?? []) sheet.pixels[at] = classAt(at);
@@ -144,6 +144,10 @@ const SHEET_KEYS = {
     sheet.tinted = !sheet.tinted;
     drawSheet();
   },
+  escape() {
+    sheet.pixels.set(sheet.saved);
+    drawSheet();
+  },
   enter: () => isEdited() && choose(encoded(sheet)),
 };
 
@@ -151,6 +155,7 @@ const editor = {
   title: "Type the region's class",
   help: () => "Enter gives the outlined region that class",
   start: () => "",
+  isEdited: () => sheet && sheet.item === current() && isEdited(),
 
   name(choice) {
     const runs = runsOf(choice), counts = about.classes.map(() => 0);

@@ -95,6 +95,7 @@ function saveDraft() {
 
 const editor = {
   title: "Edit the spans",
+  isEdited: () => draft?.edited && draft.item === current(),
 
   name(choice) {
     const {spans, words} = JSON.parse(choice);

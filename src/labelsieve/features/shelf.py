@@ -6,11 +6,17 @@ import weakref
 
 import numpy as np
 
+from labelsieve.features.cache import cache_folder
+
 
 class Shelf:
     def __init__(self) -> None:
         self._places: dict[int, tuple[int, tuple[int, ...], np.dtype]] = {}
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        try:  # the usual temporary folder is often in memory
+            cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
+        except OSError:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def __setitem__(self, key: int, array: np.ndarray) -> None:
