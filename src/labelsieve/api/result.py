@@ -42,6 +42,8 @@ class AuditResult:
         split_leaks (tuple): Rows with a copy or near copy in another split.
         outliers (tuple): Rows unlike all others.
         unreadable (tuple): Rows whose image or sound is damaged or missing.
+        defects (dict): The rows with "blank_images", "blurred_images", "tiny_images",
+            "silent_sounds", "empty_texts" or "garbled_texts"; a key that no row has is left out.
         columns (dict): How each column was used, or why not.
         warnings (tuple): Sentences about the data.
 

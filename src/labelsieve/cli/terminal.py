@@ -59,6 +59,11 @@ def describe(result: Record, folder: object) -> None:
         say(f"  {issue.error_probability:4.0%}  row {issue.row}{name}: {change}".replace("\n", " "))
     if near := sum(map(len, result.near_duplicates)):
         say(f"{near:,} rows have a near copy; summary.json lists them as near_duplicates.")
+    if result.defects:
+        counts = (
+            f"{name.replace('_', ' ')} ({len(rows):,})" for name, rows in result.defects.items()
+        )
+        say(f"Rows with {', '.join(counts)}; summary.json lists them as defects.")
     for name, split in result.splits.items():
         rate, leaks, missing = split_rate(split), split["leaks"], split["missing_classes"]
         line = f"Split {shorten(name)}: {split['rows']:,} rows, {split['flagged']:,} flagged, "

@@ -35,6 +35,7 @@ def make_previews(
     outliers: Sequence[int] = (),
     decided: Collection[int] = (),
     side: int = 0,
+    also: Collection[int] = (),
 ) -> dict[int, Preview]:
     """By position: `images`, `sounds`, `texts` and `cells`, and the number of columns `omitted`."""
     order, side = suspect_order(rows), side or THUMBNAIL_SIDE
@@ -65,7 +66,7 @@ def make_previews(
             "cells": [[shorten(c.name, 40), _cell(c, position)] for c in cells],
             "omitted": len(inputs.columns) - sum(map(len, (images, sounds, texts, cells))),
         }
-        for position in shown_positions(listed, conflicting_duplicates, outliers)
+        for position in sorted({*shown_positions(listed, conflicting_duplicates, outliers), *also})
     }
 
 

@@ -46,6 +46,7 @@ class Record:
     by_split: SplitFindings | None = None
     outliers: tuple[int, ...] = ()
     unreadable: tuple[int, ...] = ()
+    defects: dict[str, tuple[int, ...]] = field(default_factory=dict)  # see `find_defects`
     columns: dict[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     previews: dict[int, dict[str, Any]] = field(default_factory=dict)  # see `make_previews`
@@ -66,6 +67,7 @@ class Record:
             "conclusive": bool(self.conclusive),
             "outliers": tuple(map(int, self.outliers)),
             "unreadable": tuple(map(int, self.unreadable)),
+            "defects": {name: tuple(map(int, rows)) for name, rows in self.defects.items()},
         }
         for name in ("conflicting_duplicates", "near_duplicates"):
             plain[name] = tuple(tuple(map(int, group)) for group in getattr(self, name))
@@ -165,6 +167,7 @@ class Record:
             "split_leaks": list(self.split_leaks),
             "outliers": list(self.outliers),
             "unreadable": list(self.unreadable),
+            "defects": {name: list(rows) for name, rows in self.defects.items()},
             **crowd,
             "format_version": FORMAT_VERSION,
         }

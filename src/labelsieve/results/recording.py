@@ -6,6 +6,7 @@ import pandas as pd
 from labelsieve._utils.seeds import stream
 from labelsieve.data import Dataset, LabelKind
 from labelsieve.data.dataset import media_name
+from labelsieve.data.defects import find_defects
 from labelsieve.data.fingerprints import input_fingerprints
 from labelsieve.data.labels import typed
 from labelsieve.estimation.outliers import find_outliers
@@ -15,6 +16,7 @@ from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.previews import make_previews
 from labelsieve.results.reasons import add_remarks
 from labelsieve.results.record import Record
+from labelsieve.results.report import illustrated
 from labelsieve.results.row_keys import CONTENTS
 from labelsieve.results.splits import SplitFindings
 
@@ -27,6 +29,8 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
     )
     outliers = found[~np.isin(found, margins)].tolist()
     unreadable = np.setdiff1d(np.flatnonzero(inputs.unreadable), np.array(margins, int)).tolist()
+    defects = find_defects(inputs, margins)
+    shown = illustrated(dataset.near_duplicates, defects)
 
     reasons = scores.reasons.copy()
     reasons[list(dataset.blank)] = f"Not judged: the {media_name(inputs.schema.values())} is blank."
@@ -66,10 +70,13 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
         by_split=SplitFindings.of(dataset, scores.model.kind),
         outliers=tuple(outliers),
         unreadable=tuple(unreadable),
+        defects=defects,
         columns=dataset.column_uses,
         warnings=(*dataset.warnings, *scores.warnings),
         evidence=_evidence(scores, seed) | {CONTENTS: input_fingerprints(inputs)},
-        previews=make_previews(inputs, rows, conflicts, outliers, side=labels.kind.preview_side),
+        previews=make_previews(
+            inputs, rows, conflicts, outliers, side=labels.kind.preview_side, also=shown
+        ),
         crowd=scores.crowd,
     )
 

@@ -21,7 +21,7 @@ from labelsieve.results.label_model import Arrays, LabelModel
 from labelsieve.results.packing import objects, pack_frame, unpack_frame
 from labelsieve.results.previews import make_previews
 from labelsieve.results.record import FORMAT_VERSION, Record
-from labelsieve.results.report import render_report
+from labelsieve.results.report import illustrated, render_report
 from labelsieve.results.review_log import ReviewLog
 from labelsieve.results.reviewing import with_only_reviews
 from labelsieve.results.splits import SplitFindings
@@ -63,7 +63,9 @@ def save_audit(
     merged, record_reviews = merged_for_saving(record, folder)
     if inputs is not None and merged.reviews:
         shown = merged.rows, merged.conflicting_duplicates, merged.outliers, merged.reviews
-        merged = replace(merged, previews=make_previews(inputs, *shown, merged.kind.preview_side))
+        also = illustrated(merged.near_duplicates, merged.defects)
+        previews = make_previews(inputs, *shown, merged.kind.preview_side, also)
+        merged = replace(merged, previews=previews)
     _write(merged, folder)
     record_reviews()
     return merged
@@ -97,6 +99,7 @@ def _write(record: Record, folder: StrPath) -> None:
         "noise_rate_interval": interval and [*map(float, interval)],
         "warnings": record.warnings,
         "near_duplicates": record.near_duplicates,
+        "defects": record.defects,
         "task": record.kind.task,
         "classes": labels_to_json(record.classes),
         "labels": record.kind.form(),
@@ -143,6 +146,7 @@ def _read(folder: StrPath, unpack: Unpack) -> Record:
             ids=objects(config["ids"]),
             warnings=tuple(config["warnings"]),
             near_duplicates=config.get("near_duplicates", ()),  # format 1 has none
+            defects=config.get("defects", {}),
             by_split=SplitFindings.unpack(config["splits"], arrays) if "splits" in config else None,
             crowd=_unpack_crowd(config["annotators"], arrays) if "annotators" in config else None,
             previews={int(position): shown for position, shown in config["previews"].items()},

@@ -39,6 +39,7 @@ def report(n=60, classes=("cat", "dog", "owl"), text="text", omitted=0, unflagge
         "conclusive": True,
         "conflicting_duplicates": [[i, i + 1] for i in range(0, n, 2)],
         "near_duplicates": [list(range(i, i + 10)) for i in range(0, n - 9, 10)],
+        "defects": {"garbled_texts": list(range(n // 4))},
         "outliers": list(range(n // 4)),
         "unreadable": list(range(n // 4)),
     }
@@ -77,11 +78,12 @@ def rows_shown(page):
     return page.locator("#cards .card").evaluate_all("cards => cards.map(c => +c.dataset.row)")
 
 
-def test_near_copies_take_a_line_for_each_group(show):
+def test_near_copies_take_a_card_for_each_group(show):
     section = show(report(n=200)).locator("#near-copies")
-    lines = section.locator("li").all_inner_texts()
-    assert len(lines) == 12 and "12 of 20 groups" in section.inner_text()
-    assert lines[1].startswith("row 10 · text-10 dog row 11") and lines[1].endswith("and 4 more")
+    cards = section.locator(".card")
+    assert cards.count() == 12 and "12 of 20 groups" in section.inner_text()
+    assert cards.nth(1).locator("blockquote").count() == 2
+    assert "row 10 · text-10" in (text := cards.nth(1).inner_text()) and "6 of 10 rows" in text
 
 
 def test_the_page_states_the_findings(show):

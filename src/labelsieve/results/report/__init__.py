@@ -3,6 +3,7 @@
 from labelsieve.results.report.content import (
     Preview,
     caveat,
+    illustrated,
     listed_rows,
     shorten,
     shown_positions,
@@ -15,6 +16,7 @@ from labelsieve.results.report.page import render_report
 __all__ = [
     "Preview",
     "caveat",
+    "illustrated",
     "listed_rows",
     "render_report",
     "shorten",

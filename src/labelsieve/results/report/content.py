@@ -15,6 +15,8 @@ MAX_SUSPECTS = 200  # of undecided rows, and as many decided ones
 MAX_DUPLICATE_GROUPS = 12
 MAX_COPIES = 6
 MAX_OTHER_ROWS = 24  # of rows that fit no class, and of unreadable rows
+MAX_DEFECTIVE = 8  # rows with each defect
+MAX_ALIKE = 2  # rows whose inputs are shown, of a group of near copies
 MAX_COLUMNS = 100
 MAX_WARNINGS = 30
 MAX_NAME = 200  # characters of a label
@@ -121,6 +123,14 @@ def shown_positions(
     return sorted(map(int, {*listed, *firsts, *outliers[:MAX_OTHER_ROWS]}))
 
 
+def illustrated(
+    near_copies: Sequence[Sequence[int]], defects: Mapping[str, Sequence[int]]
+) -> list[int]:
+    """The further rows whose inputs the page shows."""
+    alike = [row for group in near_copies[:MAX_DUPLICATE_GROUPS] for row in group[:MAX_ALIKE]]
+    return alike + [row for rows in defects.values() for row in rows[:MAX_DEFECTIVE]]
+
+
 def page_content(
     summary: Mapping[str, Any],
     issues: pd.DataFrame,
@@ -149,7 +159,11 @@ def page_content(
             for group in summary["conflicting_duplicates"][:MAX_DUPLICATE_GROUPS]
         ],
         "near_copies": [
-            {"size": len(group), "copies": items(_one_of_each_label_first(group, codes))}
+            {
+                "size": len(group),
+                "copies": items(_one_of_each_label_first(group, codes)),
+                "alike": items(group[:MAX_ALIKE]),
+            }
             for group in summary["near_duplicates"][:MAX_DUPLICATE_GROUPS]
         ],
         "splits": [
@@ -159,6 +173,10 @@ def page_content(
         "split_leaks": items(summary.get("split_leaks", [])[:MAX_OTHER_ROWS]),
         "outliers": items(summary["outliers"][:MAX_OTHER_ROWS]),
         "unreadable": items(summary["unreadable"][:MAX_OTHER_ROWS]),
+        "defects": [
+            {"name": name, "size": len(rows), "rows": items(rows[:MAX_DEFECTIVE])}
+            for name, rows in summary.get("defects", {}).items()
+        ],
         "medium": media_name(summary["columns"].values()),
         "columns": [
             (shorten(name), shorten(use, 300))
