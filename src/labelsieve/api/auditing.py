@@ -7,10 +7,12 @@ from labelsieve._utils.seeds import RandomState
 from labelsieve.api.datasets import make_dataset
 from labelsieve.api.result import AuditResult
 from labelsieve.data import Dataset
+from labelsieve.data.torch_sets import unpacked
 from labelsieve.results.record import Record
 from labelsieve.results.recording import make_record
 from labelsieve.tasks import DEFAULT_TASK, find_task
 from labelsieve.tasks.base import Settings
+from labelsieve.tasks.estimator_run import EstimatorRun
 
 
 def audit(
@@ -22,6 +24,7 @@ def audit(
     pred_probs: Any = None,
     random_state: RandomState = 0,
     *,
+    estimator: Any = None,
     task: str = DEFAULT_TASK,
     tolerance: float | None = None,
     outcome: bool = False,
@@ -43,9 +46,11 @@ def audit(
 
     Args:
         X: A DataFrame, an array of features or images, a sparse matrix, or a list of texts or
-            paths of images or sounds. It may be None with `pred_probs`.
+            paths of images or sounds. Or a torch `Dataset` of inputs, or of (input, label).
+            It may be None with `pred_probs`.
         y: A label for each row, matched by position. It may be None with `annotations`,
-            and for preferences in the columns "chosen" and "rejected".
+            if a `Dataset` holds the labels, and for preferences in the columns "chosen" and
+            "rejected".
         groups: Rows that share a value never vouch for each other.
         trusted: True where the label is known to be right.
         annotations: A table or file with a line for each vote: row, annotator, label.
@@ -54,6 +59,8 @@ def audit(
             boxes each row's boxes with scores, COCO results or a folder of YOLO predictions.
             For masks, each row's classes × height × width, or its predicted mask.
         random_state: The same seed gives the same output.
+        estimator: A scikit-learn estimator or pipeline, whose clones are given `X` and predict
+            each row out of sample. For classification, regression and multilabel.
         task: The kind of label: "classification", "regression", "multilabel", "tokens",
             "preference", "boxes" or "masks".
         tolerance: For regression, how far from the truth a value must be to count as wrong.
@@ -99,6 +106,7 @@ def audit(
         image_encoder=image_encoder,
         audio_encoder=audio_encoder,
         pred_probs=pred_probs,
+        estimator=estimator,
         tolerance=tolerance,
         outcome=outcome,
         method=method,
@@ -107,6 +115,7 @@ def audit(
         pretrained=pretrained,
         confidences=confidences,
     )
+    X, y = unpacked(X, y)
     dataset = make_dataset(
         X,
         y,
@@ -119,6 +128,8 @@ def audit(
         ignore=ignore,
         exact_labels=exact_labels,
     )
+    if estimator is not None:
+        return AuditResult(EstimatorRun(X, dataset, settings).audit())
     return AuditResult(audit_record(dataset, settings))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from labelsieve._utils.errors import InputError
@@ -16,6 +17,7 @@ from labelsieve.api.base import RobustEstimator
 from labelsieve.api.model_store import load_model
 from labelsieve.data import Inputs
 from labelsieve.data.labels import as_array, as_typed
+from labelsieve.data.torch_sets import unpacked
 from labelsieve.tasks import DEFAULT_TASK, find_task
 from labelsieve.tasks.base import Trained
 
@@ -26,6 +28,8 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
     Args:
         method: "auto" trains on corrected labels, and keeps that model only if it beats "plain"
             training. Any other is a published method, by name or from `labelsieve.methods`.
+        estimator: A scikit-learn classifier or pipeline. A clone of it is the final model, under
+            "auto" or "plain". It is given `X` as it is, and cannot be saved.
         task: "classification", or another of `audit`'s, which has only "auto" and "plain".
         outcome: As in `audit`.
         effort: As in `audit`.
@@ -50,6 +54,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
 
     Attributes:
         classes_ (ndarray): The classes, in the order of `predict_proba`.
+        estimator_: The fitted clone of `estimator`; for multilabel, it may be a list by class.
         classes_as_written_ (ndarray): The same as a CSV file spelled them, such as "1" for 1.
         warnings_ (list): What its own audit could not judge. It is not saved.
         noise_rate_ (float): The method's `noise_rate` if you gave one. Otherwise the audit's
@@ -74,6 +79,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         self,
         method: Any = "auto",
         *,
+        estimator: Any = None,
         task: str = DEFAULT_TASK,
         outcome: bool = False,
         effort: str = "normal",
@@ -93,6 +99,7 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         exact_labels: bool = False,
     ) -> None:
         self.method = method
+        self.estimator = estimator
         self.task = task
         self.outcome = outcome
         self.effort = effort
@@ -111,15 +118,19 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
         self.ignore = ignore
         self.exact_labels = exact_labels
 
+    @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
         """For each row of `X`, the probability of each true class, in the order of `classes_`."""
+        if self._has_users_model():
+            return self.trained_.model.outputs(unpacked(X)[0])
         return self.predict_proba_inputs(self._inputs(X))
 
     def predict_proba_inputs(self, inputs: Inputs) -> np.ndarray:
         return find_task(self.task).outputs(self.trained_, inputs)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of rows whose whole label is predicted. `y` is read as in `fit`."""
+        X, y = unpacked(X, y)
         predicted, task = self.predict(X), find_task(self.task)
         truths, guesses = (task.targets(self.trained_, labels) for labels in (y, predicted))
         return float(accuracy_score(truths, guesses, sample_weight=sample_weight))
@@ -141,6 +152,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
     Args:
         method: "auto" mends slips, placeholders and other likely errors, and keeps that model
             only if it beats "plain" training.
+        estimator: As in `RobustClassifier`, but a regressor.
         tolerance: As in `audit`.
         effort: As in `audit`.
         random_state: As in `audit`.
@@ -151,6 +163,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         ignore: As in `audit`.
 
     Attributes:
+        estimator_: The fitted clone of `estimator`.
         tolerance_ (float): The one that was given, or taken from the data.
         noise_rate_ (float): The estimated share of labels that are further off than that.
         comparison_: Which training won; `verdict` says it in words.
@@ -171,6 +184,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         self,
         method: str = "auto",
         *,
+        estimator: Any = None,
         tolerance: float | None = None,
         effort: str = "normal",
         random_state: RandomState = 0,
@@ -181,6 +195,7 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         ignore: Iterable[Any] = (),
     ) -> None:
         self.method = method
+        self.estimator = estimator
         self.tolerance = tolerance
         self.effort = effort
         self.random_state = random_state
@@ -191,16 +206,25 @@ class RobustRegressor(RegressorMixin, RobustEstimator):
         self.ignore = ignore
 
     def fit(  # type: ignore[override]
-        self, X: Any, y: Any, groups: Any = None, trusted: Any = None, *, splits: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        trusted: Any = None,
+        *,
+        splits: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """As `RobustClassifier.fit`. A frame that only wraps an array gives the array's model."""
         unnamed = isinstance(X, pd.DataFrame) and X.columns.equals(pd.RangeIndex(X.shape[1]))
         is_array = unnamed and all(dtype.kind in "iuf" for dtype in X.dtypes)
-        return super().fit(X.to_numpy(float) if is_array else X, y, groups, trusted, splits=splits)
+        X = X.to_numpy(float) if is_array and self.estimator is None else X
+        return super().fit(X, y, groups, trusted, splits=splits, sample_weight=sample_weight)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R² of the predictions for `X`. `y` is read as in `fit`."""
         check_is_fitted(self)
+        X, y = unpacked(X, y)
         return super().score(X, find_task(self.task).targets(self.trained_, y), sample_weight)
 
     def _adopt(self, trained: Trained) -> Self:

@@ -292,6 +292,7 @@ class Dataset:
     splits: Splits | None = None
     twins: np.ndarray | None = None  # with splits: each row's near copy in another split, or -1
     read_training_rows: Callable[[], Dataset] | None = None  # if there are test rows
+    sample_weight: np.ndarray | None = None  # for training
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -306,6 +307,13 @@ class Dataset:
             return self
         training = self.read_training_rows()
         return replace(training, schema=replace(training.schema, id=self.schema.id))
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        """`sample_weight` with a mean of 1 over the labelled rows; None if it favours none."""
+        if self.sample_weight is None or not np.ptp(own := self.sample_weight[self.usable]):
+            return None
+        return (self.sample_weight / own.mean()).astype(np.float32)
 
     @property
     def usable(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.terms import Term
 
 SPLITS = 5  # pairs of folds
-
-SPLITS = 5  # pairs of folds
+Weights = np.ndarray | None  # of each row, about 1 on average; None if all are equal
 
 
 class Fitted(Protocol):
@@ -59,9 +58,22 @@ def cross_validate(predict: Callable[..., np.ndarray], folds: np.ndarray, width:
     return scores
 
 
-def regression_targets(targets: np.ndarray, training: np.ndarray) -> np.ndarray:
+def weighted(values: np.ndarray, weights: Weights, rows: Any = slice(None)) -> np.ndarray:
+    """`values` has a line for each of `rows`."""
+    return values if weights is None else (values.T * weights[rows]).T
+
+
+def weighted_mean(values: np.ndarray, weights: Weights, rows: Any = slice(None)) -> np.ndarray:
+    if weights is None:
+        return values.mean(axis=0, dtype=np.float64)
+    return np.average(values.astype(np.float64), axis=0, weights=weights[rows])
+
+
+def regression_targets(
+    targets: np.ndarray, training: np.ndarray, weights: Weights = None
+) -> np.ndarray:
     """Centred, and scaled by 1/√share so that a small class is not drowned by large ones."""
-    share = targets[training].mean(axis=0, dtype=np.float64)
+    share = weighted_mean(targets[training], weights, training)
     scale = 1 / np.sqrt(share + 1 / training.sum())
     return (targets - share.astype(np.float32)) * scale.astype(np.float32)
 

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from labelsieve._utils.effort import NORMAL, Effort
 from labelsieve._utils.progress import progress
 from labelsieve.features import Features
-from labelsieve.learners.base import Fitted, Learner, top_margins
+from labelsieve.learners.base import Fitted, Learner, Weights, top_margins, weighted
 from labelsieve.learners.folds import sample_by_class
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.ridge import Ridge, RidgeFit, fit_logistic
@@ -52,11 +52,14 @@ class Stacked:
 class Stacker:
     """Weighs fitted learners on one fixed sample of the labelled rows."""
 
-    def __init__(self, codes: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, codes: np.ndarray, rng: np.random.Generator, weights: Weights = None
+    ) -> None:
         self.codes = codes
-        self.sample, self.row_weights = sample_by_class(
+        self.sample, untilting = sample_by_class(
             codes, np.flatnonzero(codes >= 0), _STACK_ROWS, rng
         )
+        self.row_weights = weighted(untilting, weights, self.sample)
 
     def plain(self, fits: dict[str, Fitted], targets: np.ndarray) -> Stacked:
         return self._stack(fits, targets[self.sample])
@@ -105,22 +108,25 @@ class Ensemble:
         targets: np.ndarray,
         rng: np.random.Generator,
         effort: Effort = NORMAL,
+        weights: Weights = None,
     ) -> None:
         """`targets` only guide the choice of landmarks; `fit` takes any others."""
         self.learners: dict[str, Learner] = {}
         self.features, self.folds, self.effort, self._rng = features, folds, effort, rng
+        self.weights = weights
         self._scores: np.ndarray | None = None
         if features.dense:
             self._basis = balanced_basis(features, list(features.dense))
             if sum(block.shape[1] for block in features.dense.values()) <= effort.linear_width:
-                self.learners["linear"] = ridge = Ridge(features, self._basis, folds, LINEAR_DOF)
+                ridge = Ridge(features, self._basis, folds, LINEAR_DOF, weights)
+                self.learners["linear"] = ridge
                 self._scores = ridge.scores(targets, ridge.strengths[-1])
             self.learners["kernel"] = self._kernel(effort.landmarks)
         if features.sparse:
-            self.learners["words"] = SparseRidge(features, list(features.sparse), folds)
+            self.learners["words"] = SparseRidge(features, list(features.sparse), folds, weights)
         if trees_are_worthwhile(features, int((folds >= 0).sum()), targets.shape[1]):
             self.learners["trees"] = Trees(
-                features, folds, effort.tree_rounds, int(rng.integers(2**31))
+                features, folds, effort.tree_rounds, int(rng.integers(2**31)), weights
             )
 
     def fit(self, targets: np.ndarray) -> dict[str, Fitted]:
@@ -149,7 +155,7 @@ class Ensemble:
 
     def _kernel(self, count: int) -> Ridge:
         basis = Basis(self._basis.scales, self._landmarks(count), _KERNEL_SHARPNESS)
-        return Ridge(self.features, basis, self.folds, (*KERNEL_DOF, 0.75 * count))
+        return Ridge(self.features, basis, self.folds, (*KERNEL_DOF, 0.75 * count), self.weights)
 
     def _landmarks(self, count: int) -> np.ndarray:
         """Centres of small cells of rows, among those that the linear model leaves unsure.

@@ -11,7 +11,7 @@ from scipy import linalg, optimize
 from scipy.special import log_softmax, softmax
 
 from labelsieve.features import Features
-from labelsieve.learners.base import regression_targets
+from labelsieve.learners.base import Weights, regression_targets, weighted
 from labelsieve.learners.folds import FOLDS, scoring_folds
 from labelsieve.learners.terms import ROWS_AT_ONCE, Basis, DenseTerm
 from labelsieve.learners.threads import in_parallel, one_thread
@@ -35,16 +35,21 @@ class Ridge:
         basis: Basis,
         folds: np.ndarray,
         degrees_of_freedom: Sequence[float],
+        row_weights: Weights = None,
     ) -> None:
         self.features, self.basis, self.folds = features, basis, folds
+        self.row_weights = row_weights
         self.members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
         self.blocks = in_parallel(lambda rows: basis.expand(features, rows), self.members)
         self.count = sum(map(len, self.members))
-        centre = sum(b.sum(axis=0, dtype=np.float64) for b in self.blocks) / self.count
-        self.centre = np.asarray(centre, np.float32)
+        sums = (self.weigh(b, f).sum(axis=0, dtype=np.float64) for f, b in enumerate(self.blocks))
+        mass = weighted(folds >= 0, row_weights).sum()
+        self.centre = np.asarray(sum(sums) / mass, np.float32)
         for block in self.blocks:
             block -= self.centre
-        self.grams = in_parallel(lambda block: block.T @ block, self.blocks)
+        self.grams = in_parallel(
+            lambda f: self.blocks[f].T @ self.weigh(self.blocks[f], f), range(FOLDS)
+        )
         self.total = np.zeros(self.grams[0].shape)
         for gram in self.grams:
             self.total += gram
@@ -59,6 +64,9 @@ class Ridge:
         ).clip(1e-12)
         self.strengths = self.strengths_for(degrees_of_freedom)
         self._factors: dict[tuple[int, float], tuple[np.ndarray, bool]] = {}
+
+    def weigh(self, values: np.ndarray, fold: int) -> np.ndarray:
+        return weighted(values, self.row_weights, self.members[fold])
 
     def strengths_for(self, degrees_of_freedom: Sequence[float]) -> list[float]:
         top = self.spectrum.max()
@@ -78,7 +86,8 @@ class Ridge:
 
     def fit(self, targets: np.ndarray, strengths: Sequence[float] = ()) -> RidgeFit:
         strengths = strengths or self.strengths
-        scaled = regression_targets(targets, self.folds >= 0)
+        scaled = regression_targets(targets, self.folds >= 0, self.row_weights)
+        scaled = weighted(scaled, self.row_weights)
         moments = in_parallel(lambda f: self.blocks[f].T @ scaled[self.members[f]], range(FOLDS))
         total = np.asarray(np.sum(moments, axis=0, dtype=np.float64))
         rests = [*(total - moment for moment in moments), total]
@@ -162,7 +171,8 @@ def fit_logistic(ridge: Ridge, targets: np.ndarray) -> RidgeFit:
     """
     strength, classes = ridge.strengths[-1], targets.shape[1]
     wanted = [targets[rows] for rows in ridge.members]
-    shares = np.concatenate(wanted).mean(axis=0) + 1 / ridge.count
+    counted = [ridge.weigh(want, fold) for fold, want in enumerate(wanted)]
+    shares = np.concatenate(counted).mean(axis=0) + 1 / ridge.count
     start = np.log(shares).astype(np.float32)
     # A model for each left-out fold, and a last one for all rows, side by side.
     weights = np.zeros((len(ridge.penalty), FOLDS + 1, classes), np.float32)
@@ -173,7 +183,7 @@ def fit_logistic(ridge: Ridge, targets: np.ndarray) -> RidgeFit:
         for fold, block in enumerate(ridge.blocks):
             residuals = wanted[fold][:, None] - softmax(logits[fold], axis=2)
             residuals[:, fold] = 0
-            descent += _product(block.T, residuals)
+            descent += _product(block.T, ridge.weigh(residuals, fold))
         solved = [ridge.solve(f, strength, descent[:, f]) for f in range(FOLDS + 1)]
         direction = np.stack(solved, axis=1).astype(np.float32)
         moves = [_product(block, direction) for block in ridge.blocks]
@@ -182,7 +192,7 @@ def fit_logistic(ridge: Ridge, targets: np.ndarray) -> RidgeFit:
         for i, length in enumerate(lengths):  # judged on the model for all rows
             moved = weights[:, FOLDS] + length * direction[:, FOLDS]
             costs[i] = (moved * (penalty @ moved)).sum() / 2
-            for want, now, move in zip(wanted, logits, moves, strict=True):
+            for want, now, move in zip(counted, logits, moves, strict=True):
                 logs = log_softmax(now[:, FOLDS] + length * move[:, FOLDS], axis=1)
                 costs[i] -= (want * logs).sum()
         step = lengths[costs.argmin()]

@@ -9,7 +9,7 @@ from scipy.special import expit, logit, softmax
 
 from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
-from labelsieve.learners.base import Scored, cross_validate
+from labelsieve.learners.base import Scored, Weights, cross_validate, weighted
 from labelsieve.learners.terms import TreeTerm, tree_scores
 
 if TYPE_CHECKING:
@@ -30,10 +30,12 @@ def trees_are_worthwhile(features: Features, rows: int, classes: int) -> bool:
 class Trees:
     exclusive = True  # whether a row has just one class
 
-    def __init__(self, features: Features, folds: np.ndarray, rounds: int, seed: int) -> None:
+    def __init__(
+        self, features: Features, folds: np.ndarray, rounds: int, seed: int, weights: Weights = None
+    ) -> None:
         assert features.table is not None
         self.table, self.categorical = features.table, list(features.categorical)
-        self.folds, self.rounds, self.seed = folds, rounds, seed
+        self.folds, self.rounds, self.seed, self.weights = folds, rounds, seed, weights
 
     def fit(self, targets: np.ndarray) -> Scored:
         def predict(used: np.ndarray, left_out: np.ndarray) -> np.ndarray:
@@ -50,8 +52,9 @@ class Trees:
     def _train(self, used: np.ndarray, targets: np.ndarray) -> Booster:
         wanted = targets[used]
         rows, classes = wanted.shape
-        start, binary = np.log(wanted.mean(axis=0) + 1 / rows), self.exclusive and classes == 2
-        odds = logit((wanted.sum(axis=0) + 0.5) / (rows + 1))
+        counted, mass = weighted(wanted, self.weights, used), weighted(used, self.weights).sum()
+        start, binary = np.log(counted.mean(axis=0) + 1 / rows), self.exclusive and classes == 2
+        odds = logit((counted.sum(axis=0) + 0.5) / (mass + 1))
 
         def objective(raw: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
             if self.exclusive:
@@ -59,6 +62,7 @@ class Trees:
             else:
                 predicted = expit(raw + odds)
             slope, curvature = predicted - wanted, predicted * (1 - predicted) + 1e-6
+            slope, curvature = (weighted(one, self.weights, used) for one in (slope, curvature))
             if binary:
                 return slope[:, 1].copy(), curvature[:, 1].copy()
             return slope, curvature

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from labelsieve.features import Features
-from labelsieve.learners.base import Scored, cross_validate, regression_targets
+from labelsieve.learners.base import Scored, Weights, cross_validate, regression_targets
 from labelsieve.learners.terms import SparseTerm, joined_sparse
 
 _STRENGTH = 1.0  # rows have length 1
@@ -12,19 +12,27 @@ _STEPS = 12
 
 
 class SparseRidge:
-    def __init__(self, features: Features, blocks: list[str], folds: np.ndarray) -> None:
-        self.blocks, self.folds = blocks, folds
+    def __init__(
+        self, features: Features, blocks: list[str], folds: np.ndarray, weights: Weights = None
+    ) -> None:
+        self.blocks, self.folds, self.weights = blocks, folds, weights
         self.matrix = joined_sparse(features, blocks)
 
     def fit(self, targets: np.ndarray) -> Scored:
         training = self.folds >= 0
-        scaled = regression_targets(targets, training)
+        scaled = regression_targets(targets, training, self.weights)
+
+        def solve(rows: np.ndarray) -> np.ndarray:
+            if self.weights is None:
+                return _solve(self.matrix[rows], scaled[rows])
+            roots = sparse.diags(np.sqrt(self.weights[rows]))
+            return _solve(roots @ self.matrix[rows], roots @ scaled[rows])
 
         def predict(used: np.ndarray, left_out: np.ndarray) -> np.ndarray:
-            return self.matrix[left_out] @ _solve(self.matrix[used], scaled[used])
+            return self.matrix[left_out] @ solve(used)
 
         def refit(mix: np.ndarray) -> SparseTerm:
-            weights = _solve(self.matrix[training], scaled[training]) * mix[0]
+            weights = solve(training) * mix[0]
             return SparseTerm(self.blocks, weights.astype(np.float32))
 
         return Scored(cross_validate(predict, self.folds, targets.shape[1]), refit)

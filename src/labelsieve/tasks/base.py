@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -33,6 +33,7 @@ _ALWAYS = (
     "audio_encoder",
     "checkpoints",
     "pred_probs",
+    "out_of_sample",
 )
 
 
@@ -46,6 +47,8 @@ class Settings:
     image_encoder: str | None = None
     audio_encoder: str | None = None
     pred_probs: Any = None
+    estimator: Any = None  # the user's; a task sees only the `pred_probs` made with it
+    out_of_sample: bool = False  # they were made so, and need no checks
     tolerance: float | None = None
     outcome: bool = False
     method: Any = "auto"
@@ -113,6 +116,7 @@ class Task(ABC):
     trains: ClassVar[bool] = True
     takes: ClassVar[tuple[str, ...]] = ()  # the settings that it has, and other tasks may lack
     noises: ClassVar[tuple[str, ...]] = ("symmetric",)
+    targets_for: ClassVar[Callable[[Any], Any]]  # the `Targets` of a kind, if it takes an estimator
 
     def taking(self, **settings: Any) -> Self:
         """Refuses those that are set, and that this task does not have."""
@@ -135,6 +139,10 @@ class Task(ABC):
             isinstance(settings.tolerance, Real) and 0 < float(settings.tolerance) < math.inf
         ):
             raise InputError(f"tolerance must be a number above 0; got {settings.tolerance!r}.")
+        if hasattr(settings.method, "get_params"):
+            raise InputError("Give a scikit-learn estimator as estimator=..., not as the method.")
+        if settings.estimator is not None and settings.pred_probs is not None:
+            raise InputError("The estimator makes pred_probs. Give it or pred_probs, not both.")
         given = {k: v for k, v in vars(settings).items() if k not in (*_ALWAYS, "seed")}
         self.taking(**given | {"method": None if settings.method in methods else settings.method})
 

@@ -36,6 +36,7 @@ from labelsieve.tasks.classification.posterior import true_class_posterior
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
 from labelsieve.training import Recipe, Rows
+from labelsieve.training.repeating import repeated
 from labelsieve.training.sources import InMemory, Source, image_source
 
 MAX_ROWS_FOR_RATE = 20_000
@@ -80,6 +81,8 @@ def train_method(
         len(dataset), *[1] * (3 if pixels else 1), dtype=torch.int32 if tokens else None
     )
     rows = _rows(plan, dataset, InMemory(blank, device), confidences)
+    if dataset.weights is not None:
+        rows = repeated(rows, dataset.weights, seed)
     factory = plan.factory(rows.source.shape, device)
     check_needs(plan.method, rows, factory)
 

@@ -36,7 +36,7 @@ def fit_own(dataset: Dataset, record: Record | None, settings: Settings) -> Trai
     labelled = np.flatnonzero(codes >= 0)
     noise_rate = float(1 - posterior[labelled, codes[labelled]].mean(dtype=float))
     noise_rate = record.noise_rate if record and (record.reviews or record.crowd) else noise_rate
-    robust = settings.method == "auto"
+    robust, cv = settings.method == "auto", cv.weighted(dataset.weights)
     model, comparison = training.train(cv, posterior, clustered, robust, least_noise)
     kind = Classes(dataset.labels.classes)
     return Trained(kind, dataset.schema, featurizer, model, noise_rate, comparison, warnings)

@@ -85,23 +85,22 @@ def _findings(
     cv = CrossValidation.of(judged, features, settings.seed, find_effort(settings.effort))
     warnings: list[str] = []
     if brought:
-        findings = _from_probabilities(cv, settings.pred_probs, given, warnings, settings.outcome)
+        findings = _from_probabilities(cv, given, settings, warnings)
         return findings, features, warnings
     return cv.findings(outcome=settings.outcome), features, warnings
 
 
 def _from_probabilities(
-    cv: CrossValidation,
-    pred_probs: Any,
-    dataset: Dataset,
-    warnings: list[str],
-    outcome: bool,
+    cv: CrossValidation, dataset: Dataset, settings: Settings, warnings: list[str]
 ) -> Findings:
     classes, codes = dataset.labels.classes, dataset.labels.codes
-    given = probabilities_for(dataset, pred_probs, warnings)[:, : len(classes)] + 1e-9
+    given = settings.pred_probs
+    if unchecked := not settings.out_of_sample:
+        given = probabilities_for(dataset, given, warnings)
+    given = given[:, : len(classes)] + 1e-9
     given /= given.sum(axis=1, keepdims=True)
-    findings = cv.findings(given, outcome)
-    if (given.argmax(axis=1) == codes)[codes >= 0].mean() >= _IN_SAMPLE_AGREEMENT:
+    findings = cv.findings(given, settings.outcome)
+    if unchecked and (given.argmax(axis=1) == codes)[codes >= 0].mean() >= _IN_SAMPLE_AGREEMENT:
         warnings.append(
             "pred_probs agree with nearly every label, so they look in-sample: a model that "
             "trained on a row cannot reveal its error, and the audit cannot tell how many there "

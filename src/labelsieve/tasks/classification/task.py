@@ -21,6 +21,7 @@ from labelsieve.tasks.classification.comparing import Comparison
 from labelsieve.tasks.classification.corruption import corrupt
 from labelsieve.tasks.classification.kind import Classes
 from labelsieve.tasks.classification.label_model import ClassModel
+from labelsieve.tasks.classification.targets import ClassTargets
 from labelsieve.tasks.classification.training import StackedModel
 
 _OF_NETWORKS = ("network", "pretrained", "frozen", "epochs", "image_size")
@@ -30,8 +31,9 @@ class Classification(Task):
     kind = Classes()
     takes = (
         *("annotations", "outcome", "method", "options", "confidences", *_OF_NETWORKS),
-        *("class_map", "pool", "scale", "estimate", "matrix"),
+        *("class_map", "pool", "scale", "estimate", "matrix", "sample_weight", "estimator"),
     )
+    targets_for = ClassTargets
     noises = KINDS
     corrupt = staticmethod(corrupt)
     unpack = staticmethod(ClassModel.unpack)
@@ -39,6 +41,11 @@ class Classification(Task):
     def check(self, settings: Settings, methods: Sequence[str] = OWN_METHODS) -> Any:
         super().check(settings, methods)
         method, network = settings.method, {k: getattr(settings, k) for k in _OF_NETWORKS}
+        if settings.estimator is not None and (method not in methods or settings.network):
+            raise InputError(
+                "A published method or a network trains its own model. Give it or estimator, "
+                "not both."
+            )
         if method in methods and (method != "auto" or settings.network is None):
             options = settings.options
             given = list(options) if isinstance(options, Mapping) else ["options"] * bool(options)

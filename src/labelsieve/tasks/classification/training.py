@@ -12,6 +12,7 @@ from labelsieve.data import Inputs
 from labelsieve.estimation.rates import CLEAN
 from labelsieve.features import Features, Featurizer
 from labelsieve.learners import Predictor, Stacked, Stacker
+from labelsieve.learners.base import weighted
 from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.mixing import fit_mix
 from labelsieve.learners.terms import in_chunks
@@ -58,7 +59,8 @@ class _Means:
     """A candidate for a set with many classes."""
 
     def __init__(self, cv: CrossValidation, targets: sparse.csr_array) -> None:
-        self.fit, sample = cv.class_means.fit(targets), cv.mixing_sample
+        members = targets if cv.weights is None else sparse.diags_array(cv.weights) @ targets
+        self.fit, sample = cv.class_means.fit(members), cv.mixing_sample
         self.mix = fit_mix(self.fit.views(sample), self.fit.bias, targets[sample].toarray())
 
     def predictor(self) -> Predictor:
@@ -97,19 +99,31 @@ def train(
 
     on_trusted = {}
     if labels.trusted.sum() >= MIN_TRUSTED_ROWS:
-        on_trusted = {name: by_row[labels.trusted] for name, by_row in credits().items()}
+        on_trusted = {
+            name: _among(cv, labels.trusted, by_row[labels.trusted])
+            for name, by_row in credits().items()
+        }
     if on_trusted and (abs(lead(on_trusted)) > _BEYOND_CHANCE or not warranted):
         comparison = Comparison.of(on_trusted, "the trusted rows", _BEYOND_CHANCE)
     elif clustered or cv.many_classes or not robust:
         # Where errors follow the input, any measure on the given labels favours their copier.
         # With many classes, a trial would need the inverse of a huge T.
-        on_corrected = {name: by_row[rows] for name, by_row in credits().items()}
+        on_corrected = {name: _among(cv, rows, by_row[rows]) for name, by_row in credits().items()}
         comparison = Comparison.of(on_corrected, "labels corrected for the estimated noise")
     else:
         trial = _trial(cv, labels.transition(np.asarray(posterior)), largest)
         comparison = Comparison.of(trial, "hidden labels, allowing for their noise", _TRIAL_MARGIN)
     predictor = candidate(comparison.winner).predictor()
     return StackedModel(predictor, cv.inner_of, 1 / len(rows)), comparison
+
+
+def _among(cv: CrossValidation, rows: np.ndarray, credits: np.ndarray) -> np.ndarray:
+    """The credits of `rows`, so that their mean is the weighted one."""
+    return (
+        credits
+        if cv.weights is None
+        else weighted(credits, cv.weights, rows) / cv.weights[rows].mean()
+    )
 
 
 def _credit(candidate: Stacked | _Means, posterior: ByClass, largest: int) -> np.ndarray:
@@ -126,7 +140,7 @@ def _plain(cv: CrossValidation) -> Stacked | _Means:
         return _Means(cv, cv.labels.sparse_onehot())
     given = cv.labels.onehot()
     fits = cv.fits | cv.ensemble.finish(given)
-    return Stacker(cv.labels.codes, cv.rng("model")).plain(fits, given)
+    return Stacker(cv.labels.codes, cv.rng("model"), cv.weights).plain(fits, given)
 
 
 def _robust(cv: CrossValidation, posterior: ByClass) -> Stacked | _Means:
@@ -147,7 +161,7 @@ def _robust(cv: CrossValidation, posterior: ByClass) -> Stacked | _Means:
     targets = targets ** (1.4 if input_kind(cv.features) == "table" else 2)
     targets /= targets.sum(axis=1, keepdims=True)
     fits = cv.ensemble.fit(targets) | cv.ensemble.finish(targets)
-    return Stacker(cv.labels.codes, cv.rng("model")).plain(fits, targets)
+    return Stacker(cv.labels.codes, cv.rng("model"), cv.weights).plain(fits, targets)
 
 
 def _trial(cv: CrossValidation, transition: np.ndarray, largest: int) -> Credits:
@@ -171,7 +185,8 @@ def _trial(cv: CrossValidation, transition: np.ndarray, largest: int) -> Credits
         half.many_classes = False  # it stands for the whole, however small its classes
         posterior = half.findings().posterior[:, half.outer_of]
         features = cv.features.take(hidden)
+        half = half.weighted(None if cv.weights is None else cv.weights[known])
         for name, stacked in (("plain", _plain(half)), ("robust", _robust(half, posterior))):
             logits = stacked.predictor().logits(features)[:, half.inner_of]
-            credits[name].append(credit(logits, truths[hidden], largest))
+            credits[name].append(_among(cv, hidden, credit(logits, truths[hidden], largest)))
     return {name: np.concatenate(parts) for name, parts in credits.items()}

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 from scipy.special import expit, logit
 
-from labelsieve.learners.base import Fitted
+from labelsieve.learners.base import Fitted, Weights, weighted
 from labelsieve.learners.terms import Predictor
 
 # Prior spreads of a weight: common to all classes, and of a class's own.
@@ -41,12 +41,19 @@ class Stacker:
     """Weighs fitted learners on one fixed sample of the labelled rows."""
 
     def __init__(
-        self, marks: np.ndarray, labelled: np.ndarray, trusted: np.ndarray, rng: np.random.Generator
+        self,
+        marks: np.ndarray,
+        labelled: np.ndarray,
+        trusted: np.ndarray,
+        rng: np.random.Generator,
+        row_weights: Weights = None,
     ) -> None:
         size = int(np.clip(_SAMPLE_CELLS // marks.shape[1], *_SAMPLE_ROWS))
         self.rows = np.sort(rng.permutation(np.flatnonzero(labelled))[:size])
         self.marks, self.doubted = marks[self.rows], ~trusted[self.rows, None]
-        shares = (marks[labelled].sum(axis=0) + 0.5) / (labelled.sum() + 1)
+        self.row_weights = None if row_weights is None else row_weights[self.rows]
+        counts = weighted(marks[labelled], row_weights, labelled).sum(axis=0)
+        shares = (counts + 0.5) / (weighted(labelled, row_weights).sum() + 1)
         self.shares = shares.astype(np.float32)
         self.entropy = -np.log(np.where(self.marks, shares, 1 - shares)).sum()
         # False marks fall evenly or on common classes, and never explain a rare class away.
@@ -84,13 +91,14 @@ class Stacker:
             dip = (scores - _KNEE - root) / 2
             true, span = expit((scores + bend * dip).clip(-30, 30)), 1 - added - missed
             probabilities = np.where(self.marks, added + span * true, missed + span * (1 - true))
-            pulls = signs / probabilities
+            pulls = weighted(signs / probabilities, self.row_weights)
             slopes = pulls * span * true * (1 - true)
             by_weight = np.einsum("vnk,nk->vk", views, slopes * (1 - bend * dip / root))
             by_table = np.column_stack([_COMMON * by_weight.sum(axis=1), own * by_weight])
             pulls *= doubted
             by_noise = -(pulls * true).sum(), (pulls * (1 - true) * self.landing).sum()
-            value = values[3:] @ values[3:] / 2 - np.log(probabilities).sum(dtype=float)
+            logs = weighted(np.log(probabilities), self.row_weights)
+            value = values[3:] @ values[3:] / 2 - logs.sum(dtype=float)
             gradient = np.r_[(slopes * dip).sum(), by_noise, by_table.ravel() + values[3:]]
             return value, gradient * scales
 

@@ -22,10 +22,13 @@ from labelsieve.tasks.multilabel import scoring, training
 from labelsieve.tasks.multilabel.corruption import corrupt
 from labelsieve.tasks.multilabel.kind import ClassSets
 from labelsieve.tasks.multilabel.label_model import SetModel
+from labelsieve.tasks.multilabel.targets import MarkTargets
 
 
 class Multilabel(CommonTask):
     kind = ClassSets()
+    takes = ("sample_weight", "estimator")
+    targets_for = MarkTargets
 
     def judge(self, dataset: Dataset, features: Features, settings: Settings) -> Scores:
         labels, effort = dataset.labels, find_effort(settings.effort)
@@ -71,7 +74,7 @@ class Multilabel(CommonTask):
             stream(settings.seed, "model"),
             find_effort(settings.effort),
         )
-        return training.train(features, marks, labelled, errors, *rest)
+        return training.train(features, marks, labelled, errors, *rest, dataset.weights)
 
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         return trained.model.probabilities(trained.featurizer.transform(inputs))

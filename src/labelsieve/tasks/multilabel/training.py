@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from labelsieve._utils.effort import Effort
 from labelsieve.features import Features
+from labelsieve.learners.base import Weights, weighted, weighted_mean
 from labelsieve.learners.terms import Predictor
 from labelsieve.tasks.common import HeldOut
 from labelsieve.tasks.multilabel.stacking import Stacker, bent
@@ -38,19 +39,25 @@ def train(
     groups: np.ndarray,
     rng: np.random.Generator,
     effort: Effort,
+    weights: Weights = None,
 ) -> tuple[Model, HeldOut]:
     part_errors = part_errors * (labelled & ~trusted)[:, None]
     corrected = marks ^ (part_errors > 0.5)
     truths, never_empty = corrected[labelled], bool(marks[labelled].any(axis=1).all())
-    ensemble = make_ensemble(features, folds_for(marks, labelled, groups, rng), marks, rng, effort)
-    stacker = Stacker(marks, labelled, trusted, rng)
+    folds, own = (
+        folds_for(marks, labelled, groups, rng),
+        None if weights is None else weights[labelled],
+    )
+    ensemble = make_ensemble(features, folds, marks, rng, effort, weights)
+    stacker = Stacker(marks, labelled, trusted, rng, weights)
     candidates, f1 = {}, {}
     for name, targets in {"plain": marks, "robust": np.abs(marks - part_errors)}.items():
         fits = ensemble.fit(targets.astype(np.float32))
         stack = stacker.fit(fits, noisy=name == "robust")
-        threshold, f1[name] = _best_rule(expit(stack.held_out(fits)[labelled]), truths, never_empty)
+        held_out = expit(stack.held_out(fits)[labelled])
+        threshold, f1[name] = _best_rule(held_out, truths, never_empty, own)
         candidates[name] = fits, stack, threshold
-    hits = np.cumsum(np.sort(truths.mean(axis=0))[::-1])  # of guessing the commonest classes
+    hits = np.cumsum(np.sort(weighted_mean(truths, own))[::-1])  # of guessing the commonest classes
     f1["constant"] = float((2 * hits / (np.arange(len(hits)) + 1 + hits[-1])).max())
     # Corrected labels flatter the robust model, so it needs some correction to its name.
     robust = (corrected != marks).any() and f1["robust"] > f1["plain"]
@@ -62,11 +69,12 @@ def train(
 
 
 def _best_rule(
-    probabilities: np.ndarray, truths: np.ndarray, never_empty: bool
+    probabilities: np.ndarray, truths: np.ndarray, never_empty: bool, weights: Weights = None
 ) -> tuple[float, float]:
     """The highest threshold within a standard error of the best micro-F1, and its F1."""
     guesses = (_decided(probabilities, threshold, never_empty) for threshold in _THRESHOLDS)
-    f1 = np.array([2 * (g & truths).sum() / max(g.sum() + truths.sum(), 1) for g in guesses])
+    counts = ([weighted(one, weights).sum() for one in (g & truths, g, truths)] for g in guesses)
+    f1 = np.array([2 * hits / max(guessed + true, 1) for hits, guessed, true in counts])
     error = np.sqrt(f1.max() * (1 - f1.max()) / max(truths.sum(), 1))
     best = np.argmax(f1 >= f1.max() - error)
     return float(_THRESHOLDS[best]), float(f1[best])

@@ -5,6 +5,7 @@ import numpy as np
 from labelsieve._utils.effort import Effort
 from labelsieve.features import Features
 from labelsieve.learners import Ensemble, assign_folds
+from labelsieve.learners.base import Weights
 from labelsieve.learners.trees import Trees, trees_are_worthwhile
 
 _TRAINING_CELLS, _TRAINING_ROWS = 2_000_000, (20_000, 100_000)
@@ -16,9 +17,11 @@ def make_ensemble(
     marks: np.ndarray,
     rng: np.random.Generator,
     effort: Effort,
+    weights: Weights = None,
 ) -> Ensemble:
     # Blank targets spread the landmarks evenly: two classes with like scores mark no boundary.
-    ensemble = Ensemble(features, folds, np.zeros((len(folds), 2), np.float32), rng, effort)
+    blank = np.zeros((len(folds), 2), np.float32)
+    ensemble = Ensemble(features, folds, blank, rng, effort, weights)
     trees = ensemble.learners.pop("trees", None)
     worthwhile = marks.shape[1] > 1 and trees_are_worthwhile(features, *marks.shape)
     if isinstance(trees, Trees) and worthwhile:

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from labelsieve._utils.effort import Effort
 from labelsieve.features import Features
 from labelsieve.learners import Ensemble, Predictor, assign_folds
-from labelsieve.learners.base import Fitted
+from labelsieve.learners.base import Fitted, Weights, weighted, weighted_mean
 
 _MIN_GROUPS = 5  # with fewer, only the mean is learned
 # A kernel learns a smooth bias in the labels as readily as the truth. So where trees can supply the
@@ -41,14 +41,17 @@ class Regressors:
         rng: np.random.Generator,
         effort: Effort,
         used: np.ndarray,
+        row_weights: Weights = None,
     ) -> None:
-        self.used, self.ensemble = used, None
+        self.used, self.row_weights, self.ensemble = used, row_weights, None
         if len(np.unique(groups[used])) >= _MIN_GROUPS:
             folds = assign_folds(np.where(used, 0, -1), groups, rng)
-            self.ensemble = Ensemble(features, folds, np.full((len(used), 2), 0.5), rng, effort)
+            blank = np.full((len(used), 2), 0.5)
+            self.ensemble = Ensemble(features, folds, blank, rng, effort, row_weights)
 
     def fit(self, targets: np.ndarray) -> Fit:
-        used, mean = self.used, float(targets[self.used].mean())
+        used = self.used
+        mean = float(weighted_mean(targets[used], self.row_weights, used))
         offsets = np.where(used, targets - mean, 0)
         scale = 5 * float(np.abs(offsets).max())
         if not (self.ensemble and self.ensemble.learners and np.ptp(targets[used])):
@@ -58,9 +61,10 @@ class Regressors:
         parts = [fit.views(np.arange(len(used)))[..., 1] for fit in fits.values()]
         views = np.concatenate(parts, dtype=float)
         learners = np.repeat(list(fits), [len(part) for part in parts])
+        roots = np.sqrt(weighted(np.ones(used.sum()), self.row_weights, used))
 
         def stack(allowed: np.ndarray | bool) -> np.ndarray:
-            return nnls(views.T[used] * allowed, offsets[used], maxiter=999)[0]
+            return nnls((views[:, used] * roots).T * allowed, offsets[used] * roots, maxiter=999)[0]
 
         weights = stack(True)
         if "trees" in fits:

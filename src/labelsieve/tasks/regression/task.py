@@ -23,13 +23,15 @@ from labelsieve.tasks.regression import scoring, training
 from labelsieve.tasks.regression.cells import as_values
 from labelsieve.tasks.regression.kind import Numbers
 from labelsieve.tasks.regression.label_model import PREFIX, ValueModel
+from labelsieve.tasks.regression.targets import ValueTargets
 from labelsieve.tasks.regression.values import corrupt, default_tolerance
 
 
 class Regression(CommonTask):
     kind = Numbers()
     estimator_type = "regressor"
-    takes = ("tolerance",)
+    takes = ("tolerance", "sample_weight", "estimator")
+    targets_for = ValueTargets
 
     def judge(self, dataset: Dataset, features: Features, settings: Settings) -> Scores:
         given, warnings = dataset.labels.given.astype(float), []
@@ -50,7 +52,8 @@ class Regression(CommonTask):
             found.kept,
         )
         predicted = found.kept["predicted"]
-        if brought is not None and np.mean(np.isclose(brought, given)[dataset.usable]) > 0.9:
+        repeats = brought is not None and np.mean(np.isclose(brought, given)[dataset.usable]) > 0.9
+        if repeats and not settings.out_of_sample:
             raise InputError("pred_probs repeats the labels. Bring out-of-sample predictions.")
         ranks = Features(
             len(given), {"predicted": pd.Series(predicted).rank(pct=True).to_numpy("f4")[:, None]}
@@ -82,7 +85,9 @@ class Regression(CommonTask):
             stream(settings.seed, "model"),
             find_effort(settings.effort),
         )
-        return training.train(features, values, errors, model.kept["suggested"], *rest)
+        return training.train(
+            features, values, errors, model.kept["suggested"], *rest, dataset.weights
+        )
 
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         return trained.model.predict(trained.featurizer.transform(inputs))

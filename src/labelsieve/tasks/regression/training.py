@@ -7,6 +7,7 @@ import numpy as np
 from labelsieve._utils.effort import Effort
 from labelsieve.features import Features
 from labelsieve.learners import Predictor
+from labelsieve.learners.base import Weights
 from labelsieve.tasks.common import HeldOut
 from labelsieve.tasks.regression.fitting import Regressors
 
@@ -34,18 +35,20 @@ def train(
     groups: np.ndarray,
     rng: np.random.Generator,
     effort: Effort,
+    weights: Weights = None,
 ) -> tuple[Model, HeldOut]:
     """`errors` are each label's probability of being wrong, and `suggested` its value if it is."""
     labelled = np.isfinite(values)
     errors = np.where(trusted | (errors[labelled] > 0.5).all(), 0, errors)
     # Likely errors are replaced whole, as a hundredth of a gross error is still gross.
     mended = np.where(errors > 0.5, suggested, values + errors * (suggested - values))
-    models = Regressors(features, groups, rng, effort, labelled)
+    models = Regressors(features, groups, rng, effort, labelled, weights)
     plain, robust = models.fit(values), models.fit(mended)
 
     def compare(rows: np.ndarray, basis: str) -> HeldOut:
         guesses = plain.held_out, robust.held_out, robust.mean
         losses = np.array([(values - guess)[rows] ** 2 for guess in guesses])
+        losses *= 1 if weights is None else weights[rows] / weights[rows].mean()
         gains, (as_given, _, constant) = losses[0] - losses[1], losses.mean(axis=1)
         needed = max(_MIN_GAIN * as_given, _SIGNIFICANT * gains.std() / np.sqrt(len(gains)))
         # A gain beyond a constant's whole error shows that gross errors spoiled the plain model.

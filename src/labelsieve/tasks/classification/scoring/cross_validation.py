@@ -14,7 +14,7 @@ from labelsieve._utils.seeds import stream
 from labelsieve.data import MISSING, Dataset
 from labelsieve.features import Features
 from labelsieve.learners import Ensemble, assign_folds
-from labelsieve.learners.base import Fitted
+from labelsieve.learners.base import Fitted, Weights
 from labelsieve.learners.class_means import ClassMeans
 from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.given_labels import GivenLabels
@@ -53,6 +53,7 @@ class CrossValidation:
         self.labels = GivenLabels(codes, labels.trusted, labels.classes)
         self.many_classes = are_many(labels)  # class means then stand in for the ensemble
         self.representatives: np.ndarray | None = None  # for each row, the copy that stands for it
+        self.weights: Weights = None
 
     @classmethod
     def of(
@@ -70,6 +71,18 @@ class CrossValidation:
         cv.representatives = representatives if len(firsts) < len(codes) else None
         return cv
 
+    def weighted(self, weights: Weights) -> CrossValidation:
+        """The same rows and folds, for learners that weigh them. Copies take their mean weight."""
+        if weights is None:
+            return self
+        if (firsts := self.representatives) is not None:
+            weights = pd.Series(weights).groupby(firsts).transform("mean").to_numpy(np.float32)
+        other = CrossValidation(self.features, self.labels, self.groups, self.seed, self.effort)
+        other.outer_of, other.inner_of = self.outer_of, self.inner_of
+        other.weights = weights / weights[self.labels.labelled].mean()
+        other.many_classes = self.many_classes
+        return other
+
     def rng(self, purpose: str) -> np.random.Generator:
         return stream(self.seed, purpose)
 
@@ -80,7 +93,12 @@ class CrossValidation:
     @cached_property
     def ensemble(self) -> Ensemble:
         return Ensemble(
-            self._inputs(), self.folds, self.labels.onehot(), self.rng("learners"), self.effort
+            self._inputs(),
+            self.folds,
+            self.labels.onehot(),
+            self.rng("learners"),
+            self.effort,
+            self.weights,
         )
 
     @cached_property
