@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from labelsieve.api.result import AuditResult, load_audit
     from labelsieve.loading import load
     from labelsieve.results.answers import DROP, NewClass
+    from labelsieve.review.tools.receiving import read_decisions
+    from labelsieve.review.tools.sending import write_tasks
 
 __all__ = [
     "DROP",
@@ -28,6 +30,8 @@ __all__ = [
     "load",
     "load_audit",
     "ray_cluster",
+    "read_decisions",
+    "write_tasks",
 ]
 
 # Imported on first use, so that `labelsieve --help` loads neither torch nor scikit-learn.
@@ -42,6 +46,8 @@ _HOMES = {
     "load": "loading",
     "ray_cluster": "_utils.cluster",
     "apply": "api.applying",
+    "read_decisions": "review.tools.receiving",
+    "write_tasks": "review.tools.sending",
 }
 _SUBPACKAGES = ("beyond", "losses", "methods", "noise", "weak")
 

@@ -54,6 +54,7 @@ def audit(
         groups: Rows that share a value never vouch for each other.
         trusted: True where the label is known to be right.
         annotations: A table or file with a line for each vote: row, annotator, label.
+            Or a label matrix, as Snorkel's: rows × annotators or rules, in which -1 abstains.
         pred_probs: Your own model's out-of-sample predictions: a probability for each class,
             for regression the value, for tokens each row's words × tags, or its tags, and for
             boxes each row's boxes with scores, COCO results or a folder of YOLO predictions.

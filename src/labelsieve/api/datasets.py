@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError, use_task
-from labelsieve._utils.names import find_column, listing
+from labelsieve._utils.names import find_column, listing, match_column
+from labelsieve.api.exports import label_column, own_votes
 from labelsieve.data import Dataset, LabelKind
 from labelsieve.data.building import build_dataset
 from labelsieve.data.checks import check_class_folders
@@ -57,7 +58,12 @@ def dataset_from_table(
     """
     frame, kind = table.frame, kind or find_task(task).taking(annotations=annotations).kind
     kind = kind.at(table.root)
-    if table.format == "folder":
+    if table.export:
+        label, id = label or label_column(table, kind), id or "id"
+        unused = {*table.export.unused, *table.export.shapes}
+        unused -= {match_column(name, [*frame]) for name in _names(keep)}
+        ignore = [*_names(ignore), *sorted(unused)]
+    elif table.format == "folder":
         if "label" not in frame and annotations is None:
             raise InputError(f"{table.path} has no labels. Put each class's files in a subfolder.")
         if "label" in frame:
@@ -106,10 +112,13 @@ def dataset_from_table(
     _refuse_other_shapes(kind, frame[labels[0]] if labels else ())
     order = table.class_names.get(labels[0], ()) if labels else ()
     from_text = table.format in ("csv", "tsv")
+    if table.export and annotations is None and len(labels) == 1:
+        annotations = own_votes(table.export, labels[0], kind, notes)
+    column = LabelColumn(cells, tuple(labels), _names(missing), exact_labels, from_text, order)
     dataset = build_dataset(
         Source(rest, named=table.format != "folder", root=table.root),
         kind,
-        LabelColumn(cells, tuple(labels), _names(missing), exact_labels, from_text, order),
+        replace(column, none_is_missing=bool(table.export)),
         find_margins(frame, cells),
         ids=frame[roles["id"]] if "id" in roles else None,
         groups=frame[roles["group"]] if "group" in roles else None,

@@ -12,7 +12,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import is_first_rank, torchrun_rank
 from labelsieve._utils.paths import as_path
 from labelsieve._utils.progress import quiet
-from labelsieve.cli import apply, audit, bench, corrupt, demo, methods, predict, review, train
+from labelsieve.cli import apply, audit, bench, corrupt, demo, methods, predict, review, tools, train
 from labelsieve.cli.scripting import scripted
 from labelsieve.cli.settings import with_settings
 from labelsieve.cli.terminal import complain, say
@@ -41,6 +41,8 @@ for command in (
     demo.demo,
     scripted(with_settings(audit.audit)),
     review.review,
+    scripted(tools.tasks),
+    scripted(tools.decisions),
     scripted(apply.apply),
     scripted(with_settings(train.train)),
     scripted(predict.predict),

@@ -54,7 +54,7 @@ def audit(
         confidences=confidence,
         **modelling.arguments,
     )
-    table = reading.table(data)
+    table = reading.table(data, votes=method == "auto" and not modelling.outcome)
     confidences = confidence_cells(table, confidence)
     dataset = reading.dataset(table, needs_inputs=not (pred_probs or reading.annotations))
     # Of all cells, so that decisions outlast a change in which columns are used.

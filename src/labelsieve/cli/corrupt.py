@@ -81,6 +81,7 @@ def corrupt(
     from labelsieve.io.formats import split_name
     from labelsieve.io.linked import with_files_written
     from labelsieve.io.reading import read_table, without_test_files
+    from labelsieve.io.tools.reading import read_data
     from labelsieve.noise import parse_noise
     from labelsieve.noise.corruption import READ_INPUTS, REPLACE_INPUTS
     from labelsieve.noise.files import write_open_set
@@ -102,7 +103,7 @@ def corrupt(
         raise InputError(f"The task {task} has no {kind} noise. Use one of: {kinds}.")
     _check_kind(kind, class_map, pool, scale)
     _check_reports(kind, estimate, matrix, out, [*data, pool])
-    table = without_test_files(read_table(data, sheet, corrupter.kind.layouts))
+    table = without_test_files(read_data(data, sheet, corrupter.kind.layouts))
     if copy_is_folder(table, out) and out.exists():
         raise InputError(f"{out} already exists. Name a new folder for the copy.")
     reading = Reading(

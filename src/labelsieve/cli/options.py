@@ -15,7 +15,8 @@ Data = Annotated[
     Argument(
         metavar="DATA...",
         help="A table (CSV, TSV, Excel, JSON, Parquet, Arrow), or several as one set; or a folder "
-        "of images or sounds, of Parquet shards, or from save_to_disk. For tokens, also CoNLL; "
+        "of images or sounds, of Parquet shards, or from save_to_disk; or an export of Label "
+        "Studio or doccano. For tokens, also CoNLL; "
         "for boxes, COCO JSON or a YOLO or Pascal VOC folder; for masks, a folder with images.",
     ),
 ]
@@ -83,7 +84,8 @@ ExactLabels = Annotated[
 ]
 Annotations = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Several annotators' votes, a line each: row, annotator, label."),
+    Option(metavar="FILE", help="Several annotators' votes, a line each: row, annotator, label. Or a label matrix, "
+        "with a column for each annotator or rule, in which -1 abstains."),
 ]
 PredProbs = Annotated[
     Path | None,

@@ -30,7 +30,7 @@ def predict(
     from labelsieve.data import inputs_from_table
     from labelsieve.data.dataset import media_name
     from labelsieve.io.formats import output_format
-    from labelsieve.io.reading import read_table
+    from labelsieve.io.tools.reading import read_data
     from labelsieve.io.writing import write_results
 
     output_format(out)  # refuses a suffix that cannot be written, before any work
@@ -38,7 +38,7 @@ def predict(
     from labelsieve.loading import load
 
     model = load(model_dir)
-    table = read_table(data, sheet, find_task(model.task).kind.layouts)
+    table = read_data(data, sheet, find_task(model.task).kind.layouts)
     warn(table.warnings)
     inputs = inputs_from_table(table, model.schema_, id=id)
     del table

@@ -61,13 +61,16 @@ class Reading:
         ignore = [*(self.ignore or []), *(name for name in names if name is not None)]
         return replace(self, ignore=list(dict.fromkeys(ignore)))
 
-    def table(self, data: list[Path]) -> "Table":
+    def table(self, data: list[Path], votes: bool = True) -> "Table":
+        """Without `votes`, an export gives just its agreed labels."""
         from labelsieve.api.datasets import naming_other_layouts, refuse_paired_images
-        from labelsieve.io.reading import read_table
+        from labelsieve.io.tools.reading import read_data
 
         with naming_other_layouts(data, self.task):
-            table = read_table(data, self.sheet, find_task(self.task).kind.layouts)
+            table = read_data(data, self.sheet, find_task(self.task).kind.layouts)
         refuse_paired_images(table)
+        if table.export and not votes:
+            return replace(table, export=replace(table.export, answers=()))
         return table
 
     def dataset(self, table: "Table", needs_inputs: bool = True) -> "Dataset":
@@ -150,6 +153,7 @@ def source_record(
     settings = reading.options | modelling.options | {"sheet": table.sheet or reading.sheet}
     members = {"members": list(table.members)} if table.members else {}
     place = {"path": str(table.path.resolve()), **members}
+    place |= {"export": table.export.tool} if table.export else {}
     return place | {"sha256": data_checksum(table, dataset), "options": settings}
 
 

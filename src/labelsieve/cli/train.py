@@ -118,7 +118,7 @@ def train(
         if not is_first_rank():
             return None
         warn([f"Without a network, {method} trains in one process; the other ranks have ended."])
-    table = reading.table(data)
+    table = reading.table(data, votes=bool(result.crowd) if result else not modelling.outcome)
     confidences = confidence_cells(table, confidence)
     reading = reading.ignoring(confidence)
     if result and result.source is None:  # the estimator compares its labels

@@ -1,4 +1,4 @@
-"""Several annotators' votes, read from a long table and matched to the rows and classes."""
+"""Several annotators' votes, read from a long table or a matrix, and matched to the rows and classes."""
 
 import os
 import re
@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.names import canonical, find_column, fold, listing
+from labelsieve._utils.names import canonical, find_column, fold, listing, match_column
+from labelsieve._utils.paths import as_path
+from labelsieve.data.label_matrix import matrix_votes
 from labelsieve.data.choices import refuse_several, single_choices
 from labelsieve.data.dataset import MISSING, Labels, Votes
 from labelsieve.data.labels import in_order
 from labelsieve.data.sources import to_frame
-from labelsieve.io.reading import read_table
+from labelsieve.io.vote_files import read_votes
 from labelsieve.io.tables import check_unique
 
 COLUMNS = ("row", "annotator", "label")
@@ -66,7 +68,8 @@ def read_ballots(
     Votes on the `margins`, the rows that are not data, do not count.
     """
     no_label = {"", *map(canonical, missing)}
-    frame = _long_table(annotations)
+    labelled = np.where(_blank(values, no_label), np.array(None), values)
+    frame = _long_table(annotations, labelled, warnings)
     frame["label"] = pd.Series(single_choices(frame["label"], exact=exact), frame.index, object)
     blank = _blank(frame["label"].to_numpy(object), no_label)
     if blank.all():
@@ -104,22 +107,20 @@ def read_ballots(
     return Ballots(votes, spellings, filled, unlabelled)
 
 
-def votes_on(annotations: Any, kept: np.ndarray) -> pd.DataFrame | None:
+def votes_on(annotations: Any, kept: np.ndarray, labels: np.ndarray) -> pd.DataFrame | None:
     """The votes on the rows that `kept` marks, numbered as those are among themselves."""
-    frame = _long_table(annotations)
+    frame = _long_table(annotations, np.where(_blank(labels, {""}), np.array(None), labels), [])
     rows = _positions(frame["row"], len(kept))
     frame = frame.assign(row=(np.cumsum(kept) - 1)[rows])[kept[rows]]
     return frame if len(frame) else None
 
 
-def _long_table(annotations: Any) -> pd.DataFrame:
+def _long_table(annotations: Any, labels: np.ndarray, warnings: list[str]) -> pd.DataFrame:
     if isinstance(annotations, str | os.PathLike):
-        annotations = read_table(os.fspath(annotations)).frame
-    if (frame := to_frame(annotations)) is None:
-        raise InputError(
-            f"annotations must be a DataFrame or a file with the columns {listing(COLUMNS)}, "
-            "and a line for each vote."
-        )
+        annotations = read_votes(as_path(annotations), len(labels))
+    frame = to_frame(annotations)
+    if frame is None or not any(match_column(n, [*map(str, frame)]) for n in COLUMNS[1:]):
+        return matrix_votes(annotations if frame is None else frame, labels, warnings)
     headers = [str(name) for name in frame.columns]
     check_unique(headers)
     purpose = "the annotations, which need row, annotator and label"

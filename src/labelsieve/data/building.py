@@ -152,7 +152,7 @@ def _training_rows(
     rows, own = np.flatnonzero(kept), dict.fromkeys(by_row)
     for name, values in by_row.items():
         if values is not None and name == "annotations":
-            own[name] = votes_on(values, kept)
+            own[name] = votes_on(values, kept, np.where(kept, column.cells, np.array(None)))
         elif values is not None:
             own[name] = pd.Series(one_per_row(values, name, len(kept))[rows], dtype=object)
     array = source.array

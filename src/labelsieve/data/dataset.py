@@ -91,6 +91,7 @@ class LabelColumn:
     decimal: str = "."  # the mark in the file's other columns
     groups: np.ndarray | None = None  # the user's, as codes
     margins: np.ndarray | np.bool_ = np.False_  # the rows that are not data; their cells are None
+    none_is_missing: bool = False  # None is known to mean no label, and never an empty one
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class LabelKind(Protocol):
 
     task: ClassVar[str]
     layouts: ClassVar[tuple[Layout, ...]] = ()  # the files of its own field
+    control: ClassVar[str] = ""  # its shape in labelling tools, as in `Export.shapes`
     holds_images: ClassVar[bool] = False  # as its labels
     preview_side: ClassVar[int] = 0  # in pixels, if the labels need more than a thumbnail
     codes_are_classes: ClassVar[bool] = False  # so that rows with one label are of one kind
@@ -196,6 +198,22 @@ class LabelKind(Protocol):
         """For the review page's editor. A number is a class's position."""
 
     def from_page(self, choice: int | str) -> Any: ...
+
+    def tool_names(self) -> list[str]:
+        """The classes, as a labelling tool offers them."""
+        return [str(name) for name in self.classes]
+
+    def tool_text(self, cell: Any) -> str:
+        """The text that spans point into, from the cell of the `compared` input."""
+        return str(cell)
+
+    def to_tool(self, label: Any, text: str) -> Any:
+        """In the shape of its `control`."""
+        return [str(self.classes[code]) for code in self.classes_in(label)]
+
+    def from_tool(self, answer: Any, text: str) -> Hashable:
+        """Reverses `to_tool`. Raises InputError if the answer is no label of this set."""
+        return self.parse(answer)
 
     def form(self) -> dict[str, Any]:
         """What must be stored besides `classes`, as JSON values by the constructor's names."""

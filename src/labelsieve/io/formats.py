@@ -50,7 +50,9 @@ def output_format(path: StrPath) -> str:
 
 def corrected_name(path: Path) -> Path:
     """A name for the corrected copy of a file or folder."""
-    stem, suffix = split_name(path) if file_format(path) else (path.name, "")
+    stem, suffix = split_name(path)
+    if not file_format(path) and suffix.lower() != ".zip":
+        stem, suffix = path.name, ""
     return path.parent / f"{stem}-corrected{'.xlsx' if suffix.lower() in _READ_ONLY else suffix}"
 
 

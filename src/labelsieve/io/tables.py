@@ -19,7 +19,12 @@ from labelsieve._utils.paths import checksum
 Changes = Mapping[str, Mapping[int, Any]]  # new cells, by column and then by row position
 
 
-class Layout(Protocol):
+class Copier(Protocol):
+    def write(self, table: Table, path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
+        """A copy with nothing else changed, and warnings. For a folder, `path` is an empty one."""
+
+
+class Layout(Copier, Protocol):
     """A field's own way to lay out inputs and labels in a file or folder, such as COCO.
 
     Its tables have the column "label", and "id" if rows have names.
@@ -28,8 +33,18 @@ class Layout(Protocol):
     def read(self, path: Path) -> Table | None:
         """None if the file or folder is not in this layout."""
 
-    def write(self, table: Table, path: Path, changes: Changes, drop: Collection[int]) -> list[str]:
-        """A copy with nothing else changed, and warnings. For a folder, `path` is an empty one."""
+
+@dataclass(frozen=True)
+class Export:
+    """What a labelling tool's export holds besides its table, which has the agreed labels."""
+
+    tool: str
+    shapes: Mapping[str, str]  # of each label column: choice, choices, number, rating, spans, boxes
+    # For each annotation: its row, its annotator, whether it is the ground truth, and its cells.
+    answers: Sequence[tuple[int, str, bool, Mapping[str, Any]]]
+    unused: tuple[str, ...]  # columns about the annotating, which are no inputs
+    data: Sequence[Mapping[str, Any]] = ()  # of each task, as the tool has it
+    targets: Mapping[str, str] = field(default_factory=dict)  # the tag that each control labels
 
 
 @dataclass(frozen=True)
@@ -45,15 +60,15 @@ class Table:
     class_names: Mapping[str, Sequence[str]] = field(default_factory=dict)  # stored as numbers
     parts: tuple[Table, ...] = ()  # a table for each file, if the rows come from several
     members: tuple[str, ...] = ()  # if several were named: each one's path from `path`
-    layout: Layout | None = None  # that read it, and writes its copies; `format` is its name
+    layout: Copier | None = None  # that read it, and writes its copies; `format` is its name
     files: tuple[Path, ...] = ()  # of a folder in a layout: those that the rows were read from
     splits: np.ndarray | None = None  # each row's, where the names of files or folders tell
+    export: Export | None = None
 
     @property
     def is_one_file(self) -> bool:
-        return (
-            self.format != "folder" and not self.parts and not (self.layout and self.path.is_dir())
-        )
+        in_folder = (self.layout or self.files) and self.path.is_dir()
+        return self.format != "folder" and not self.parts and not in_folder
 
     @property
     def root(self) -> Path:

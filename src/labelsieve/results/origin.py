@@ -20,6 +20,7 @@ from labelsieve.io.images import Images
 from labelsieve.io.reading import read_table
 from labelsieve.io.sounds import Clip, Sounds
 from labelsieve.io.tables import Table
+from labelsieve.io.tools.reading import read_data
 from labelsieve.io.workbooks.sheets import ANY_SHEET
 from labelsieve.results.previews import excerpt_of
 from labelsieve.results.record import Record
@@ -50,7 +51,10 @@ def find_origin(record: Record, data: StrPath | None, label: LabelNames) -> Orig
                 "This audit was saved from Python, so it does not know where its data is. Name a "
                 "file or folder with the same rows in the same order: --data FILE."
             )
-        return _vouched_for(record, read_table(data, layouts=record.kind.layouts), label)
+        table = read_data(data, layouts=record.kind.layouts)
+        if table.export and table.layout and len(table.frame) != len(record.codes):
+            table = read_table(data)  # the audit may have had a row for each annotation
+        return _vouched_for(record, table, label)
     path = as_path(data or record.source["path"])
     if label:
         raise InputError("This audit knows its label column. Leave out --label.")
@@ -58,7 +62,8 @@ def find_origin(record: Record, data: StrPath | None, label: LabelNames) -> Orig
         raise InputError(f"The audited data is no longer at {path}. Say where it is: --data FILE.")
     members = record.source.get("members", ()) if path.is_dir() else ()
     paths = [path / name for name in members] or [path]
-    table = read_table(paths, audited_sheet(record.source), record.kind.layouts)
+    read = read_data if record.source.get("export") else read_table
+    table = read(paths, audited_sheet(record.source), record.kind.layouts)
     names = role_columns(record, "label", table.frame)
     if table.format == "folder":
         then, now = audit_keys(record), table_keys(table, record)

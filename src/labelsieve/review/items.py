@@ -48,12 +48,12 @@ class SourceItems:
         return True
 
     def show(self, row: int) -> dict[str, Any]:
-        texts = {name: _text(cells[row], sys.maxsize) for name, cells in self._texts.items()}
+        texts = {name: cell_text(cells[row], sys.maxsize) for name, cells in self._texts.items()}
         return {
             "images": list(self._images),
             "sounds": list(self._sounds),
             "texts": shorten_apart(texts, _MAX_TEXT),
-            "cells": [[name, _text(cells[row], _MAX_CELL)] for name, cells in self._cells.items()],
+            "cells": [[name, cell_text(cells[row], _MAX_CELL)] for name, cells in self._cells.items()],
             "omitted": self._omitted,
         }
 
@@ -142,10 +142,10 @@ def encode(image: Image.Image, size: int) -> tuple[bytes, str]:
     return buffer.getvalue(), f"image/{encoding}"
 
 
-def _text(cell: Any, limit: int) -> str:
+def cell_text(cell: Any, limit: int) -> str:
     cell = readable(cell)
     if isinstance(cell, np.ndarray | list) and len(cell) > _MAX_VALUES:
-        start = ", ".join(_text(value, limit) for value in cell[:_MAX_VALUES])
+        start = ", ".join(cell_text(value, limit) for value in cell[:_MAX_VALUES])
         return f"{start}, … ({len(cell):,} values)"
     if isinstance(cell, bytes):
         return f"({len(cell):,} bytes)"

@@ -34,7 +34,7 @@ _CLASSES_SHOWN = 4
 class Boxes(LabelKind):
     """Its labels are tuples of `Box`. A crowd is a region that is never judged or changed."""
 
-    task = "boxes"
+    task, control = "boxes", "boxes"
     layouts = (Coco(), Voc(), Yolo())
     preview_side = 400
     classes: tuple[Hashable, ...] = ()
@@ -148,6 +148,9 @@ class Boxes(LabelKind):
             label: Any = [(names[code], *rest) for code, *rest in boxes]
             return self.parse(self.shaped(label))
         raise InputError("These are no boxes of this audit. Reload the page.")
+
+    def to_tool(self, label: Label, text: str) -> list[dict[str, Any]]:
+        return self.shaped(tuple(box for box in label if not box[5]))
 
     def form(self) -> dict[str, Any]:
         return {"whole": self.whole}

@@ -26,6 +26,7 @@ _NEW = "new:"
 @dataclass(frozen=True)
 class Classes(LabelKind):
     task, codes_are_classes = "classification", True
+    control = "choice"
     classes: tuple[Hashable, ...] = ()
     spellings: Mapping[Hashable, Hashable] = field(default_factory=dict, compare=False, repr=False)
 
@@ -110,6 +111,10 @@ class Classes(LabelKind):
         if isinstance(choice, str) and choice.startswith(_NEW):
             return NewClass(self._typed(choice.removeprefix(_NEW).strip()))
         raise InputError(f"There is no class {choice!r}. Reload the page.")
+
+    def from_tool(self, answer: Any, text: str) -> Hashable:
+        (name,) = answer
+        return self.parse(name if self.code(name) != MISSING else NewClass(self._typed(str(name))))
 
     def _typed(self, name: str) -> Hashable:
         """Among classes that are numbers, "7" is the number, so that the column keeps its type."""

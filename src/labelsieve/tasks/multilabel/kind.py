@@ -28,7 +28,7 @@ _SET = "set:"
 class ClassSets(LabelKind):
     """Its labels are frozensets. Named 0/1 `columns` are given back as lists of their names."""
 
-    task = "multilabel"
+    task, control = "multilabel", "choices"
     classes: tuple[Hashable, ...] = ()
     shape: Literal["list", "text", "matrix", "columns"] = "list"
     separator: str = ""  # of text
@@ -140,6 +140,9 @@ class ClassSets(LabelKind):
         if not (str(choice).startswith(_SET) and codes <= known.keys()):
             raise InputError(f"There are no classes {choice!r}. Reload the page.")
         return frozenset(known[code] for code in codes)
+
+    def from_tool(self, answer: Any, text: str) -> Hashable:
+        return self.parse(frozenset(answer))
 
     def form(self) -> dict[str, Any]:
         return {"shape": self.shape, "separator": self.separator}

@@ -24,7 +24,7 @@ _FEWEST_ROWS = 20  # with fewer, a column may agree with the labels by chance
 
 @dataclass(frozen=True)
 class Preferences(LabelKind):
-    task = "preference"
+    task, control = "preference", "choice"
     classes: tuple[Hashable, ...] = ()  # the first side, the second, and any kinds of tie
     compared: Sequence[str] = ()
 
@@ -171,6 +171,10 @@ class Preferences(LabelKind):
         if isinstance(choice, int) and 0 <= choice < len(self.classes):
             return self.classes[choice]
         raise InputError(f"There is no label {choice!r}. Reload the page.")
+
+    def from_tool(self, answer: Any, text: str) -> Hashable:
+        (name,) = answer
+        return self.parse(name)
 
     def form(self) -> dict[str, Any]:
         return {"compared": list(self.compared)}

@@ -25,7 +25,7 @@ _FEWEST_LEVELS = 20  # for a column that rises with the label to be no chance
 
 @dataclass(frozen=True)
 class Numbers(LabelKind):
-    task = "regression"
+    task, control = "regression", "number"
     classes: tuple[Hashable, ...] = ()
     tolerance: float = 0.0  # set by the audit
     decimal: str = "."  # for texts such as 20,210, which either mark can read
@@ -89,6 +89,9 @@ class Numbers(LabelKind):
 
     def from_page(self, choice: int | str) -> float:
         return Numbers().parse(choice.removeprefix(_VALUE) if isinstance(choice, str) else None)
+
+    def to_tool(self, label: float, text: str) -> float:
+        return label
 
     def form(self) -> dict[str, Any]:
         return {"tolerance": self.tolerance, "decimal": self.decimal}

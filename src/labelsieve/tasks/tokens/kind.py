@@ -25,6 +25,7 @@ from labelsieve.tasks.tokens.scheme import IOB2, OUTSIDE, Scheme, Span, find_sch
 from labelsieve.tasks.tokens.sentences import Sentence
 
 _SAMPLE = 500
+_UNTYPED = "(span)"  # for labelling tools, where the tags are just B, I and O
 _USUAL_NAMES = ("tokens", "words", "text", "sentence")
 
 
@@ -32,7 +33,7 @@ _USUAL_NAMES = ("tokens", "words", "text", "sentence")
 class Tags(LabelKind):
     """Its labels are tuples of the scheme's tags. `classes` are those tags as the user has them."""
 
-    task = "tokens"
+    task, control = "tokens", "spans"
     layouts = (Conll(),)
     classes: tuple[Hashable, ...] = ()
     scheme: Scheme = field(default_factory=Scheme)
@@ -194,6 +195,26 @@ class Tags(LabelKind):
             raise ValueError("one lies outside the sentence")
         return page.get("tags") or self.scheme.spelled(spans, page["words"])
 
+    def tool_names(self) -> list[str]:
+        return [name or _UNTYPED for name in self.scheme.types]
+
+    def tool_text(self, cell: Any) -> str:
+        return " ".join(str(word).replace(" ", "\xa0") for word in forms.items_of(cell))
+
+    def to_tool(self, label: Any, text: str) -> Any:
+        bounds = Sentence.of_words(text.split(" ")).bounds.tolist()
+        spans = (span for span in self.spans(label) if span[1] <= len(bounds))
+        return [[bounds[a][0], bounds[b - 1][1], name or _UNTYPED] for a, b, name in spans]
+
+    def from_tool(self, answer: Any, text: str) -> Hashable:
+        """A word belongs to any span that touches it."""
+        sentence = Sentence.of_words(text.split(" "))
+        spans = sorted(Spans._by_words(Spans().parse(answer), sentence))
+        if any(a >= b for a, b, _ in spans) or any(a[1] > b[0] for a, b in pairwise(spans)):
+            raise InputError("Each span must cover words of its own.")
+        spans = [(a, b, "" if name == _UNTYPED else name) for a, b, name in spans]
+        return self.parse(self.scheme.spelled(spans, len(sentence)))
+
     def form(self) -> dict[str, Any]:
         about = {"column": self.column, "written": self.written, "spans": type(self) is Spans}
         return about | {"scheme": asdict(self.scheme)}
@@ -226,7 +247,8 @@ class Spans(Tags):
                 "Spans need their text, and no input is a text that holds them. Add it."
             )
         rows = [listed(cell) for cell in column.cells]
-        if [] not in rows:  # some tools leave the field out where there is no span
+        # Some tools leave the field out where there is no span.
+        if [] not in rows and not column.none_is_missing:
             rows = [
                 None if out else r or []
                 for r, out in np.broadcast(np.fromiter(rows, object), column.margins)
@@ -292,6 +314,15 @@ class Spans(Tags):
 
     def paged(self, page: dict[str, Any], spans: list[Any]) -> Any:
         return spans
+
+    def tool_text(self, cell: Any) -> str:
+        return cell if isinstance(cell, str) else ""
+
+    def to_tool(self, label: Any, text: str) -> Any:
+        return self.shaped(label)
+
+    def from_tool(self, answer: Any, text: str) -> Hashable:
+        return self.parse(answer)
 
     @staticmethod
     def _by_words(label: Any, sentence: Sentence) -> dict[Span, Span]:

@@ -1,0 +1,1 @@
+"""The files of labelling tools: Label Studio and doccano."""

@@ -1,0 +1,1 @@
+"""Reviews in a labelling tool: suspects go out as tasks, and its export comes back."""
