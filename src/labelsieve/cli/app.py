@@ -12,7 +12,18 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import is_first_rank, torchrun_rank
 from labelsieve._utils.paths import as_path
 from labelsieve._utils.progress import quiet
-from labelsieve.cli import apply, audit, bench, corrupt, demo, methods, predict, review, tools, train
+from labelsieve.cli import (
+    apply,
+    audit,
+    bench,
+    corrupt,
+    demo,
+    methods,
+    predict,
+    review,
+    tools,
+    train,
+)
 from labelsieve.cli.scripting import scripted
 from labelsieve.cli.settings import with_settings
 from labelsieve.cli.terminal import complain, say

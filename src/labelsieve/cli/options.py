@@ -84,8 +84,11 @@ ExactLabels = Annotated[
 ]
 Annotations = Annotated[
     Path | None,
-    Option(metavar="FILE", help="Several annotators' votes, a line each: row, annotator, label. Or a label matrix, "
-        "with a column for each annotator or rule, in which -1 abstains."),
+    Option(
+        metavar="FILE",
+        help="Several annotators' votes, a line each: row, annotator, label. Or a label matrix, "
+        "with a column for each annotator or rule, in which -1 abstains.",
+    ),
 ]
 PredProbs = Annotated[
     Path | None,

@@ -1,4 +1,4 @@
-"""Several annotators' votes, read from a long table or a matrix, and matched to the rows and classes."""
+"""Several annotators' votes, from a long table or a matrix, matched to the rows and classes."""
 
 import os
 import re
@@ -13,13 +13,13 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, find_column, fold, listing, match_column
 from labelsieve._utils.paths import as_path
-from labelsieve.data.label_matrix import matrix_votes
 from labelsieve.data.choices import refuse_several, single_choices
 from labelsieve.data.dataset import MISSING, Labels, Votes
+from labelsieve.data.label_matrix import matrix_votes
 from labelsieve.data.labels import in_order
 from labelsieve.data.sources import to_frame
-from labelsieve.io.vote_files import read_votes
 from labelsieve.io.tables import check_unique
+from labelsieve.io.vote_files import read_votes
 
 COLUMNS = ("row", "annotator", "label")
 _ABSTAINS = {"-1", "abstain", "abstained"}

@@ -30,7 +30,11 @@ def matrix_votes(matrix: Any, labels: np.ndarray, warnings: list[str]) -> pd.Dat
     if all(name.removeprefix("-").isdecimal() for name in names if name):
         distinct = np.array([int(name or -1) for name in names], object)
         # Before version 0.9, Snorkel abstained with 0, and had the classes -1 and 1, or 1 to k.
-        if "0" not in classes and set(names) - {"0", ""} <= classes and ("-1" in classes or "-1" not in names):
+        if (
+            "0" not in classes
+            and set(names) - {"0", ""} <= classes
+            and ("-1" in classes or "-1" not in names)
+        ):
             abstains = ("", "0")
     cast = ~np.isin(names, abstains)[codes]
     rows, voters, codes = rows[cast], voters[cast], codes[cast]
@@ -67,7 +71,9 @@ def _as_frame(matrix: Any, count: int) -> pd.DataFrame:
     if not all(map(pd.api.types.is_hashable, frame.iloc[0])):
         raise InputError(f"The {_FORMS.format(count)} These hold lists.")
     for name in [name for name in frame if str(name).lower() in _INDEX]:
-        if str(name).lower() == "row" and [*map(canonical, frame[name])] != [*map(str, range(count))]:
+        if str(name).lower() == "row" and [*map(canonical, frame[name])] != [
+            *map(str, range(count))
+        ]:
             raise InputError(f"The {_FORMS.format(count)} These are not in the order of the rows.")
         frame = frame.drop(columns=name)
     unique = frame.columns[(frame.nunique() == count).to_numpy() & (count > _FEWEST_ROWS)]
@@ -77,7 +83,11 @@ def _as_frame(matrix: Any, count: int) -> pd.DataFrame:
 
 
 def _named(
-    numbers: np.ndarray, codes: np.ndarray, given: np.ndarray, classes: set[str], warnings: list[str]
+    numbers: np.ndarray,
+    codes: np.ndarray,
+    given: np.ndarray,
+    classes: set[str],
+    warnings: list[str],
 ) -> np.ndarray:
     """Numbers from 0 as the classes that they agree with most, for the matrix has no names."""
     names, voted = sorted(classes), numbers[codes].astype(int)

@@ -53,7 +53,9 @@ class SourceItems:
             "images": list(self._images),
             "sounds": list(self._sounds),
             "texts": shorten_apart(texts, _MAX_TEXT),
-            "cells": [[name, cell_text(cells[row], _MAX_CELL)] for name, cells in self._cells.items()],
+            "cells": [
+                [name, cell_text(cells[row], _MAX_CELL)] for name, cells in self._cells.items()
+            ],
             "omitted": self._omitted,
         }
 

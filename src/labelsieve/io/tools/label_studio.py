@@ -17,11 +17,21 @@ from labelsieve.io.formats import DELIMITED
 from labelsieve.io.tables import Export, Table
 from labelsieve.io.tools import regions
 from labelsieve.io.tools.media import with_local_files
-from labelsieve.io.tools.merging import OURS, ExportCopier, Item, Line, agreed, frame_of, gather, is_blank
+from labelsieve.io.tools.merging import (
+    OURS,
+    ExportCopier,
+    Item,
+    Line,
+    agreed,
+    frame_of,
+    gather,
+    is_blank,
+)
 from labelsieve.io.tools.regions import Context, Result
 
 NAME = "label-studio"
 SIZE = OURS + "size"  # of an image that went out smaller than it is
+CONTROL, DROP_CONTROL = OURS + "control", OURS + "drop"  # a field that names ours; the other one
 _ALWAYS = ("id", "annotator", "annotation_id")
 _RECORDS = (*_ALWAYS[1:], "created_at", "updated_at", "lead_time", "agreement", "history")
 _FEW = 10  # different texts may be choices, however few the rows
@@ -56,7 +66,9 @@ def read(table: Table, files: Sequence[Table]) -> Table | None:
         if not any("result" in one for item in items for one in item.lines[0]["annotations"] or ()):
             if "project" not in frame:
                 return None
-            raise InputError(f"No task in {table.path} is annotated. Export it again once some are.")
+            raise InputError(
+                f"No task in {table.path} is annotated. Export it again once some are."
+            )
         return _merged(table, files, items, [_full_task(item.lines[0]) for item in items], None)
     except (AttributeError, KeyError, TypeError) as error:
         raise InputError(
@@ -85,7 +97,9 @@ def _name(annotator: Any) -> str:
     return "unknown" if is_blank(annotator) else str(annotator)
 
 
-def _flat_tasks(frame: pd.DataFrame, files: Sequence[Table]) -> tuple[list[Item], list[Task], list[str]]:
+def _flat_tasks(
+    frame: pd.DataFrame, files: Sequence[Table]
+) -> tuple[list[Item], list[Task], list[str]]:
     """Also returns the other columns that annotators filled in, such as their notes."""
     names = [name for name in frame if name not in ("id", *_RECORDS)]
     items = gather(files, lambda _, line: str(line["id"]))
@@ -93,7 +107,7 @@ def _flat_tasks(frame: pd.DataFrame, files: Sequence[Table]) -> tuple[list[Item]
     if len(varied) == len(names):  # in CSV, an `id` of the data hides the task's
         numbers = count()
         items, varied = gather(files, lambda *_: next(numbers)), []
-    controls = _flat_controls(frame, [n for n in names if not n.startswith(OURS)], varied, files)
+    controls = _flat_controls(frame, names, varied, files)
     tasks = []
     for item in items:
         lines = [line for line in item.lines if _is_annotation(line, controls)]
@@ -133,8 +147,9 @@ def _flat_controls(
 ) -> list[str]:
     """These files do not tell the task's data from its annotations, so their cells must."""
     waiting = frame["annotation_id"].map(is_blank).to_numpy(bool)
-    controls, likely = [], []
-    for name in names:
+    ours = {DROP_CONTROL, *frame.get(CONTROL, ())}
+    controls, likely = [name for name in names if name in ours], []
+    for name in (name for name in names if name not in ours and not name.startswith(OURS)):
         cells = [cell for cell in frame[name] if not is_blank(cell)]
         texts = {cell for cell in cells if isinstance(cell, str)}
         wrapped = any(map(_holds_results, cells))
@@ -170,7 +185,11 @@ def _shapes(tasks: Sequence[Task]) -> tuple[dict[str, str], dict[str, Result]]:
 
 
 def _merged(
-    table: Table, files: Sequence[Table], items: list[Item], tasks: list[Task], flat: list[str] | None
+    table: Table,
+    files: Sequence[Table],
+    items: list[Item],
+    tasks: list[Task],
+    flat: list[str] | None,
 ) -> Table:
     shapes, models = _shapes(tasks)
     data = frame_of([task.data for task in tasks])
@@ -205,11 +224,24 @@ def _merged(
     def edit(row: int, lines: list[Line], name: str, cell: Any) -> list[Line]:
         if name not in shapes:  # --label named a field of the data
             key = {new: old for old, new in clashes.items()}.get(name, name)
-            return [{key: cell} if flat is not None else {"data": one["data"] | {key: cell}} for one in lines]
+            return [
+                {key: cell} if flat is not None else {"data": one["data"] | {key: cell}}
+                for one in lines
+            ]
         if flat is not None:
-            new = [regions.to_flat(rewritten(row, _results(one.get(name)), name, cell)) for one in lines]
+            new = [
+                regions.to_flat(rewritten(row, _results(one.get(name)), name, cell))
+                for one in lines
+            ]
             as_text = files[0].format in DELIMITED
-            return [{name: json.dumps(c, ensure_ascii=False) if as_text and not isinstance(c, str) else c} for c in new]
+            return [
+                {
+                    name: json.dumps(c, ensure_ascii=False)
+                    if as_text and not isinstance(c, str)
+                    else c
+                }
+                for c in new
+            ]
         annotations = [*(lines[0]["annotations"] or ())]
         annotations += [{"result": []}] * (not any(map(_is_live, annotations)))
         for place, one in enumerate(annotations):

@@ -42,7 +42,7 @@ def gather(files: Sequence[Table], key: Callable[[int, Line], Any]) -> list[Item
 
 
 def is_blank(cell: Any) -> bool:
-    return cell is None or cell == "" or cell != cell  # noqa: PLR0124 (NaN)
+    return cell is None or cell == "" or cell != cell
 
 
 def meaning(cell: Any) -> str:
@@ -93,7 +93,9 @@ class ExportCopier:
         if archives.is_archive(table.path):
             with TemporaryDirectory() as scratch:
                 members = archives.unpack(table.path, Path(scratch, "old"))
-                copies = {n: Path(scratch, "new", str(i), members[n].name) for i, n in enumerate(members)}
+                copies = {
+                    n: Path(scratch, "new", str(i), members[n].name) for i, n in enumerate(members)
+                }
                 for number, name in enumerate(members):
                     copy(number, members[name], copies[name])
                 archives.repack(table.path, copies, path)

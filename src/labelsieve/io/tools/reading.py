@@ -17,7 +17,6 @@ from labelsieve.io.tables import Layout, Table
 from labelsieve.io.tools import archives, doccano, label_studio
 from labelsieve.io.tools.merging import ExportCopier
 
-
 _TRIED = 3  # files of a folder, since those of idle annotators may be empty
 
 
@@ -41,7 +40,9 @@ def _as_export(
     if plain.layout or plain.format not in DELIMITED + JSON:
         return None
     files = plain.parts or (plain,)
-    whole = Table(plain.frame, path, plain.format, plain.warnings, members=members, splits=plain.splits)
+    whole = Table(
+        plain.frame, path, plain.format, plain.warnings, members=members, splits=plain.splits
+    )
     if path == plain.path and not plain.parts:
         whole = plain
     elif path.is_dir():

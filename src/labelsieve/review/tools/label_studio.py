@@ -6,14 +6,14 @@ from xml.etree import ElementTree
 
 from labelsieve.io.tables import Export
 from labelsieve.io.tools import regions
-from labelsieve.io.tools.label_studio import NAME, SIZE
+from labelsieve.io.tools.label_studio import CONTROL, DROP_CONTROL, NAME, SIZE
 from labelsieve.io.tools.merging import OURS
 from labelsieve.results.origin import Origin
 from labelsieve.results.record import Record
 from labelsieve.review.tools.suspects import Suspect, Suspects
-from labelsieve.review.tools.tickets import DROP_CONTROL, TEXT
+from labelsieve.review.tools.tickets import TEXT
 
-CONTROL = "label"
+LABEL = "label"
 _CELLS = OURS + "cells"
 _TAGS = {"number": "Number", "rating": "Rating", "spans": "Labels", "boxes": "RectangleLabels"}
 _TAKEN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
@@ -27,7 +27,7 @@ class Project:
         export = origin.table.export
         self._own: Export | None = export if export and export.tool == NAME else None
         self._record, self._suspects = record, suspects
-        self.control, self.shape, target = CONTROL, record.kind.control, None
+        self.control, self.shape, target = LABEL, record.kind.control, None
         if self._own and (name := origin.label_columns[0]) in self._own.shapes:
             self.control, target = name, self._own.targets.get(name)
             self.shape = "rating" if self._own.shapes[name] == "rating" else self.shape
@@ -42,7 +42,10 @@ class Project:
         """A config names the data as $key, which allows few characters."""
         if self.shape == "spans" and not place and not self._own:
             return TEXT
-        is_plain = re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and name not in (*_TAKEN, self.control)
+        is_plain = re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and name not in (
+            *_TAKEN,
+            self.control,
+        )
         return name if is_plain else f"{OURS}input{place}"
 
     def task(self, suspect: Suspect) -> dict[str, Any]:
@@ -68,7 +71,7 @@ class Project:
         cell = cell[0] if self.shape == "rating" and isinstance(cell, list) else cell
         result = regions.write_cell(cell, self.shape, [], model, context)
         prediction = {"model_version": "labelsieve", "score": suspect.score, "result": result}
-        return {"data": data | suspect.notes, "predictions": [prediction]}
+        return {"data": data | suspect.notes | {CONTROL: self.control}, "predictions": [prediction]}
 
     def config(self) -> str:
         view = ElementTree.Element("View")
@@ -78,7 +81,11 @@ class Project:
 
         for place, (name, tag) in enumerate(self._tags.items()):
             add("Header", value=_inert(name), size="5")
-            add(tag, name=f"{OURS}shown{place}" if place else self._target, value=f"${self._keys[name]}")
+            add(
+                tag,
+                name=f"{OURS}shown{place}" if place else self._target,
+                value=f"${self._keys[name]}",
+            )
         if self._suspects.cells:
             add("Table", name=_CELLS if self._tags else self._target, value=f"${_CELLS}")
         tag = _TAGS.get(self.shape, "Choices")

@@ -14,14 +14,15 @@ from labelsieve.api.exports import label_column
 from labelsieve.api.result import AuditResult, load_audit, save_record
 from labelsieve.io.tables import Table
 from labelsieve.io.tools import doccano
+from labelsieve.io.tools.label_studio import CONTROL, DROP_CONTROL
 from labelsieve.io.tools.reading import read_data
 from labelsieve.io.tools.regions import LISTS
 from labelsieve.results.answers import DROP, NewClass
 from labelsieve.results.record import Record
 from labelsieve.results.reviewing import with_reviews
-from labelsieve.results.row_keys import answer_key, role_columns
-from labelsieve.review.tools.label_studio import CONTROL
-from labelsieve.review.tools.tickets import DROP_CONTROL, SUGGESTED, TEXT, TICKET, Tickets
+from labelsieve.results.row_keys import answer_key
+from labelsieve.review.tools.label_studio import LABEL
+from labelsieve.review.tools.tickets import SUGGESTED, TEXT, TICKET, Tickets
 
 _NOTES = {
     "lost": "Tasks that fit no row of this audit, or whose row has changed, were skipped",
@@ -87,7 +88,9 @@ def read_decisions(
     skipped: dict[str, list[Any]] = defaultdict(list)
     answers, queued = _answers(record, table, confirmed, skipped)
     if skipped["lost"] and not answers and len(skipped) == 1:
-        raise InputError(f"The tasks in {table.path} are not from the audit in {audit}. Name theirs.")
+        raise InputError(
+            f"The tasks in {table.path} are not from the audit in {audit}. Name theirs."
+        )
     decisions = {}
     for row, cast in answers.items():
         answer, count = Counter(cast).most_common(1)[0]
@@ -155,10 +158,10 @@ def _answers(
 def _control(record: Record, table: Table) -> str:
     assert table.export is not None
     shapes = table.export.shapes
-    for name in (*role_columns(record, "label"), CONTROL):
-        if name in shapes:
-            return name
-    return label_column(table, record.kind) if shapes.keys() - {DROP_CONTROL} else CONTROL
+    name = next((name for name in table.frame.get(CONTROL, ()) if isinstance(name, str)), LABEL)
+    if name in shapes or shapes.keys() <= {DROP_CONTROL}:
+        return name
+    return label_column(table, record.kind)  # the project has a config of its own
 
 
 def _answer(record: Record, row: int, cells: Mapping[str, Any], control: str, text: str) -> Any:

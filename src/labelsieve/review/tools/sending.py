@@ -87,7 +87,9 @@ def write_tasks(
     config = out.with_suffix(".xml") if to == label_studio.NAME else None
     paths = [out, config] if config else [out]
     for path in paths:
-        check_output(path, FILE, [*origin.table.inputs, as_path(audit) / REVIEWS, *own_files(audit)])
+        check_output(
+            path, FILE, [*origin.table.inputs, as_path(audit) / REVIEWS, *own_files(audit)]
+        )
     chosen = _chosen(record, None if rows is None else checked_count(rows), queue)
     shown = (suspects.at(row, tickets.issue(row, queue)) for row in chosen)
     if config:

@@ -79,7 +79,9 @@ class Suspects:
         return _uri(content, media_type), size
 
     def sound(self, row: int, name: str) -> str:
-        clip = Sounds(self._table.frame[name].iloc[[row]], self._table.root).open(0, _RATE, _SECONDS)
+        clip = Sounds(self._table.frame[name].iloc[[row]], self._table.root).open(
+            0, _RATE, _SECONDS
+        )
         return "" if clip is None else _uri(clip.encoded("WAV"), "audio/wav")
 
 

@@ -9,7 +9,7 @@ from labelsieve.io.tools.merging import OURS
 from labelsieve.results.record import Record
 from labelsieve.results.row_keys import audit_keys
 
-TICKET, SUGGESTED, DROP_CONTROL, TEXT = OURS + "key", OURS + "suggested", OURS + "drop", "text"
+TICKET, SUGGESTED, TEXT = OURS + "key", OURS + "suggested", "text"
 _FORM = re.compile(r"(suspect|queue)-(\d{1,15})-([0-9a-f]{16})")
 
 
