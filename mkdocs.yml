@@ -49,6 +49,7 @@ nav:
       - masks.md
       - reviewing.md
       - annotators.md
+      - labelling-tools.md
       - training.md
       - weaker-labels.md
       - files.md

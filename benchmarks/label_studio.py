@@ -132,7 +132,7 @@ def audit_set(name: str, folder: Path) -> list[Any]:
 
 
 def review_in_studio(studio: Studio, name: str, folder: Path) -> None:
-    """The first task is skipped, the second dropped, every other one accepted, the rest answered."""
+    """One task is skipped and one dropped. Half the rest are accepted, and half answered."""
     gold, audit = audit_set(name, folder), folder / "audit"
     out = ["--out", folder / "tasks.json", "--quiet"]
     command("tasks", audit, "--to", "label-studio", "--queue", "--rows", TASKS, *out)
@@ -206,7 +206,8 @@ def audit_project(studio: Studio, folder: Path) -> None:
     ]
     (folder / "voted.json").write_text(json.dumps([*tasks, {"data": {"text": "Nobody saw this."}}]))
     choices = "".join(f'<Choice value="{name}"/>' for name in votes["label"].unique())
-    config = f'<View><Text name="review" value="$text"/><Choices name="mood" toName="review">{choices}</Choices></View>'
+    control = f'<Choices name="mood" toName="review">{choices}</Choices>'
+    config = f'<View><Text name="review" value="$text"/>{control}</View>'
     project, audits = studio.project(config, folder / "voted.json"), []
     for form in FORMS:
         command("audit", studio.export(project, form, folder), "--out", folder / form, *FAST)

@@ -70,7 +70,7 @@ def test_repeats_share_one_vote_and_blanks_are_skipped():
         (votes((0, "a", ["cat", "dog"])), "lists"),
         (votes(), "no votes"),
         (votes((0, "a", "cat")).drop(columns="annotator"), "no column 'annotator'"),
-        (np.zeros((3, 3)), "DataFrame or a file"),
+        (np.zeros((3, 3)), "a line for each vote"),
     ],
 )
 def test_refusals(annotations, message):
