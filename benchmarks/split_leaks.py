@@ -3,7 +3,7 @@
 `python -m benchmarks.split_leaks [SET...]` splits up to 3,000 distinct rows of each set, and adds
 edited copies of a twentieth of the training rows to the test split, each with a random label.
 Precision counts every other row that is found as false, though some sets have near copies of their
-own; `own` is how many are found with nothing planted.
+own; `own` is how many are found with nothing planted, and a second precision leaves those out.
 
 `python -m benchmarks.split_leaks --scale ROWS...` times the search on made-up rows.
 """
@@ -25,7 +25,14 @@ TEXTS = (
     *("clean_russian_topics", "sentiment_polarity", "clean_norwegian"),
 )
 IMAGES = ("labelme_images", "clean_steel", "clean_omniglot", "cifar10n")
-TABLES = ("music_genre", "clean_wine", "clean_vowels", "clean_calcifications", "clean_credit")
+TABLES = (
+    *("music_genre", "clean_wine", "clean_vowels"),
+    *("clean_calcifications", "clean_credit", "clean_penguins"),
+)
+UNSEEN = (  # no constant was chosen on these
+    *("finance_llm", "fomc_llm", "turkish_llm", "bangla_llm", "trec_weak", "senators_crowd"),
+    *("cifar100", "clean_glass", "clean_adult", "income94_crowd"),
+)
 ROWS, PLANTED = 3000, 0.05
 
 
@@ -93,7 +100,7 @@ EDITS = {
 
 
 def load(name):
-    if name == "cifar10n":
+    if name.startswith("cifar"):
         pixels = sets.cifar_images(name, "test")[:ROWS]
         X = pd.DataFrame({"image": [encoded(Image.fromarray(one)) for one in pixels]})
         return X, np.arange(ROWS) % 10
@@ -125,6 +132,7 @@ def measure(name, seed):
         planted = {*rows.tolist(), *range(len(X), len(whole))}
         hits = len(found & planted)
         scores = {"recall": hits / len(planted), "precision": hits / max(len(found), 1)}
+        scores["precision without own"] = hits / max(len(found - (own - planted)), 1)
         yield {"kind": kind, "set": name, "edit": title, **scores, "own": len(own)}
 
 
@@ -157,6 +165,7 @@ def time_search(kind, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*TEXTS, *IMAGES, *TABLES])
+    parser.add_argument("--unseen", action="store_true", help="take the other sets")
     parser.add_argument("--scale", type=int, nargs="+")
     parser.add_argument("--kinds", nargs="+", choices=EDITS, default=[*EDITS])
     parser.add_argument("--seed", type=int, default=0)
@@ -166,9 +175,10 @@ def main():
             for count in options.scale:
                 time_search(kind, count)
         return
-    lines = pd.DataFrame(line for name in options.names for line in measure(name, options.seed))
+    names = UNSEEN if options.unseen else options.names
+    lines = pd.DataFrame(line for name in names for line in measure(name, options.seed))
     for kind, own in lines.groupby("kind"):
-        for score in ("recall", "precision"):
+        for score in ("recall", "precision", "precision without own"):
             table = own.pivot_table(score, ["set", "own"], "edit", sort=False)
             print(f"\n{kind}: {score} {own[score].mean():.3f}\n{table.round(2).to_string()}")
 

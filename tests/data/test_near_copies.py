@@ -159,3 +159,37 @@ def test_they_do_not_vouch_for_each_other_and_are_stored(rng, tmp_path):
     assert result.summary()["near_duplicates"][0] == [0, 1, 2, 3]
     result.save(tmp_path / "audit")
     assert labelsieve.load_audit(tmp_path / "audit").near_duplicates == result.near_duplicates
+
+
+def leaks(X, count):
+    """The rows from `count` on are the test split. Labels are at random, so copies disagree."""
+    y, splits = np.random.default_rng(9).integers(3, size=len(X)), np.arange(len(X)) >= count
+    found = make_dataset(X, y, splits=np.where(splits, "test", "train")).twins
+    return {(found[row], row) for row in range(count, len(X)) if found[row] >= 0}
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+@pytest.mark.parametrize("rounding", ["{:.1f}", "{:.0f}", "{:.2g}"])
+def test_coarse_roundings_across_splits(rng, form, rounding):
+    X = (rng.normal(size=(700, 8)) * [0.01, 0.1, 3, 5, 10, 20, 30, 50] + 3).round(2)
+    rounded = np.vectorize(lambda value: float(rounding.format(value)))
+    whole = np.vstack([X[:600], rounded(X[:40]), rounded(X[600:])])
+    assert_finds(leaks(form(whole), 600), twins(40, 600))
+
+
+def test_a_rounded_split_of_few_columns_is_no_copy(rng):
+    X = rng.normal(size=(2000, 2))
+    assert not leaks(np.vstack([X[:1500], X[1500:].round(1)]), 1500)
+
+
+def test_short_texts_one_word_apart_across_splits(rng):
+    texts = [text.split()[:6] for text in sentences(rng, 300)]
+    texts += [[*words[:2], "other", *words[3:]] for words in texts[:20]]
+    texts += [words[::-1] for words in texts[20:40]]
+    assert_finds(leaks([*map(" ".join, texts)], 300), twins(40, 300))
+
+
+def test_one_shared_measurement_makes_no_copies(rng):
+    X = rng.normal(size=(1000, 6))
+    X[:300, 3:], X[:300, 2] = 0, rng.choice(X[:100, 2], 300)
+    assert not found(pd.DataFrame(X))

@@ -105,7 +105,7 @@ def build_dataset(
     counted = inputs.take(data) if margins.any() else inputs
     copies = find_copies(counted)
     classes = np.where(kind.codes_are_classes, labels.codes[data], MISSING)
-    near = find_near_copies(counted, copies, classes)
+    near = find_near_copies(counted, copies, classes, closely=splits is not None)
     # Labels that mark places in an image can be judged on a blank one.
     blank = np.zeros_like(margins) if kind.preview_side else find_blank_rows(inputs, labels)
     near = pd.factorize(np.where(blank[data], -1, near))[0]

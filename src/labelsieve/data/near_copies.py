@@ -11,13 +11,21 @@ from labelsieve.data.near_texts import alike_texts
 
 _FEW_CELLS = 4  # beside a text; with more, the row is a table's, and a short text one of its cells
 _TELLING_BYTES, _TELLING_BYTES_IN_TABLE = 20, 60  # shorter texts are the same by chance
+_TELLING_BYTES_ALONE = 4
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_WIDER_GAP, _LESS_CLOSE = 0.45, 0.25
 _LEAST_CONTRAST = 2  # in grey levels; blank images are all alike
 _FEWEST_GROUPS = 5  # no group holds a larger part of the rows
 _AT_ONCE = 4096
 
 
-def find_near_copies(inputs: Inputs, copies: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """A number for each row, shared by its copies and near copies."""
+def find_near_copies(
+    inputs: Inputs, copies: np.ndarray, classes: np.ndarray, closely: bool = False
+) -> np.ndarray:
+    """A number for each row, shared by its copies and near copies.
+
+    `closely` takes longer, and also finds heavier edits.
+    """
     rows = np.unique(copies, return_index=True)[1]
     if not inputs.columns or len(rows) < 2 * _FEWEST_GROUPS:
         return copies
@@ -26,20 +34,22 @@ def find_near_copies(inputs: Inputs, copies: np.ndarray, classes: np.ndarray) ->
     content, length, pairs = np.zeros(len(rows), np.int64), np.zeros(len(rows)), []
     for column in inputs.columns:
         if column.kind == Kind.TEXT:
-            codes, sizes = alike_texts(column.values[rows])
+            codes, sizes = alike_texts(column.values[rows], closely)
         elif column.kind in MEDIA:
-            codes, sizes = _alike_files(column, rows), np.where(inputs.unreadable[rows], 0, np.inf)
+            codes = _alike_files(column, rows, closely)
+            sizes = np.where(inputs.unreadable[rows], 0, np.inf)
         else:
             continue
         content = pd.factorize(content * len(rows) + pd.factorize(codes)[0])[0]
         length = length + sizes
-    telling = length >= (_TELLING_BYTES_IN_TABLE if is_table else _TELLING_BYTES)
+    least = _TELLING_BYTES_IN_TABLE if is_table else _TELLING_BYTES
+    telling = length >= (_TELLING_BYTES_ALONE if closely and not cells else least)
     if len(alike := np.flatnonzero(telling & (np.bincount(content) <= MOST_COPIES)[content])):
         pairs.append(np.stack([alike, np.unique(content, return_index=True)[1][content[alike]]]))
     if cells and not telling.all():
         if content.any():
             cells.append(Column("", Kind.CATEGORY, content[copies].astype(object)))
-        found = alike_rows(cells, rows)
+        found = alike_rows(cells, rows, closely)
         pairs += [ends[:, content[ends[0]] == content[ends[1]]] for ends in found]
     usual = np.bincount(copies) > MOST_COPIES  # such as a row of defaults
     groups = components(len(rows), [ends[:, ~usual[ends].any(axis=0)] for ends in pairs])
@@ -47,7 +57,7 @@ def find_near_copies(inputs: Inputs, copies: np.ndarray, classes: np.ndarray) ->
     return pd.factorize(groups[copies])[0].astype(np.int64)
 
 
-def _alike_files(column: Column, rows: np.ndarray) -> np.ndarray:
+def _alike_files(column: Column, rows: np.ndarray, closely: bool) -> np.ndarray:
     """By images' thumbnails or sounds' sketches, at equal contrast."""
     is_image = column.kind == Kind.IMAGE
     small = column.values.thumbnails() if is_image else column.values.sketches()
@@ -59,9 +69,22 @@ def _alike_files(column: Column, rows: np.ndarray) -> np.ndarray:
         parts.append(levels @ directions / np.maximum(contrasts[-1], _LEAST_CONTRAST)[:, None])
     clear = np.flatnonzero(np.concatenate(contrasts) >= _LEAST_CONTRAST)
     pairs = [clear[links(sets)] for sets, _ in tight_sets(np.concatenate(parts)[clear])]
+    if closely and is_image:
+        pairs += _alike_in_grey(small[rows])
     # The same file, in rows that differ in another column.
     _, firsts, same = np.unique(value_codes(column)[rows], return_index=True, return_inverse=True)
     return components(len(rows), [*pairs, np.stack([np.arange(len(rows)), firsts[same]])])
+
+
+def _alike_in_grey(thumbnails: np.ndarray) -> list[np.ndarray]:
+    """Strong compression spoils the colours of an image long before its brightness."""
+    pixels = thumbnails.reshape(len(thumbnails), -1, thumbnails.shape[-1])
+    grey = np.einsum("ijk,k->ij", pixels[..., :3], _LUMA) if pixels.shape[2] > 2 else pixels[..., 0]
+    grey = grey - grey.mean(axis=1, keepdims=True, dtype=np.float32)
+    contrasts = grey.std(axis=1)
+    clear = np.flatnonzero(contrasts >= _LEAST_CONTRAST)
+    found = tight_sets(grey[clear] / contrasts[clear, None], _WIDER_GAP, _LESS_CLOSE)
+    return [clear[links(sets)] for sets, _ in found]
 
 
 def _folded(pixels: np.ndarray) -> np.ndarray:

@@ -25,7 +25,9 @@ def projection(width: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((width, DIMENSIONS), np.float32)
 
 
-def tight_sets(points: np.ndarray, gap: float = GAP) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def tight_sets(
+    points: np.ndarray, gap: float = GAP, close: float = _CLOSE
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Batches of sets and their gaps. A set is a point and its near copies, padded with the point.
 
     Neighbours are sought in the leaves of a few random projection trees, in time n log n. The gap
@@ -34,7 +36,7 @@ def tight_sets(points: np.ndarray, gap: float = GAP) -> Iterator[tuple[np.ndarra
     if len(points) < 3:
         return
     rng = np.random.default_rng(0)
-    limit = _CLOSE**2 * 2 * points.var(axis=0).sum()
+    limit = close**2 * 2 * points.var(axis=0).sum()
     trees = [_leaves(points, rng) for _ in range(_SCREENING_TREES)]
     rows = np.unique(np.concatenate([_screen(points, leaves, limit, gap) for leaves in trees]))
     if not len(rows):

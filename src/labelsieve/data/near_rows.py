@@ -9,6 +9,7 @@ from scipy import sparse
 from labelsieve.data.copies import by_chance
 from labelsieve.data.dataset import Column, Kind
 from labelsieve.data.near_points import DIMENSIONS, GAP, MOST_COPIES, links, tight_sets
+from labelsieve.data.near_roundings import rounded_rows
 
 _MOST_FIELDS = 100  # of a vector; the rest are skipped
 _WIDEST = 300  # beyond this, a few columns hardly add to a distance
@@ -20,7 +21,7 @@ _MISSING, _FARTHEST = 3, 50  # where a missing and a wild number lie, in standar
 _SAMPLE, _CELLS_AT_ONCE = 2000, 2**19
 
 
-def alike_rows(columns: list[Column], rows: np.ndarray) -> list[np.ndarray]:
+def alike_rows(columns: list[Column], rows: np.ndarray, closely: bool) -> list[np.ndarray]:
     """Pairs of near copies, as positions in `rows`."""
     points = _points(columns, rows)
     width = sum(c.values.shape[1] if c.kind == Kind.VECTOR else 1 for c in columns)
@@ -35,6 +36,8 @@ def alike_rows(columns: list[Column], rows: np.ndarray) -> list[np.ndarray]:
     widest = _WIDEST if len(columns) > 1 else _MOST_FIELDS  # an embedding keeps no books
     if 2 < width <= widest and not any(sparse.issparse(c.values) for c in columns):
         pairs.append(_equal_but_for_bookkeeping(fields()))
+    if closely and not any(sparse.issparse(c.values) for c in columns):
+        pairs += rounded_rows(fields())
     return pairs
 
 
@@ -135,10 +138,22 @@ def _equal_but_for_bookkeeping(fields: list[np.ndarray]) -> np.ndarray:
         if whole > len(kinds) and all(more <= (whole - len(kinds)) / 5 for more in further):
             _, firsts, sizes = np.unique(same, return_index=True, return_counts=True)
             chance = by_chance([fields[j][firsts] for j in np.sort(order[count:])], sizes)
+            chance |= _rest_on_one_column(parts, order[count:], firsts, sizes)
             copied = np.flatnonzero(((sizes > 1) & (sizes <= MOST_COPIES) & ~chance)[same])
             if len(copied) > sizes[sizes > 1].sum() / 2:  # in a coarse table, most are chance
                 return np.stack([copied, firsts[same[copied]]])
     return np.empty((2, 0), np.int64)
+
+
+def _rest_on_one_column(
+    parts: np.ndarray, columns: np.ndarray, firsts: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
+    """The sets of rows that share just one rare value, beside values that most rows have."""
+    total, surprise = parts.shape[1], np.zeros(len(firsts))
+    for column in columns:
+        codes = pd.factorize(parts[column])[0]
+        surprise += np.log(total / (np.bincount(codes)[codes[firsts]] - sizes + 1))
+    return surprise < np.log(total / _FALSE_SETS)
 
 
 def _differing_columns(parts: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

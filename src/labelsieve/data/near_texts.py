@@ -11,6 +11,7 @@ import pandas as pd
 
 from labelsieve._utils.names import fold
 from labelsieve.data.near_points import MOST_COPIES, components
+from labelsieve.data.near_words import one_word_apart
 
 _SHINGLE = 5  # bytes: about a word in English, and two characters in Chinese
 _HASH_BITS = 22
@@ -18,18 +19,24 @@ _BINS, _BAND = 128, 4
 _EMPTY = np.uint16(2**16 - 1)
 _FEWEST_SHINGLES = 12
 _SIMILARITIES = (0.6, 0.75, 0.9)  # Jaccard's; a chain that grows too long is held to the next
+_LONG, _SIMILARITY_IF_LONG = 64, 0.52  # in filled bins; long texts share less by chance
 _SAMPLE, _AT_ONCE, _LONGEST = 5000, 2000, 5000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _NO_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 
 
-def alike_texts(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def alike_texts(texts: np.ndarray, closely: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """A number for each text, shared by near copies, and its length in bytes."""
     plain = (fold(text).encode().translate(_NO_PUNCTUATION).split() for text in texts)
     codes, distinct = pd.factorize(np.fromiter(map(b" ".join, plain), object))
     lengths = np.fromiter(map(len, distinct), np.int64)
     signatures = _signatures(distinct)
-    pairs, similarity = _similar_pairs(signatures)
+    pairs, similarity = _similar_pairs(signatures, closely)
+    if closely:
+        pairs = np.hstack([pairs, one_word_apart(distinct)])
+        similarity = np.append(similarity, np.zeros(pairs.shape[1] - len(similarity)))
+        # These further pairs are the first to go from a chain.
+        similarity = similarity.clip(_SIMILARITIES[0])
     for least in _SIMILARITIES:
         groups = components(len(distinct), [pairs[:, similarity >= least]])
         chained = (np.bincount(groups) > MOST_COPIES)[groups]
@@ -64,7 +71,7 @@ def _signatures(texts: np.ndarray) -> np.ndarray:
     return signatures
 
 
-def _similar_pairs(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _similar_pairs(signatures: np.ndarray, closely: bool) -> tuple[np.ndarray, np.ndarray]:
     """2 × pairs that agree on a band of bins and are alike in all, with their similarity."""
     rows = np.flatnonzero((signatures != _EMPTY).sum(axis=1) >= _FEWEST_SHINGLES)
     pairs, similarities = [np.empty((2, 0), np.int64)], [np.empty(0)]
@@ -79,7 +86,8 @@ def _similar_pairs(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             first, second = signatures[ends]
             used = np.minimum(first, second) != _EMPTY
             similarity = ((first == second) & used).sum(axis=1) / used.sum(axis=1)
-            alike = similarity >= _SIMILARITIES[0]
+            is_long = closely & (used.sum(axis=1) >= _LONG)
+            alike = similarity >= np.where(is_long, _SIMILARITY_IF_LONG, _SIMILARITIES[0])
             pairs.append(ends[:, alike])
             similarities.append(similarity[alike])
     return np.hstack(pairs), np.concatenate(similarities)
