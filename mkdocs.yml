@@ -48,6 +48,7 @@ nav:
       - boxes.md
       - masks.md
       - reviewing.md
+      - splits.md
       - annotators.md
       - labelling-tools.md
       - training.md

@@ -168,7 +168,7 @@ def main():
     parser.add_argument("--unseen", action="store_true", help="take the other sets")
     parser.add_argument("--scale", type=int, nargs="+")
     parser.add_argument("--kinds", nargs="+", choices=EDITS, default=[*EDITS])
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if options.scale:
         for kind in options.kinds:
