@@ -193,3 +193,9 @@ def test_one_shared_measurement_makes_no_copies(rng):
     X = rng.normal(size=(1000, 6))
     X[:300, 3:], X[:300, 2] = 0, rng.choice(X[:100, 2], 300)
     assert not found(pd.DataFrame(X))
+
+
+def test_identical_rows_of_few_categories_leak_only_beyond_chance(rng):
+    grid = rng.permutation(np.indices([4] * 5).reshape(5, -1).T)
+    assert leaks(np.vstack([grid, grid[:40]]), 800) == set(twins(40, 1024))
+    assert not leaks(grid[rng.integers(1024, size=1000)], 800)

@@ -111,8 +111,7 @@ def build_dataset(
     near = pd.factorize(np.where(blank[data], -1, near))[0]
     twins = None
     if splits:
-        alone = np.where(blank[data], -1 - data, near)
-        found = find_twins(pd.factorize(alone)[0], splits.codes[data])
+        found = find_twins(counted, near, blank[data], splits.codes[data])
         twins = np.where(margins, -1, np.append(data, -1)[found][nearest])
     names = tuple(source.frame.columns)
     uses = dict.fromkeys(names, "") | {column.name: column.kind.value for column in chosen.columns}

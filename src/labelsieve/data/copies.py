@@ -23,6 +23,15 @@ _MOST_INTEGER_CODES = 20
 
 def find_copies(inputs: Inputs) -> np.ndarray:
     """A number for each row, shared by rows whose inputs are the same, and not by chance."""
+    same, positions = identical_rows(inputs), np.arange(len(inputs), dtype=np.int64)
+    if same[-1] == len(inputs) - 1:
+        return positions
+    alone = _coincidences(inputs, same)[same]
+    return pd.factorize(np.where(alone, -1 - positions, same))[0].astype(np.int64)
+
+
+def identical_rows(inputs: Inputs) -> np.ndarray:
+    """A number for each row, shared by rows whose inputs are the same."""
     positions = np.arange(len(inputs), dtype=np.int64)
     if not inputs.columns:
         return positions
@@ -31,8 +40,7 @@ def find_copies(inputs: Inputs) -> np.ndarray:
         copies = pd.factorize(copies * (len(inputs) + 2) + value_codes(column) + 1)[0]
         if copies[-1] == len(inputs) - 1:  # every row already stands alone
             return positions
-    alone = _coincidences(inputs, copies)[copies]
-    return pd.factorize(np.where(alone, -1 - positions, copies))[0].astype(np.int64)
+    return copies
 
 
 def _coincidences(inputs: Inputs, same: np.ndarray) -> np.ndarray:
