@@ -28,8 +28,9 @@ import labelsieve
 from benchmarks.sets import CHECKOUT, DATA
 from labelsieve.cli.app import run
 from labelsieve.io.tools import regions
-from labelsieve.io.tools.label_studio import DROP_CONTROL, SIZE
+from labelsieve.io.tools.label_studio import SIZE
 from labelsieve.io.tools.reading import read_data
+from labelsieve.io.tools.studio_tasks import DROP_CONTROL
 
 SETS = {  # with the task, and the rows taken
     "trec_weak": ("classification", 400),

@@ -218,3 +218,27 @@ def test_boxes_come_back_from_percentages(places, width):
     boxes = [pixels(x, "a", y, w, h) for x, y, w, h in places]
     results = regions.write_cell(boxes, "boxes", [], {}, regions.Context(size=(width, 333)))
     assert regions.read_cell(regions.from_flat(regions.to_flat(results)), "boxes") == boxes
+
+
+def test_imported_annotations_are_no_ground_truth(tmp_path):
+    tasks = voted()
+    tasks[0][1][2] |= {"ground_truth": True, "lead_time": None}
+    assert read_data(write_studio(tmp_path / FORMS[0], tasks)).frame["kind"][0] == PETS[0]
+
+
+@every_form
+def test_a_rating_beside_a_choice_is_not_the_label(tmp_path, name):
+    rated = [[*choice(PETS[i % 3]), result({"rating": 1 + i % 2}, "sure")] for i in range(30)]
+    tasks = [({"text": f"pet {i}"}, [annotation(own)]) for i, own in enumerate(rated)]
+    assert labels_of(write_studio(tmp_path / name, tasks), "classification")[0][:3] == PETS
+
+
+def test_lines_that_share_only_the_datas_id_stay_apart(tmp_path):
+    tasks = [
+        ({"text": f"pet {i}", "zoo": "A"}, [annotation(choice(PETS[i % 3]))]) for i in range(30)
+    ]
+    path = write_studio(tmp_path / "export.csv", tasks)
+    pd.read_csv(path).assign(id=np.arange(30) // 2).to_csv(path, index=False)
+    assert labels_of(path, "classification", label="kind")[0] == PETS * 10
+    with pytest.raises(labelsieve.InputError, match="name it with --label"):
+        labels_of(path, "classification")

@@ -14,7 +14,7 @@ from labelsieve.io.tools.merging import OURS, ExportCopier, Line, agreed, frame_
 
 NAME = "doccano"
 _INPUTS, _LABELS = ("text", "data", "filename"), ("label", "labels", "cats", "entities", "bbox")
-_COMMENTS = "Comments"
+COMMENTS = "Comments"
 
 
 def has_columns(frame: pd.DataFrame) -> bool:
@@ -34,7 +34,7 @@ def read(table: Table, files: Sequence[Table], surely: bool = False) -> Table | 
         seen[file, (name := (str(line.get("id")), str(line.get(shown))))] += 1
         return name, seen[file, name]
 
-    surely = surely or _COMMENTS in frame
+    surely = surely or COMMENTS in frame
     if not (surely or files[1:] or all(isinstance(cell, list) for cell in frame[labels[0]])):
         return None
     items = gather(files, key)
@@ -52,7 +52,7 @@ def read(table: Table, files: Sequence[Table], surely: bool = False) -> Table | 
         for (file, _), line in zip(item.places, item.lines, strict=True)
         if (cells := {name: line[name] for name in labels if _is_label(line.get(name))})
     ]
-    unused = tuple(n for n in frame if n in (_COMMENTS, "relations") or n.startswith(OURS))
+    unused = tuple(n for n in frame if n in (COMMENTS, "relations") or n.startswith(OURS))
     export = Export(NAME, shapes, answers, unused)
     if table.is_one_file and table.path == files[0].path:
         return replace(table, export=export)

@@ -1,12 +1,11 @@
-"""Label Studio's exports: JSON with a line for each task, JSON-MIN and CSV for each annotation."""
+"""Label Studio's exports as tables, and their copies with other labels."""
 
 import json
 import os
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,153 +16,128 @@ from labelsieve.io.formats import DELIMITED
 from labelsieve.io.tables import Export, Table
 from labelsieve.io.tools import regions
 from labelsieve.io.tools.media import with_local_files
-from labelsieve.io.tools.merging import (
-    OURS,
-    ExportCopier,
-    Item,
-    Line,
-    agreed,
-    frame_of,
-    gather,
-    is_blank,
-)
+from labelsieve.io.tools.merging import OURS, ExportCopier, Line, agreed, frame_of
 from labelsieve.io.tools.regions import Context, Result
+from labelsieve.io.tools.studio_tasks import (
+    Task,
+    Tasks,
+    flat_results,
+    flat_tasks,
+    full_tasks,
+    is_live,
+)
 
 NAME = "label-studio"
 SIZE = OURS + "size"  # of an image that went out smaller than it is
-CONTROL, DROP_CONTROL = OURS + "control", OURS + "drop"  # a field that names ours; the other one
-_ALWAYS = ("id", "annotator", "annotation_id")
-_RECORDS = (*_ALWAYS[1:], "created_at", "updated_at", "lead_time", "agreement", "history")
-_FEW = 10  # different texts may be choices, however few the rows
-_USUAL_CONTROLS = ("label", "labels", "choice", "choices", "sentiment")  # in the templates
-
-
-@dataclass(frozen=True)
-class Annotation:
-    annotator: str
-    results: dict[str, list[Result]]  # by control
-    is_truth: bool = False
-
-
-@dataclass(frozen=True)
-class Task:
-    id: Any
-    data: Line
-    annotations: list[Annotation]  # oldest first, and none that was cancelled
+_SAMPLE = 20
 
 
 def read(table: Table, files: Sequence[Table]) -> Table | None:
     """`table` is the `files` as they are."""
-    frame = table.frame
-    is_full = {"data", "annotations"} <= {*frame} and isinstance(frame["data"].iloc[0], dict)
-    if not is_full and not {*_ALWAYS, "lead_time"} <= {*frame}:
-        return None
+    frame, names = table.frame, {*table.frame}
     try:
-        if not is_full:
-            return _merged(table, files, *_flat_tasks(frame, files))
-        numbers = count()
-        items = gather(files, lambda *_: next(numbers))
-        if not any("result" in one for item in items for one in item.lines[0]["annotations"] or ()):
-            if "project" not in frame:
-                return None
-            raise InputError(
-                f"No task in {table.path} is annotated. Export it again once some are."
-            )
-        return _merged(table, files, items, [_full_task(item.lines[0]) for item in items], None)
+        if {"data", "annotations"} <= names and isinstance(frame["data"].iloc[0], dict):
+            lists = (cell for cell in frame["annotations"] if isinstance(cell, list))
+            if any("result" in one for annotations in lists for one in annotations):
+                return _Project(full_tasks(files), table.root, False).table(table, files)
+            if "project" in names:
+                raise InputError(f"No task in {table.path} is annotated. Export it once some are.")
+        elif {"id", "annotator", "annotation_id"} <= names and names & {"lead_time", "created_at"}:
+            as_text = table.format in DELIMITED
+            return _Project(flat_tasks(frame, files), table.root, as_text).table(table, files)
     except (AttributeError, KeyError, TypeError) as error:
         raise InputError(
             f"{table.path} is not a whole export of Label Studio ({error!r}). Export it again."
         ) from error
+    return None
 
 
-def _is_live(annotation: Line) -> bool:
-    return not (annotation.get("was_cancelled") or annotation.get("skipped"))
+class _Project:
+    def __init__(self, tasks: Tasks, root: Path, as_text: bool) -> None:
+        self._tasks, self._root, self._as_text = tasks, root, as_text
+        self._shapes, self._models = _shapes(tasks.all)
+        data = frame_of([task.data for task in tasks.all])
+        # An imported file's own id and label lie in the data, beside the task's.
+        self._renamed = {n: f"data.{n}" for n in data if n == "id" or n in self._shapes}
+        self._data, self._media = with_local_files(data.rename(columns=self._renamed), root)
 
+    def table(self, table: Table, files: Sequence[Table]) -> Table:
+        tasks, shapes = self._tasks, self._shapes
+        labels, answers = [], []
+        for row, task in enumerate(tasks.all):
+            size, every, truths = self._size(row), [], []
+            for one in task.annotations:
+                results = one.results
+                cells = {n: regions.read_cell(results.get(n, ()), shapes[n], size) for n in shapes}
+                answers.append((row, one.annotator, one.is_truth, cells))
+                every.append(cells)
+                truths += [cells] * one.is_truth
+            labels.append({n: agreed((c[n] for c in truths or every), shapes[n]) for n in shapes})
+        ids = [{"id": row if task.id is None else task.id} for row, task in enumerate(tasks.all)]
+        frame = pd.concat([frame_of(ids), self._data, frame_of(labels)], axis=1)
+        stale = (self._renamed[name] for name in shapes if name in self._renamed)
+        export = Export(
+            NAME,
+            shapes,
+            answers,
+            (*(name for name in frame if name.startswith(OURS)), *stale, *tasks.records),
+            [{k: v for k, v in task.data.items() if k not in tasks.records} for task in tasks.all],
+            {name: one["to_name"] for name, one in self._models.items() if "to_name" in one},
+        )
+        notes = (*table.warnings, *tasks.notes, *self._absent_files())
+        copier = ExportCopier(files, tasks.items, self._edit)
+        return replace(
+            table, frame=frame, format=NAME, warnings=notes, layout=copier, export=export
+        )
 
-def _full_task(line: Line) -> Task:
-    annotations = []
-    for one in sorted(filter(_is_live, line["annotations"] or ()), key=lambda a: a.get("id") or 0):
-        results: dict[str, list[Result]] = {}
-        for result in (r for r in one.get("result") or () if "from_name" in r and "value" in r):
-            results.setdefault(result["from_name"], []).append(result)
-        annotator = _name(one.get("completed_by"))
-        annotations.append(Annotation(annotator, results, bool(one.get("ground_truth"))))
-    return Task(line.get("id"), line["data"], annotations)
-
-
-def _name(annotator: Any) -> str:
-    if isinstance(annotator, dict):
-        annotator = annotator.get("email") or annotator.get("id")
-    return "unknown" if is_blank(annotator) else str(annotator)
-
-
-def _flat_tasks(
-    frame: pd.DataFrame, files: Sequence[Table]
-) -> tuple[list[Item], list[Task], list[str]]:
-    """Also returns the other columns that annotators filled in, such as their notes."""
-    names = [name for name in frame if name not in ("id", *_RECORDS)]
-    items = gather(files, lambda _, line: str(line["id"]))
-    varied = [n for n in names if any(len({str(a.get(n)) for a in i.lines}) > 1 for i in items)]
-    if len(varied) == len(names):  # in CSV, an `id` of the data hides the task's
-        numbers = count()
-        items, varied = gather(files, lambda *_: next(numbers)), []
-    controls = _flat_controls(frame, names, varied, files)
-    tasks = []
-    for item in items:
-        lines = [line for line in item.lines if _is_annotation(line, controls)]
-        lines.sort(key=lambda line: str(line["annotation_id"]).zfill(20))
-        annotations = [
-            Annotation(_name(line["annotator"]), {n: _results(line.get(n)) for n in controls})
-            for line in lines
+    def _absent_files(self) -> list[str]:
+        samples = {name: self._data[name].dropna().head(_SAMPLE) for name in self._media}
+        return [
+            f"The files in column {name!r} were not found, and nothing is downloaded. Put them "
+            "beside the export, or in its folder images or audio."
+            for name, cells in samples.items()
+            if not any(os.path.isfile(self._root / str(cell)) for cell in cells)  # noqa: PTH113
         ]
-        last = (lines or item.lines)[-1]
-        data = {name: cell for name, cell in last.items() if name not in ("id", *controls)}
-        tasks.append(Task(last["id"], data, annotations))
-    return items, tasks, [name for name in varied if name not in controls]
+
+    def _size(self, row: int) -> regions.Size | None:
+        """Rectangles are in percent, so they also fit an image that was resized since."""
+        if "boxes" not in self._shapes.values():
+            return None
+        task = self._tasks.all[row]
+        if sent := task.data.get(SIZE):
+            return int(sent.partition("x")[0]), int(sent.partition("x")[2])
+        sizes = (image_size(self._root / str(self._data[name][row])) for name in self._media)
+        results = (r for one in task.annotations for own in one.results.values() for r in own)
+        return next(filter(None, sizes), None) or regions.size_in(results)
+
+    def _edit(self, row: int, lines: list[Line], name: str, cell: Any) -> list[Line]:
+        if name not in self._shapes:  # --label named a field of the data
+            if self._tasks.is_flat:
+                return [{name: cell} for _ in lines]
+            key = {new: old for old, new in self._renamed.items()}.get(name, name)
+            return [{"data": lines[0]["data"] | {key: cell}}]
+        data, aside = self._tasks.all[row].data, self._tasks.records
+        texts = (text for key, text in data.items() if isinstance(text, str) and key not in aside)
+        context = Context(max(texts, key=len, default=""), self._size(row))
+
+        def rewritten(old: list[Result]) -> list[Result]:
+            return regions.write_cell(cell, self._shapes[name], old, self._models[name], context)
+
+        if self._tasks.is_flat:
+            cells = (regions.to_flat(rewritten(flat_results(line.get(name)))) for line in lines)
+            return [{name: _as_text(new) if self._as_text else new} for new in cells]
+        annotations = [*(lines[0]["annotations"] or ())]
+        annotations += [{"result": []}] * (not any(map(is_live, annotations)))
+        for place, one in enumerate(annotations):
+            if is_live(one):
+                results = one.get("result") or []
+                old = [result for result in results if result.get("from_name") == name]
+                annotations[place] = one | {"result": _replaced(results, old, rewritten(old))}
+        return [{"annotations": annotations}]
 
 
-def _is_annotation(line: Line, controls: Sequence[str]) -> bool:
-    return not all(is_blank(line.get(name)) for name in ("annotation_id", *controls))
-
-
-def _loaded(cell: Any) -> Any:
-    if isinstance(cell, str) and cell.startswith(("[{", '{"', "[]")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell)
-    return cell
-
-
-def _results(cell: Any) -> list[Result]:
-    return [] if is_blank(cell) else regions.from_flat(_loaded(cell))
-
-
-def _holds_results(cell: Any) -> bool:
-    values = content if isinstance(content := _loaded(cell), list) else [content]
-    return any(isinstance(v, dict) and regions.shape_of(_results(v)[0]["value"]) for v in values)
-
-
-def _flat_controls(
-    frame: pd.DataFrame, names: list[str], varied: list[str], files: Sequence[Table]
-) -> list[str]:
-    """These files do not tell the task's data from its annotations, so their cells must."""
-    waiting = frame["annotation_id"].map(is_blank).to_numpy(bool)
-    ours = {DROP_CONTROL, *frame.get(CONTROL, ())}
-    controls, likely = [name for name in names if name in ours], []
-    for name in (name for name in names if name not in ours and not name.startswith(OURS)):
-        cells = [cell for cell in frame[name] if not is_blank(cell)]
-        texts = {cell for cell in cells if isinstance(cell, str)}
-        wrapped = any(map(_holds_results, cells))
-        recur = 0 < len(texts) <= max(len(cells) / 2, _FEW)
-        if wrapped or (name in varied and recur):
-            controls.append(name)
-        elif recur and len(texts) < len(cells):
-            likely += [name] * all(map(is_blank, frame[name][waiting]))
-    if files[0].format not in DELIMITED and (place := [*frame].index("id")):
-        after_the_data = [name for name in likely if name in frame.columns[place:]]
-        if after_the_data:
-            return [name for name in names if name in controls or name in after_the_data]
-    usual = [name for name in likely if name in _USUAL_CONTROLS]
-    return controls or usual or likely * (len(likely) == 1)
+def _as_text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
 
 
 def _shapes(tasks: Sequence[Task]) -> tuple[dict[str, str], dict[str, Result]]:
@@ -182,98 +156,6 @@ def _shapes(tasks: Sequence[Task]) -> tuple[dict[str, str], dict[str, Result]]:
     shapes = {name: found.most_common(1)[0][0] for name, found in counts.items()}
     single = {name: "choice" for name in shapes.keys() - several if shapes[name] == "choices"}
     return shapes | single, {name: models[name, shape] for name, shape in shapes.items()}
-
-
-def _merged(
-    table: Table,
-    files: Sequence[Table],
-    items: list[Item],
-    tasks: list[Task],
-    flat: list[str] | None,
-) -> Table:
-    shapes, models = _shapes(tasks)
-    data = frame_of([task.data for task in tasks])
-    # An imported file's own id and label lie in the data, beside the task's.
-    clashes = {name: f"data.{name}" for name in data if name == "id" or name in shapes}
-    data, media = with_local_files(data.rename(columns=clashes), table.root)
-    rows, answers = [], []
-
-    def size(row: int) -> regions.Size | None:
-        results = (r for a in tasks[row].annotations for own in a.results.values() for r in own)
-        if sent := tasks[row].data.get(SIZE):
-            return int(sent.partition("x")[0]), int(sent.partition("x")[2])
-        files = (image_size(table.root / str(data[name][row])) for name in media)
-        return regions.size_in(results) or next(filter(None, files), None)
-
-    for row, task in enumerate(tasks):
-        extent = size(row) if "boxes" in shapes.values() else None
-        own = [
-            {n: regions.read_cell(one.results.get(n, ()), s, extent) for n, s in shapes.items()}
-            for one in task.annotations
-        ]
-        truths = [cells for cells, one in zip(own, task.annotations, strict=True) if one.is_truth]
-        rows.append({n: agreed((c[n] for c in truths or own), s) for n, s in shapes.items()})
-        for cells, one in zip(own, task.annotations, strict=True):
-            answers.append((row, one.annotator, one.is_truth, cells))
-
-    def rewritten(row: int, old: list[Result], name: str, cell: Any) -> list[Result]:
-        texts = (text for text in tasks[row].data.values() if isinstance(text, str))
-        context = Context(max(texts, key=len, default=""), size(row))
-        return regions.write_cell(cell, shapes[name], old, models[name], context)
-
-    def edit(row: int, lines: list[Line], name: str, cell: Any) -> list[Line]:
-        if name not in shapes:  # --label named a field of the data
-            key = {new: old for old, new in clashes.items()}.get(name, name)
-            return [
-                {key: cell} if flat is not None else {"data": one["data"] | {key: cell}}
-                for one in lines
-            ]
-        if flat is not None:
-            new = [
-                regions.to_flat(rewritten(row, _results(one.get(name)), name, cell))
-                for one in lines
-            ]
-            as_text = files[0].format in DELIMITED
-            return [
-                {
-                    name: json.dumps(c, ensure_ascii=False)
-                    if as_text and not isinstance(c, str)
-                    else c
-                }
-                for c in new
-            ]
-        annotations = [*(lines[0]["annotations"] or ())]
-        annotations += [{"result": []}] * (not any(map(_is_live, annotations)))
-        for place, one in enumerate(annotations):
-            if _is_live(one):
-                old = [r for r in one.get("result") or () if r.get("from_name") == name]
-                new = _replaced(one.get("result") or [], old, rewritten(row, old, name, cell))
-                annotations[place] = one | {"result": new}
-        return [{"annotations": annotations}]
-
-    ids = frame_of([{"id": row if task.id is None else task.id} for row, task in enumerate(tasks)])
-    frame = pd.concat([ids, data, frame_of(rows)], axis=1)
-    unused = [name for name in frame if name.startswith(OURS)]
-    unused += [clashes[name] for name in shapes if name in clashes]
-    unused += [name for name in (*_RECORDS, *(flat or ())) if name in frame and flat is not None]
-    records = _RECORDS if flat is not None else ()
-    export = Export(
-        NAME,
-        shapes,
-        answers,
-        tuple(unused),
-        [{k: cell for k, cell in task.data.items() if k not in records} for task in tasks],
-        {name: one["to_name"] for name, one in models.items() if "to_name" in one},
-    )
-    notes = [
-        f"The files in column {name!r} were not found, and nothing is downloaded. Put them beside "
-        "the export, or in its folder images or audio."
-        for name in media
-        if not any(os.path.isfile(table.root / str(cell)) for cell in data[name].dropna().head(20))  # noqa: PTH113
-    ]
-    copier = ExportCopier(files, items, edit)
-    warnings = (*table.warnings, *notes)
-    return replace(table, frame=frame, format=NAME, warnings=warnings, layout=copier, export=export)
 
 
 def _replaced(results: list[Result], old: list[Result], new: list[Result]) -> list[Result]:

@@ -70,10 +70,12 @@ def _read_archive(path: Path, sheet: str | None) -> Table:
 def _read_folder(path: Path, sheet: str | None) -> Table | None:
     """A folder of images or shards may hold other tables, which need not even be readable."""
     path = Path(os.path.abspath(path))  # noqa: PTH100 (as `read_table` names several files)
-    members = sorted(filter(archives.is_export_file, path.glob("*")))
+    entries = sorted(path.glob("[!._]*"))
+    members = [*filter(archives.is_export_file, sorted(path.glob("*")))]
     for member in members[:_TRIED]:
         with suppress(InputError):
-            if doccano.has_columns(read_table(member).frame):
+            frame = read_table(member).frame
+            if doccano.has_columns(frame) and (doccano.COMMENTS in frame or entries == members):
                 break
     else:
         return None

@@ -99,7 +99,7 @@ def write_cell(
         wanted.setdefault(place, []).append(canonical(name))
     key, results = _names_key(known) or TYPES[shape], []
     for one in old:
-        parts = _parts(one["value"], size_in([one]) or context.size)
+        parts = _parts(one["value"], context.size or size_in([one]))
         if not parts or parts[0] is None:  # nothing was read from it
             results.append(one)
         elif own := wanted.pop(_placed(parts[0])[0], None):
@@ -112,7 +112,7 @@ def write_cell(
             start, end = map(int, place)
             value = {"start": start, "end": end, "text": context.text[start:end]}
         else:
-            size = size_in(old) or context.size or (100, 100)
+            size = context.size or size_in(old) or (100, 100)
             new |= dict(zip(_SIZE, size, strict=True)) | {"image_rotation": 0}
             value = {k: 100 * v / side for k, v, side in zip(_BOX, place, size * 2, strict=True)}
             value["rotation"] = 0

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 from labelsieve.io.tables import Export
 from labelsieve.io.tools import regions
-from labelsieve.io.tools.label_studio import CONTROL, DROP_CONTROL, NAME, SIZE
+from labelsieve.io.tools.label_studio import NAME, SIZE
 from labelsieve.io.tools.merging import OURS
+from labelsieve.io.tools.studio_tasks import CONTROL, DROP_CONTROL, RECORDS
 from labelsieve.results.origin import Origin
 from labelsieve.results.record import Record
 from labelsieve.review.tools.suspects import Suspect, Suspects
@@ -16,7 +17,7 @@ from labelsieve.review.tools.tickets import TEXT
 LABEL = "label"
 _CELLS = OURS + "cells"
 _TAGS = {"number": "Number", "rating": "Rating", "spans": "Labels", "boxes": "RectangleLabels"}
-_TAKEN = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+_TAKEN = ("id", *RECORDS)  # which a flat export adds to the data
 _STARS = 5
 
 

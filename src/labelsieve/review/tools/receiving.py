@@ -14,9 +14,9 @@ from labelsieve.api.exports import label_column
 from labelsieve.api.result import AuditResult, load_audit, save_record
 from labelsieve.io.tables import Table
 from labelsieve.io.tools import doccano
-from labelsieve.io.tools.label_studio import CONTROL, DROP_CONTROL
 from labelsieve.io.tools.reading import read_data
 from labelsieve.io.tools.regions import LISTS
+from labelsieve.io.tools.studio_tasks import CONTROL, DROP_CONTROL
 from labelsieve.results.answers import DROP, NewClass
 from labelsieve.results.record import Record
 from labelsieve.results.reviewing import with_reviews
