@@ -113,7 +113,7 @@ def corrupt(
     codes, classes = dataset.labels.codes, dataset.labels.classes
     names = [find_column(name, table.frame, "--label") for name in label or ()]
     names = names or [name for name, use in dataset.column_uses.items() if use == "label"]
-    cells = table.frame[names] if names else table.frame
+    cells = dataset.labels.kind.with_context(table.frame, names) if names else table.frame
     found: dict[str, np.ndarray] = {}
 
     if kind in REPLACE_INPUTS:

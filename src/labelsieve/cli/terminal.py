@@ -55,7 +55,12 @@ def describe(result: Record, folder: object) -> None:
     undecided = issues[issues["flagged"] & ~issues["row"].isin(result.reviews.keys())]
     for issue in undecided.head(_SUSPECTS_SHOWN).itertuples():
         name = "" if str(issue.id) == str(issue.row) else f" ({shorten(issue.id)})"
-        change = " -> ".join(suggestion(result.kind, c, 30) for c in (issue.given, issue.suggested))
+        old, new = (suggestion(result.kind, cell, 30) for cell in (issue.given, issue.suggested))
+        # A summary of a label with many parts seldom shows the one that changes.
+        is_cut = result.kind.preview_side or (
+            "…" in old + new and not result.kind.codes_are_classes
+        )
+        change = shorten(issue.reason, 80) if is_cut else f"{old} -> {new}"
         say(f"  {issue.error_probability:4.0%}  row {issue.row}{name}: {change}".replace("\n", " "))
     if near := sum(map(len, result.near_duplicates)):
         say(f"{near:,} rows have a near copy; summary.json lists them as near_duplicates.")

@@ -124,6 +124,10 @@ class LabelKind(Protocol):
         """The inputs that a label chooses between or points into. They are never left out."""
         return ()
 
+    def with_context(self, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+        """For `write`: the label columns `names`, and then any others that it reads."""
+        return frame[names]
+
     @property
     def classes(self) -> tuple[Hashable, ...]:
         """What labels are made of, as the user typed them; sorted where they can be."""

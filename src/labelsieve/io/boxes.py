@@ -55,6 +55,11 @@ def damage_notes(names: Mapping[int, Any]) -> list[str]:
     return [f"Labels that cannot be read as boxes: {len(names):,} ({rows})."] * bool(names)
 
 
+def left_out_notes(images: Collection[str]) -> list[str]:
+    note = f"Images without a label file were left out: {len(images):,} ({listing(images, 5)})."
+    return [note] * bool(images)
+
+
 def size_notes(images: Sequence[Path], stated: Sequence[tuple[Any, ...]]) -> list[str]:
     rows = [
         row

@@ -1,7 +1,7 @@
 """Pascal VOC folders: an XML file for each image, beside it or in Annotations."""
 
 from collections.abc import Collection
-from itertools import starmap
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,10 @@ class Voc:
             sides = [root.findtext(f"size/{s}", "") for s in ("width", "height")] if named else "  "
             stated.append(tuple(int(side) if side.isdecimal() else 0 for side in sides))
         notes = boxes.damage_notes(damaged) + boxes.size_notes([path / i for i in images], stated)
+        homes, every = {Path(image).parent for image in images}, {*chain(*pictures.values())}
+        notes += boxes.left_out_notes(
+            sorted(i for i in every - {*images} if Path(i).parent in homes)
+        )
         frame, read = boxes.frame_of(files, images, labels), tuple(path / file for file in files)
         return Table(frame, path, "voc", tuple(notes), files=read)
 

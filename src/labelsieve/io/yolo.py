@@ -29,6 +29,7 @@ class Yolo:
             return None
         # Other pictures, such as plots, lie apart from those that have labels.
         homes = {Path(i).parent for i, file in zip(images, files, strict=True) if file in names}
+        lone = [image for image in images if Path(image).parent not in homes]
         images = [image for image in images if Path(image).parent in homes]
         files, classes = [_label_file(image, names) for image in images], _classes(path, names)
         labels: list[Any] = []
@@ -46,7 +47,7 @@ class Yolo:
             boxes.frame_of(images, images, labels),
             path,
             "yolo",
-            tuple(boxes.damage_notes(damaged)),
+            tuple(boxes.damage_notes(damaged) + boxes.left_out_notes(lone)),
             class_names={"label": list(classes.values())},
             files=tuple(path / name for name in (*images, *files) if name in names),
         )

@@ -78,7 +78,7 @@ def write_corrected(
 
     warnings = aside_notes(Decisions(audit, record).read())
     blank = _blank(record, origin) & (not implied)
-    if record.kind.holds_images and blank.any():  # the table is the same, but not its files
+    if record.kind.holds_images and blank[record.codes >= 0].any():  # files that it names changed
         origin, blank = replace(origin, changed=True), np.zeros_like(blank)
     plan = _plan(record, accept_above, drop_flagged, blank)
     rows = _current_rows(record, origin, plan, warnings)
@@ -89,7 +89,9 @@ def write_corrected(
         raise InputError("Every row would be dropped. Undo some decisions first.")
 
     kind, cells, ids = record.kind.at(table.root), table.frame[names], _current_ids(record, origin)
-    written = with_files_written(kind.write(labels, cells), table, out)
+    written = with_files_written(
+        kind.write(labels, kind.with_context(table.frame, names)), table, out
+    )
     given, new = cells.iloc[:, 0].to_numpy(object), written.get(names[0], {})
     if len(names) > 1:  # no one cell holds the label
         given = {now: record.labels.given[row] for row, now in rows.items()}
@@ -271,7 +273,9 @@ def _losses(origin: Origin, out: Path) -> list[str]:
     """What the copy cannot keep."""
     table = origin.table
     notes: list[str] = []
-    if table.format == "folder":
+    if table.format == "folder" or (
+        table.layout and not table.parts and copy_is_folder(table, out)
+    ):
         return notes
     if table.format == "excel" and not (origin.label_columns and keeps_format(table, out)):
         notes.append("The copy holds the values of the audited sheet, and nothing else.")

@@ -121,11 +121,12 @@ def test_a_layout_comes_back_with_only_the_decided_parts_changed(layout, command
         assert new.anns[50] == old.anns[50] | {"bbox": list(after[0][1][1:5])}
         assert new.anns[51] == old.anns[51] | {"category_id": new.anns[51]["category_id"]}
         assert new.anns.keys() - old.anns.keys() == {max(old.anns) + 1}
-        assert "segmentations: annotation 50" in done.warnings[0]
+        assert f"annotation 50, {max(new.anns)}" in done.warnings[0]
+        assert new.anns[max(new.anns)]["segmentation"] == [[90, 58, 95, 58, 95, 62, 90, 62]]
     else:
         old, new = contents(data), contents(out)
         changed = sorted(Path(name).stem for name in old if old[name] != new.get(name))
-        assert changed == ["00", "01", "02", "02", "train"]
+        assert not done.warnings and changed == ["00", "01", "02", "02", "train"]
         assert not any(b"02" in text for name, text in new.items() if "train.txt" in name)
         assert layout is yolo or new["Annotations/00.xml"].count(b"<pose>Left") == 2
 
@@ -255,8 +256,42 @@ def test_a_missing_image_does_not_lead_to_another_split(command):
     assert read_table(data, None, KIND.layouts).frame["image"][1] == "../val/01.png"
 
 
-def test_predictions_that_number_the_classes_otherwise_are_refused(command):
-    turned = [one | {"category_id": one["category_id"] - 2, "score": 1} for one in results(TRUTH)]
-    put("results.json", json.dumps(turned))
+def test_a_file_that_names_no_split_is_not_paired_with_either(command):
+    Path(coco()).rename(data := "set/annotations/fixed.json")
+    assert read_table(data, None, KIND.layouts).frame["image"][1] == "../val/01.png"
+    shutil.copytree("set/val", "set/train")
+    with pytest.raises(InputError, match=r"could be those in .*train.*val"):
+        read_table(data, None, KIND.layouts)
+    with pytest.raises(InputError, match=r"name the JSON file.*fixed\.json"):
+        read_table("set", None, KIND.layouts)
+    Path(data).rename(data := "set/annotations/val-fixed.json")
+    assert read_table(data, None, KIND.layouts).frame["image"][1] == "../val/01.png"
+
+
+@pytest.mark.parametrize(
+    ("layout", "image"), [(yolo, "images/val/a.png"), (voc, "JPEGImages/a.png")]
+)
+def test_images_that_are_left_out_are_named(layout, image, command):
+    put(f"{layout()}/{image}", IMAGES[0])
+    assert image in read_table("set", None, KIND.layouts).warnings[0]
+
+
+def audit_results(command, found, status=0):
+    put("results.json", json.dumps([one | {"score": 0.9} for one in found]))
     words = "audit", coco(), "--task", "boxes", "--pred-probs", "results.json", "--out", "audit"
-    assert "Number the classes" in command(*words, status=2)
+    return command(*words, status=status)
+
+
+def test_class_numbers_may_be_off_by_one_but_no_more(command):
+    def moved(by):
+        return [one | {"category_id": one["category_id"] + by} for one in results(TRUTH)]
+
+    assert "Number the classes" in audit_results(command, moved(-2), status=2)
+    assert "moved by +1" in audit_results(command, moved(-1))
+    assert labelsieve.load_audit("audit").rows.query("flagged").index.tolist() == [3, 13, 23]
+
+
+def test_images_that_the_predictions_lack_are_not_judged(command):
+    assert "were not judged: 10" in audit_results(command, results(TRUTH[:14]))
+    rows = labelsieve.load_audit("audit").rows[14:]
+    assert not rows["error_probability"].any() and rows["reason"].str.match("Not judged").all()

@@ -86,6 +86,23 @@ def test_two_classes_are_the_same_in_bits_bytes_and_jpeg():
         assert labels.kind.parse(masks[0] > 0) == labels.given[0]
 
 
+def test_a_mask_of_ones_among_white_ones_is_read_alike_and_keeps_its_ones():
+    masks, truth = (GIVEN[:ROWS] > 0) * np.uint8(255), np.uint8(TRUTHS[0] > 0)
+    cells = [*map(encoded, masks)]
+    cells[3] = encoded(masks[3] // 255)
+    labels = read(cells)
+    assert labels.given.tolist() == [*map(packed, masks)] and not labels.kind.void
+    written = labels.kind.write({3: labels.given[0]}, pd.DataFrame({"y": cells}))
+    assert np.array_equal(decoded(written["y"][3]), truth)
+
+
+def test_one_smoothed_mask_adds_no_classes():
+    images = [Image.fromarray(COLOURS[mask]) for mask in GIVEN[:ROWS]]
+    images[2] = images[2].resize((57, 45), Image.Resampling.BILINEAR)
+    labels = read(images)
+    assert len(labels.kind.classes) == 4 and np.flatnonzero(labels.codes < 0).tolist() == [2]
+
+
 def test_void_is_neither_doubted_nor_filled():
     masks = GIVEN.astype(int)
     masks[:, 12:16] = -100
@@ -183,7 +200,7 @@ OPTIONS = ("--task", "masks", "--effort", "fast", "--pred-probs", "predicted", "
 def test_a_folder_is_copied_with_only_the_decided_masks_changed(folder, command):
     assert "--task masks" in command("audit", "set", "--out", "audit", status=2)
     command("audit", "set", *OPTIONS)
-    labelsieve.apply("audit", "same")
+    assert not labelsieve.apply("audit", "same").warnings
     labelsieve.load_audit("audit").with_reviews({3: TRUTHS[3], 4: DROP, 5: GIVEN[5]}).save("audit")
     labelsieve.apply("audit", "fixed")
     fixed = contents("fixed")

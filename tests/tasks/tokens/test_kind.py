@@ -148,3 +148,31 @@ def test_a_damaged_file_of_predictions_is_refused(tmp_path):
     (path := tmp_path / "mine.npz").write_bytes(b"PK\3\4 cut short")
     with pytest.raises(InputError, match="cannot be read"):
         audit(pred_probs=path)
+
+
+def test_probabilities_in_another_order_are_refused():
+    with pytest.raises(InputError, match="another order"):
+        audit(pred_probs=[0.01 + 0.93 * np.eye(7)[row] for row in numbered(TRUTH)])
+
+
+def test_new_spans_get_their_text_and_tokens(command):
+    def line(words, tags):
+        sentence = Sentence.of_words(words)
+        tokens = [{"start": start, "end": end} for start, end in sentence.bounds.tolist()]
+        spans = [
+            {
+                "text": sentence.phrase(a, b),
+                "start": tokens[a]["start"],
+                "end": tokens[b - 1]["end"],
+            }
+            | {"token_start": a, "token_end": b - 1, "label": name}
+            for a, b, name in SCHEME.spans(tags)
+        ]
+        return json.dumps({"text": sentence.text, "tokens": tokens, "label": spans}) + "\n"
+
+    for name, rows in (("a.jsonl", GIVEN), ("mine.jsonl", TRUTH)):
+        Path(name).write_text("".join(map(line, WORDS, rows)))
+    options = "--label label --task tokens --pred-probs mine.jsonl --out audit"
+    command("audit", "a.jsonl", *options.split())
+    command("apply", "audit", "--accept-above", "0.5", "--out", "b.jsonl")
+    assert Path("b.jsonl").read_text() == Path("mine.jsonl").read_text()

@@ -66,3 +66,17 @@ def test_every_word_of_a_long_sentence_has_its_own_vector(tiny_text_encoder):
     blank = -features.centre[:32] * features.scale[:32]
     assert not np.isclose(matrix[4:, :32], blank).all(axis=1).any()
     assert np.allclose(features.transform(sentences[2:])[:, :32], matrix[4:, :32], atol=0.1)
+
+
+@pytest.mark.parametrize("count", [0, 15])
+def test_a_few_errors_are_flagged_where_the_tagger_is_sure_of_every_word(count):
+    rng = np.random.default_rng(0)
+    truth = rng.random((300, 8)) < 0.25
+    given = truth.copy()
+    given[:count, 0] ^= True
+    margins = np.where(rng.random(truth.shape) < 0.1, 4, 10) + rng.random(truth.shape)
+    margins[:count, 0] = 4.5
+    inside = 1 / (1 + np.exp(-margins * (2 * truth - 1)))
+    rest = {"task": "tokens", "pred_probs": np.stack([1 - inside, inside], axis=2)}
+    result = labelsieve.audit(None, np.where(given, "name", "O"), **rest)
+    assert np.flatnonzero(result.rows["flagged"]).tolist() == [*range(count)]

@@ -35,7 +35,7 @@ class Boxes(LabelKind):
     """Its labels are tuples of `Box`. A crowd is a region that is never judged or changed."""
 
     task, control = "boxes", "boxes"
-    layouts = (Coco(), Voc(), Yolo())
+    layouts = (Voc(), Yolo(), Coco())
     preview_side = 400
     classes: tuple[Hashable, ...] = ()
     whole: bool = True  # whether all boxes are in whole pixels

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
@@ -24,45 +24,80 @@ from labelsieve.io.reading import read_table
 from labelsieve.io.yolo import read_boxes
 from labelsieve.tasks.boxes import cells as forms
 from labelsieve.tasks.boxes.cells import Record
-from labelsieve.tasks.boxes.geometry import SAME, Votes, corners_of, overlaps
+from labelsieve.tasks.boxes.geometry import SAME, Drawn, Votes, corners_of, overlaps
 from labelsieve.tasks.boxes.kind import Boxes
 
 _SCORES = ("score", "confidence", "conf")
 _FEWEST_COMPARED, _LEAST_AGREEMENT = 20, 0.2
+_MOST_ABSENT = 0.1  # of the images with boxes; a detector seldom sees nothing in more
 
 
 def brought_votes(
-    dataset: Dataset, value: Any, images: Images | None, sizes: np.ndarray, warnings: list[str]
+    dataset: Dataset,
+    value: Any,
+    labels: Sequence[Drawn | None],
+    images: Images | None,
+    sizes: np.ndarray,
+    warnings: list[str],
 ) -> Iterator[tuple[int, Votes]]:
-    kind, unknown, known = cast(Boxes, dataset.labels.kind), set(), 0
-    agreeing: list[bool] = []  # for each given box that is predicted, whether its class is too
-    for row, records in enumerate(_by_row(dataset, value, images, sizes)):
+    kind, unknown = cast(Boxes, dataset.labels.kind), set()
+    rows = _by_row(dataset, value, images, sizes)
+    skipped = _unpredicted(rows, labels, warnings)
+    shift = _shift(kind, rows, labels, warnings)
+    for row, records in enumerate(one or [] for one in rows):
         boxes = list(map(forms.box_of, records))
-        codes = [_code(kind, record, box[0]) for record, box in zip(records, boxes, strict=True)]
+        codes = [_code(kind, record, shift) for record in records]
         unknown |= {box[0] for box, code in zip(boxes, codes, strict=True) if code is None}
         kept = [place for place, code in enumerate(codes) if code is not None]
-        scores, known = np.array([_score(records[i], row) for i in kept]), known + len(kept)
+        scores = np.array([_score(records[i], row) for i in kept])
         classes = np.array([codes[i] for i in kept])[:, None] == np.arange(len(kind.classes))
-        given = kind.drawn(kind.parse(dataset.labels.given[row] or ()))
-        same = overlaps(given.corners, corners_of(boxes)) >= SAME
-        agreeing += (same & (given.codes[:, None] == codes)).any(1)[same.any(1)].tolist()
-        if images is None or not dataset.inputs.unreadable[row]:
+        if row not in skipped and (images is None or not dataset.inputs.unreadable[row]):
             yield row, Votes(corners_of(boxes)[kept], scores, classes, scores, 0 * scores + 0.1)
-    if not known:
+    if all(_code(kind, record, shift) is None for one in rows for record in one or ()):
         raise InputError(
             f"pred_probs has no box of the classes {listing(kind.classes)}; it has "
             f"{listing(unknown) or 'none'}. Name each box's class as the labels do."
-        )
-    if len(agreeing) >= _FEWEST_COMPARED and np.mean(agreeing) < _LEAST_AGREEMENT:
-        raise InputError(
-            f"pred_probs finds the boxes, but only {np.mean(agreeing):.0%} of them with their own "
-            "class. Number the classes as the labels do: YOLO counts from 0, and COCO often from 1."
         )
     if unknown:
         warnings.append(f"Predictions of classes without labels were left out: {listing(unknown)}.")
 
 
+def _unpredicted(rows: list[Any], labels: Sequence[Drawn | None], warnings: list[str]) -> set[int]:
+    """Files leave out an image where nothing was seen, but also one that was never looked at."""
+    absent = [row for row, records in enumerate(rows) if records is None]
+    boxed = np.array([bool(label and len(label.codes)) for label in labels])
+    if boxed[absent].sum() <= max(_MOST_ABSENT * boxed.sum(), 2):
+        return set()
+    warnings.append(
+        f"Images that pred_probs lacks were not judged: {len(absent):,} (row {listing(absent)})."
+    )
+    return set(absent)
+
+
+def _shift(
+    kind: Boxes, rows: list[Any], labels: Sequence[Drawn | None], warnings: list[str]
+) -> int:
+    """What to add to the predictions' class numbers: YOLO counts from 0, and COCO often from 1."""
+    agreeing: dict[int, list[bool]] = {0: [], 1: [], -1: []}  # for each given box that is found
+    for records, label in zip(rows, labels, strict=True):
+        if records and label:
+            same = overlaps(label.corners, corners_of([*map(forms.box_of, records)])) >= SAME
+            for shift, found in agreeing.items():
+                alike = label.codes[:, None] == [_code(kind, record, shift) for record in records]
+                found += (same & alike).any(1)[same.any(1)].tolist()
+    best = max(agreeing, key=lambda shift: sum(agreeing[shift]) / (1 + abs(shift)))
+    if len(agreeing[best]) >= _FEWEST_COMPARED and np.mean(agreeing[best]) < _LEAST_AGREEMENT:
+        raise InputError(
+            f"pred_probs finds the boxes, but only {np.mean(agreeing[best]):.0%} of them with "
+            "their own class. Number the classes as the labels do, or name them."
+        )
+    if best:
+        warnings.append(f"The predictions' class numbers were moved by {best:+} to fit the labels.")
+    return best
+
+
 def _by_row(dataset: Dataset, value: Any, images: Images | None, sizes: np.ndarray) -> list[Any]:
+    """Each row's records; None where it is not mentioned."""
     if isinstance(value, str | os.PathLike):
         if (path := as_path(value)).is_dir():
             return _from_folder(path, images, sizes)
@@ -77,7 +112,7 @@ def _by_row(dataset: Dataset, value: Any, images: Images | None, sizes: np.ndarr
             f"pred_probs has {len(cells):,} rows, and the data {len(dataset):,}. Give a list of "
             "boxes with scores for each row, COCO results, or a folder of YOLO predictions."
         )
-    return [[] if forms.is_blank(cell) else forms.records_of(cell) for cell in cells]
+    return [None if forms.is_blank(cell) else forms.records_of(cell) for cell in cells]
 
 
 def _from_file(path: Path) -> Any:
@@ -109,7 +144,7 @@ def _from_results(results: list[Record], dataset: Dataset, images: Images | None
     for names in (dataset.inputs.ids, [path and path.stem for path in paths]):
         keys = list(map(canonical, names))
         if by_image.keys() <= set(keys):
-            return [by_image.get(key, []) for key in keys]
+            return [by_image.get(key) for key in keys]
     strays = by_image.keys() - set(map(canonical, dataset.inputs.ids))
     raise InputError(
         f"pred_probs names images that the data lacks: {listing(sorted(strays), 3)}. Give the "
@@ -118,7 +153,6 @@ def _from_results(results: list[Record], dataset: Dataset, images: Images | None
 
 
 def _from_folder(folder: Path, images: Images | None, sizes: np.ndarray) -> list[Any]:
-    """An image without a file has no detections."""
     paths = [images.path(row) for row in range(len(images))] if images else []
     stems, files = (
         [path.stem if path else "" for path in paths],
@@ -135,12 +169,15 @@ def _from_folder(folder: Path, images: Images | None, sizes: np.ndarray) -> list
             boxes = list(read_boxes(files[stem], size, {})) if stem in files else []
         except ValueError as error:
             raise InputError(f"{files[stem]} holds no YOLO boxes: {error}.") from error
-        rows.append([{key: box[key] for key in box if key != "class"} for box in boxes])
+        numbered = [{key: box[key] for key in box if key != "class"} for box in boxes]
+        rows.append(numbered if stem in files else None)
     return rows
 
 
-def _code(kind: Boxes, record: Record, name: Any) -> int | None:
-    if kind.numbers and forms.keys_of(record)[0] == NUMBER:
+def _code(kind: Boxes, record: Record, shift: int) -> int | None:
+    name = record[key := forms.keys_of(record)[0]]
+    name = name + shift if isinstance(name, int | float) else name
+    if kind.numbers and key == NUMBER:
         return kind.numbers.get(canonical(name))
     return kind.code(name)  # type: ignore[no-any-return]
 

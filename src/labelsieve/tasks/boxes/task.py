@@ -37,7 +37,7 @@ class Detection(AuditOnlyTask):
         rng, sizes = stream(settings.seed, "scores"), _sizes(images, labels)
         warnings: list[str] = []
         if settings.pred_probs is not None:
-            votes = brought_votes(dataset, settings.pred_probs, images, sizes, warnings)
+            votes = brought_votes(dataset, settings.pred_probs, labels, images, sizes, warnings)
         elif images is None:
             raise InputError(
                 "There is nothing to learn from. Give images (X), or bring pred_probs."
@@ -57,6 +57,7 @@ class Detection(AuditOnlyTask):
         scores = scores_of(model, found, Features(len(given)), _contents(labels, kind), warnings)
         for row in np.flatnonzero(scores.flagged).tolist():
             scores.reasons[row] = model.reason(row)
+        scores.reasons[np.isneginf(found.error_model.odds)] = "Not judged: it has no predictions."
         scores.reasons[outside] += " A box is empty or outside the image."
         return scores
 

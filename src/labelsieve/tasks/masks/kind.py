@@ -25,7 +25,7 @@ from labelsieve.io.limits import MAX_PIXELS
 from labelsieve.io.linked import LinkedFile
 from labelsieve.io.mask_folders import MaskFolders
 from labelsieve.io.masks import COLOUR, digest_of, opened, packed, repainted, values_of
-from labelsieve.tasks.masks.reading import Survey, refuse_other_labels
+from labelsieve.tasks.masks.reading import meaning, refuse_other_labels, smoothed, values_in
 from labelsieve.tasks.masks.scenes import VOID
 
 _HARMLESS = 0.0002  # of the pixels
@@ -61,28 +61,29 @@ class Masks(LabelKind):
             if not (pd.isna(cell) is True or (isinstance(cell, str) and canonical(cell) in absent))
         }
         refuse_other_labels(list(cells.values()))
-        survey, faults = Survey(), {}
+        masks, faults = {}, {}
         for row, cell in cells.items():
             try:
-                survey.add(self._located(cell))
+                masks[row] = values_in(self._located(cell))
             except InputError as error:
                 faults[row] = f"In row {row}: {error}"
-        if len(faults) == len(cells):
+        if not masks:
             raise InputError(f"No row has a readable mask. {faults[min(faults)]}")
+        for row in smoothed(masks):
+            faults[row] = f"In row {row}: The mask's classes blend. Resize it without smoothing."
+            del masks[row]
         if faults:
             warnings.append(
                 f"Damaged or missing masks, whose rows count as unlabelled: {len(faults):,} "
-                f"(row {listing(faults, 20)}). {faults[min(faults)]}"
+                f"(row {listing(sorted(faults), 20)}). {faults[min(faults)]}"
             )
-        kind = Masks(**survey.meaning(), root=self.root)
+        kind = Masks(**meaning(masks.values(), warnings), root=self.root)
         if len(kind.classes) < 2:
             raise InputError(
                 f"The masks hold only {listing(kind.classes)}. Two classes are needed."
             )
-        if kind.void:
-            warnings.append("Pixels of 255 were read as void: they have no class, and stay so.")
         given = np.full(len(column.cells), None, object)
-        for row in cells.keys() - faults.keys():
+        for row in masks:
             given[row] = kind.parse(cells[row])
         return Labels(pd.factorize(given)[0], given, kind)
 
@@ -99,7 +100,7 @@ class Masks(LabelKind):
     def places(self, cell: Any) -> np.ndarray:
         """Height × width: each pixel's position among the classes."""
         values = self._read(cell)
-        if self._values.tolist() in ([0, 1], [0, 255]) and np.isin(values, (0, 1, 255)).all():
+        if self._is_binary and np.isin(values, (0, 1, 255)).all():
             return (values > 0).astype(np.uint8)
         places = np.searchsorted(self._values[:-1], values).astype(np.uint8)
         if (unknown := values[self._values[places] != values]).size:
@@ -190,6 +191,8 @@ class Masks(LabelKind):
                 where, content = old != new, self._located(cell)
                 if not where.any():
                     return cell
+                if self._is_binary and (white := self._read(cell).max()):  # its own 1 or 255
+                    values = new.astype(int) * white
                 content = repainted(content, where, values[where], self.by_colour)
         if isinstance(like, str):
             is_path = isinstance(cell, str) and cell.lower().endswith(SUFFIXES)
@@ -207,6 +210,10 @@ class Masks(LabelKind):
         if isinstance(cell, Mapping) and not cell.get("bytes") and cell.get("path"):
             return {**cell, "path": str(self.root / cell["path"])}
         return self.root / as_path(cell) if isinstance(cell, str | os.PathLike) else cell
+
+    @property
+    def _is_binary(self) -> bool:
+        return self._values.tolist() in ([0, 1], [0, 255])
 
     @cached_property
     def _values(self) -> np.ndarray:

@@ -33,7 +33,9 @@ def span_of(item: Any) -> Span | None:
     return None
 
 
-def respanned(items: list[Any], spans: Sequence[Span], example: Any) -> list[Any]:
+def respanned(
+    items: list[Any], spans: Sequence[Span], example: Any, text: str, tokens: list[Any]
+) -> list[Any]:
     """The items that stay are as they were, with all their fields and in their order."""
     kept = [item for item in items if span_of(item) in spans]
     gone = {span[:2]: item for item in items if (span := span_of(item)) and span not in spans}
@@ -42,9 +44,23 @@ def respanned(items: list[Any], spans: Sequence[Span], example: Any) -> list[Any
     usual = example[keys[2] if keys else 2]  # of a type
     for span in sorted(set(spans) - set(map(span_of, kept))):
         name: Any = int(span[2]) if isinstance(usual, int) and span[2].isdecimal() else span[2]
-        new = [*span[:2], name if listed(usual) is None else [name]]
-        kept.append(gone.get(span[:2], {}) | dict(zip(keys, new, strict=True)) if keys else new)
+        new: Any = [*span[:2], name if listed(usual) is None else [name]]
+        if keys:
+            derived = {key: v for key, v in _derived(span, text, tokens).items() if key in example}
+            new = dict(zip(keys, new, strict=True))
+            new = gone[span[:2]] | new if span[:2] in gone else new | derived
+            new = {key: new[key] for key in example if key in new} | new
+        kept.append(new)
     return sorted(kept, key=lambda item: (span_of(item) or (0,))[0]) if in_order else kept
+
+
+def _derived(span: Span, text: str, tokens: list[Any]) -> dict[str, Any]:
+    """The fields that Label Studio and Prodigy write beside a span's place."""
+    start, end, _ = span
+    own = [i for i, t in enumerate(tokens) if t.get("start", end) < end and start < t.get("end", 0)]
+    return {"text": text[start:end]} | (
+        {"token_start": own[0], "token_end": own[-1]} if own else {}
+    )
 
 
 def written_like(cell: Any, items: list[Any]) -> Any:

@@ -159,7 +159,7 @@ class Tags(LabelKind):
         if self.scheme.outside is None:
             return " ".join(self.parse(cell))
         spans = self.spans(self.parse(cell))
-        shown = (f"{name} {start + 1}{f'–{end}' * (end > start + 1)}" for start, end, name in spans)
+        shown = (f"{name} at {a + 1}{f'–{b}' * (b > a + 1)}" for a, b, name in spans)
         return ", ".join(shown) or "(no span)"
 
     def keys(self, cells: np.ndarray) -> Iterable[str]:
@@ -170,11 +170,15 @@ class Tags(LabelKind):
         usual = next(cell for cell in cells if forms.items_of(cell))
         example, written = forms.items_of(usual)[0], {}
         for row, label in labels.items():
-            items = self.rewritten(plain_cell(forms.items_of(cells[row])), label, example)
+            items = self.rewritten(
+                plain_cell(forms.items_of(cells[row])), label, example, frame.iloc[row, 1:]
+            )
             written[row] = forms.written_like(usual, items)
         return {frame.columns[0]: written}
 
-    def rewritten(self, items: list[Any], label: Any, example: Any) -> list[Any]:
+    def rewritten(
+        self, items: list[Any], label: Any, example: Any, context: pd.Series
+    ) -> list[Any]:
         return self.shaped(label)
 
     def to_page(self, label: Any) -> str:
@@ -300,14 +304,22 @@ class Spans(Tags):
         return [list(span) for span in label]
 
     def show(self, cell: Any) -> str:
-        return ", ".join(f"{n} {start}:{end}" for start, end, n in self.parse(cell)) or "(no span)"
+        return ", ".join(f"{name} at {a}:{b}" for a, b, name in self.parse(cell)) or "(no span)"
 
     def keys(self, cells: np.ndarray) -> Iterable[str]:
         rows = ({*map(forms.span_of, listed(cell) or ())} for cell in cells)
         return (repr(sorted(row)) if row and None not in row else "" for row in rows)  # type: ignore[type-var]
 
-    def rewritten(self, items: list[Any], label: Any, example: Any) -> list[Any]:
-        return forms.respanned(items, label, example)
+    def with_context(self, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+        return frame[
+            [*names, *(n for n in frame if n in (self.column, "tokens") and n not in names)]
+        ]
+
+    def rewritten(
+        self, items: list[Any], label: Any, example: Any, context: pd.Series
+    ) -> list[Any]:
+        tokens = [one for one in listed(context.get("tokens")) or () if isinstance(one, Mapping)]
+        return forms.respanned(items, label, example, context.get(self.column) or "", tokens)
 
     def to_page(self, label: Any) -> str:
         return json.dumps({"spans": label})

@@ -8,6 +8,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, listing
@@ -17,13 +18,16 @@ from labelsieve.data.lists import listed
 from labelsieve.io.reading import read_table
 from labelsieve.tasks.tokens.cells import span_of
 from labelsieve.tasks.tokens.kind import Spans, Tags
-from labelsieve.tasks.tokens.sentences import Sentence, Sentences
+from labelsieve.tasks.tokens.sentences import Sentence
+from labelsieve.tasks.tokens.words import TaggedWords
 
 _COLUMNS = ("probabilities", "pred_probs", "predicted", "label")
+_FEWEST_MOVED = 30  # words
 
 
-def user_logits(value: Any, kind: Tags, sentences: Sentences, judged: np.ndarray) -> np.ndarray:
-    """Of all words. Only the rows that are `judged` must have predictions that fit."""
+def user_logits(value: Any, words: TaggedWords) -> np.ndarray:
+    """Of all words. Only the rows that are judged must have predictions that fit."""
+    kind, sentences, judged = words.kind, words.sentences, words.judged
     cells = _rows(value, kind)
     if len(cells) != len(judged):
         raise InputError(
@@ -37,7 +41,21 @@ def user_logits(value: Any, kind: Tags, sentences: Sentences, judged: np.ndarray
             if judged[row]:
                 raise InputError(f"Row {row} of pred_probs cannot be used: {error}") from None
             matrices.append(np.ones((len(sentence), len(kind.classes))))
-    return np.log(np.vstack(matrices) + 1e-6, dtype=np.float32)
+    logits = np.log(np.vstack(matrices) + 1e-6, dtype=np.float32)
+    _refuse_other_order(logits.argmax(axis=1), words.tags, kind)
+    return logits
+
+
+def _refuse_other_order(predicted: np.ndarray, given: np.ndarray, kind: Tags) -> None:
+    """Columns in a model's own order agree far better with the tags once they are reordered."""
+    counts = np.zeros((len(kind.classes),) * 2)
+    np.add.at(counts, (given[given >= 0], predicted[given >= 0]), 1)
+    gain = counts[linear_sum_assignment(counts, maximize=True)].sum() - counts.trace()
+    if gain > max(_FEWEST_MOVED, (counts.sum() - counts.trace()) / 2):
+        raise InputError(
+            "pred_probs seems to have the tags in another order. Give its columns as "
+            f"{listing(kind.classes[: kind.written], 40)}, or name them in a table for each row."
+        )
 
 
 def _rows(value: Any, kind: Tags) -> list[Any]:

@@ -23,6 +23,7 @@ _FEIGNED, _Z = 0.04, ((0.1, 0.3), (2.5, 4.6))
 _UNDERTAGGED, _VOUCHING = 3.5, 2.0
 _MISSED, _ALIKE = (0.035, 0.07), (0.15, 0.27)  # from no sign of such tags to a sure one
 _ALIKE_BESIDE_SLIPS = 0.15  # more is asked where random noise is proved
+_CLOSE, _FAR = 2.0, 3.0  # differences of two tags' log-probabilities
 _BLATANT, _DISPUTED = 0.97, 0.7  # a word's chance of error, where no scores lie in between
 
 
@@ -170,8 +171,14 @@ def _blatant(logs: np.ndarray, given: np.ndarray) -> np.ndarray:
     """
     best, (second, first) = logs.argmax(axis=1), np.sort(logs, axis=1)[:, -2:].T
     usual = pd.Series(first - second).groupby(best).transform("median").to_numpy()
-    clear, known = first - second > usual / 2, given >= 0
-    wrong = known & clear & (best != given)
+    known, margins = given >= 0, first - second
+    losses = known * (first - logs[np.arange(len(given)), given])
     inside = given != np.bincount(given[known]).argmax()
-    agreeing = (known & inside & (best == given)).sum()
-    return wrong & (2 * (known & ~clear).sum() + 1 < wrong.sum() < 3 * agreeing)
+    most = 3 * (known & inside & (best == given)).sum()
+    wrong = (losses > 0) & (margins > usual / 2)
+    if 2 * (known & (margins <= usual / 2)).sum() + 1 < wrong.sum() < most:
+        return wrong
+    # Where the tagger is sure of some words and surer of others, only close calls fill the gap.
+    wrong = losses > _FAR
+    close = known & ~wrong & ((losses > 0) | (margins < _CLOSE))
+    return wrong & (4 * (close.sum() + 1) < wrong.sum() < most)

@@ -44,7 +44,7 @@ class Tokens(Task):
         dataset, kind, sentences, tags = words.dataset, words.kind, words.sentences, words.tags
         scheme, rng = kind.scheme, stream(settings.seed, "scores")
         if features is None:
-            logits = user_logits(settings.pred_probs, kind, sentences, words.judged)
+            logits = user_logits(settings.pred_probs, words)
         else:
             marks = words.marks(tags)
             chances = drawing_chances(features, scheme.type_codes[tags] > 0, tags >= 0)

@@ -42,7 +42,7 @@ function drawRow(item) {
     $(id).replaceChildren(...wrapping(nameOf(item[id])));
     $(id).classList.toggle(id, item.given !== item.suggested);
   }
-  $("chance").textContent = item.given === NO_LABEL ? "–" : chance(item.chance);
+  $("chance").textContent = item.given === NO_LABEL || item.reason.startsWith("Not judged") ? "–" : chance(item.chance);
   const sampled = item.chance < 0.2 && !item.picked;
   $("reason").textContent = item.reason + (sampled ? " Checking such rows too keeps the estimate honest." : "");
   $("similar").replaceChildren(...item.similar.map((other) => {

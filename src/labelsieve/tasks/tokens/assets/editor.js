@@ -100,7 +100,7 @@ const editor = {
   name(choice) {
     const {spans, words} = JSON.parse(choice);
     const where = ([start, end]) => words === undefined ? `${start}:${end}` : end > start + 1 ? `${start + 1}–${end}` : end;
-    const named = spans.slice(0, 6).map((span) => `${span[2]} ${where(span)}`);
+    const named = spans.slice(0, 6).map((span) => `${span[2]} at ${where(span)}`);
     return named.join(", ") + (spans.length > 6 ? ", …" : "") || "(no span)";
   },
 
