@@ -163,7 +163,7 @@ def test_unreadable_images_shift_no_row(audit, readable):
 
 def test_folders_of_splits_are_not_classes(run):
     for path in map(Path, ("im/train/1.png", "im/train/2.png", "im/Test/1.png")):
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         Image.new("L", (4, 4)).save(path)
     assert "splits, not classes" in run("audit", "im", "--out", "a", status=2).err
 
