@@ -29,7 +29,9 @@ def main() -> None:
     for job, stored in run_grid(grid, store):
         if "error" in stored:
             raise SystemExit(f"{job}: {stored['error']}")
-    line = "{method}, seed {seed}: {accuracy:.3f}, last epoch {accuracy_last:.3f}, {cpu_seconds:.0f} s"
+    line = (
+        "{method}, seed {seed}: {accuracy:.3f}, last epoch {accuracy_last:.3f}, {cpu_seconds:.0f} s"
+    )
     for stored in filter(None, map(store.finished, grid.jobs)):
         print(line.format(**stored["row"]))
 

@@ -228,6 +228,24 @@ def make_sound_model():
     return dict(zip(clips, model.predict_proba(clips).tolist(), strict=True))
 
 
+def make_text_model():
+    """A fine-tuned transformer, whose own folder is then removed."""
+    from transformers import BertConfig, BertModel, BertTokenizerFast
+
+    frame = tickets(60, seed=6)[0]
+    words = sorted({*" ".join(frame["message"]).split()})
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
+    BertTokenizerFast(vocab={token: i for i, token in enumerate(tokens)}).save_pretrained("bert")
+    sizes = {"num_hidden_layers": 1, "num_attention_heads": 1, "max_position_embeddings": 16}
+    config = BertConfig(vocab_size=len(tokens), hidden_size=8, intermediate_size=8, **sizes)
+    BertModel(config).save_pretrained("bert")
+    model = labelsieve.RobustClassifier("ce", network="bert", pretrained=True, epochs=3)
+    model.fit(frame["message"].tolist(), frame["team"]).save("model")
+    shutil.rmtree("bert")
+    texts = frame["message"].tolist()[:3]
+    return dict(zip(texts, model.predict_proba(texts).tolist(), strict=True))
+
+
 def make_tokens():
     rng, words = np.random.default_rng(0), ["we", "met", "in", "today", "Zoë", "Ada", "Oslo"]
     codes, tags = rng.integers(7, size=(60, 5)), np.array([*"OOOO", "B-PER", "B-PER", "B-LOC"])
@@ -274,5 +292,6 @@ if __name__ == "__main__":
     make(f"boxes-{result.FORMAT_VERSION}", make_boxes)
     os.environ["LABELSIEVE_PRECISION"] = "float32"  # the same on any processor
     make(f"sound-model-{store.FORMAT_VERSION}", make_sound_model)
+    make(f"text-model-{store.FORMAT_VERSION}", make_text_model)
     make(f"masks-{result.FORMAT_VERSION}", make_masks)
     make(f"tokens-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_tokens)

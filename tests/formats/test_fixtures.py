@@ -166,6 +166,12 @@ def check_parts(expected):
     assert Path("now.jsonl").read_bytes() == Path("corrected.jsonl").read_bytes()
 
 
+@every("text-model")
+def test_a_fine_tuned_transformer_predicts_what_it_did(expected):
+    found = labelsieve.load("model").predict_proba(list(expected))
+    np.testing.assert_allclose(found, list(expected.values()), atol=1e-4)
+
+
 @every("sound-model")
 def test_a_model_of_sounds_predicts_what_it_did(expected, monkeypatch):
     monkeypatch.setenv("LABELSIEVE_PRECISION", "float32")

@@ -74,6 +74,12 @@ def test_a_faulty_file_is_refused_before_any_run(old, new, message, write, comma
     assert not Path("g/runs").exists()
 
 
+def test_an_estimator_never_runs_a_file_that_its_stored_settings_could_name(write, blobs):
+    file = write("RECORD =", "raise SystemExit\nRECORD =")
+    with pytest.raises(labelsieve.InputError, match="import its class"):
+        labelsieve.RobustClassifier(str(file)).fit(*blobs()[:2])
+
+
 def test_a_missing_file_is_named(command):
     assert "absent.py" in command("methods", "absent.py", status=2)
 

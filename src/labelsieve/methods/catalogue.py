@@ -44,6 +44,11 @@ def find_record(method: str | Method) -> MethodRecord:
             if type(method) is record.method:
                 return record
     name = str(method).strip().lower().replace("_", "-")
+    if name.endswith(".py"):
+        raise InputError(
+            "A method's file serves `bench` and `methods`. To train with it, import its class in "
+            "Python and give that to RobustClassifier."
+        )
     if name not in records():
         nearest = get_close_matches(name, ["auto", *records()], n=3)
         hint = f"Did you mean {' or '.join(nearest)}? " if nearest else ""
