@@ -155,7 +155,7 @@ class _Planner:
         if network:  # refuses one that is unknown, or that cannot read these inputs
             with torch.random.fork_rng(devices=[]):
                 shape = () if self.view.tokens else self.view.shape or (1,)
-                self.width = NetworkFactory(network, shape, CPU, self.pretrained)(2).width
+                self.trial = NetworkFactory(network, shape, CPU, self.pretrained)(2)
 
     def noise(self, text: str) -> Noise:
         benchmark, settings = self.benchmark, self.settings
@@ -261,8 +261,8 @@ class _Planner:
         images = self.view.shape is not None
         recipe = Recipe.for_images(rows, self.device) if images else Recipe.for_features(rows)
         if self.view.tokens:  # the papers' recipes are for images
-            recipe = method.recipe(Recipe.for_tokens(rows, self.width), rows, self.device)
-            return recipe.updated(self._shared_changes())
+            recipe = Recipe.for_tokens(rows, self.trial.width)
+            return method.recipe(recipe, rows, self.device).updated(self._shared_changes())
         if record and settings.paper:
             theirs = {**paper.RECIPE, **record.paper_recipe}
             recipe = recipe.updated(theirs if images else theirs | {"augmentation": "jitter"})
