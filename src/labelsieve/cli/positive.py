@@ -56,7 +56,7 @@ def train_positive(
     model.plan()  # refuses wrong settings before the data is read
     if not is_first_rank():
         return None
-    table = reading.table(data)
+    table = reading.table(data, votes=False)
     read = {name: reading.options[name] for name in _READING}
     dataset = dataset_from_table(table, kind=model.label_kind(), **read)
     again = options.as_arguments({"sheet": reading.sheet and table.sheet, "out": "predictions.csv"})

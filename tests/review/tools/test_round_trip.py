@@ -160,3 +160,14 @@ def test_wrong_commands_are_refused(command, audited):
         (["decisions", "audit", "pets.csv"], "no export of tasks"),
     ]:
         assert message in command(*words, status=2)
+
+
+def test_names_stay_text_in_the_config(command, pets):
+    names = {"cat": "$cat", "dog": '"><Style>', "owl": "owl"}
+    X, y = pets[list("xyz")].add_prefix("$"), pets["kind"].map(names)
+    X.assign(y=y).to_csv("odd.csv", index=False)
+    labelsieve.audit(X, y, effort="fast").save("audit")
+    sent(command, "--data", "odd.csv")
+    control = ElementTree.parse("tasks.xml").find("Choices")
+    assert {one.get("alias", one.get("value")) for one in control} == {*names.values()}
+    assert not any("$c" in one.get("value") for one in control)

@@ -114,4 +114,4 @@ class Project:
 
 def _inert(text: str) -> str:
     """In a config, $ starts a variable; and XML holds no control characters."""
-    return re.sub(r"[\x00-\x1f]", " ", text).replace("$", "\uff04")
+    return re.sub(r"[\x00-\x1f]", " ", text).replace("$", "\u200b$\u200b")
