@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from labelsieve.api.applying import apply
     from labelsieve.api.auditing import audit
     from labelsieve.api.estimators import RobustClassifier, RobustRegressor
+    from labelsieve.api.evaluating import Evaluation, evaluate
     from labelsieve.api.result import AuditResult, load_audit
     from labelsieve.loading import load
     from labelsieve.results.answers import DROP, NewClass
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
 __all__ = [
     "DROP",
     "AuditResult",
+    "Evaluation",
     "InputError",
     "NewClass",
     "RobustClassifier",
     "RobustRegressor",
     "apply",
     "audit",
+    "evaluate",
     "load",
     "load_audit",
     "ray_cluster",
@@ -43,6 +46,8 @@ _HOMES = {
     "load_audit": "api.result",
     "RobustClassifier": "api.estimators",
     "RobustRegressor": "api.estimators",
+    "evaluate": "api.evaluating",
+    "Evaluation": "api.evaluating",
     "load": "loading",
     "ray_cluster": "_utils.cluster",
     "apply": "api.applying",

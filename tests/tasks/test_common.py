@@ -128,6 +128,8 @@ def test_answers_settle_their_rows_and_narrow_the_interval(task, result):
     assert np.ptp(after.noise_rate_interval) < max(np.ptp(result.noise_rate_interval), 0.08)
     assert after.noise_rate_interval[0] <= case.wrong.mean() <= after.noise_rate_interval[1]
     assert after.true_accuracy(truth).low > 0.85
+    gap = labelsieve.evaluate(after, {"true": truth, "given": case.given}).differences.iloc[0]
+    assert gap["low"] - 0.02 <= case.wrong.mean() <= gap["high"] + 0.02 and gap["difference"] > 0
     assert after.with_reviews(dict.fromkeys(asked)).rows.equals(result.rows)
     with pytest.raises(InputError, match="review of row 5"):
         result.with_reviews({5: case.unfit})

@@ -24,6 +24,7 @@ from labelsieve.cli import (
     tools,
     train,
 )
+from labelsieve.cli.evaluate import SeveralFiles, evaluate
 from labelsieve.cli.scripting import scripted
 from labelsieve.cli.settings import with_settings
 from labelsieve.cli.terminal import complain, say
@@ -57,11 +58,12 @@ for command in (
     scripted(apply.apply),
     scripted(with_settings(train.train)),
     scripted(predict.predict),
+    scripted(evaluate),
     scripted(corrupt.corrupt),
     methods.methods,
     bench.bench,
 ):
-    app.command()(_expanding_home(command))
+    app.command(cls=SeveralFiles)(_expanding_home(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -8,7 +8,9 @@ from typing import Annotated
 
 from typer import Option
 
+from labelsieve._utils.errors import InputError
 from labelsieve.cli import options
+from labelsieve.cli.evaluate import ScoredSplit
 from labelsieve.cli.terminal import headline, say, suggest, warn
 
 
@@ -22,6 +24,13 @@ def review(
     ] = False,
     data: options.AuditedData = None,
     label: options.AuditedLabel = None,
+    predictions: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE...", help="Offer the rows that tell these models apart; see evaluate."
+        ),
+    ] = None,
+    split: ScoredSplit = None,
 ) -> None:
     """Decide on suspect rows in your browser."""
     from labelsieve.io.formats import corrected_name
@@ -29,7 +38,13 @@ def review(
     from labelsieve.review.server import serve
     from labelsieve.review.session import Session
 
+    if split is not None and not predictions:
+        raise InputError(
+            "--split chooses the rows on which models are compared. Add --predictions."
+        )
     session = Session(audit, data, label)
+    if predictions:
+        session.compare(predictions, split)
     warn(session.notes)
 
     def announce(address: str) -> None:
@@ -41,7 +56,10 @@ def review(
     result = serve(session, port, announce)
     say(f"\nRows reviewed: {len(result.reviews):,}. {headline(result, audit)}")
     say(f"\nReport: {audit / REPORT}")
-    if result.reviews:
+    if predictions:
+        words = ["--predictions", *predictions, *options.as_arguments({"split": split})]
+        suggest("compare the models", "evaluate", audit, *words)
+    elif result.reviews:
         known = data or (result.source and result.source["path"])
         source = Path(known).resolve() if known else Path("data.csv")
         out = corrected_name(source)

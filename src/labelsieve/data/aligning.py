@@ -20,7 +20,7 @@ def aligned_rows(dataset: Dataset, value: Any) -> pd.DataFrame | np.ndarray:
 
     A table's cells stay as they are, for `as_numbers`; anything else becomes float64.
     """
-    rows, order = _load(value), None
+    rows, order = load_rows(value), None
     if (frame := to_frame(rows)) is not None:
         rows, order = _matched_rows(frame, dataset)
         if rows.shape[1] == 1 and (reading := infer_reading(rows.iloc[:, 0])).kind == Kind.VECTOR:
@@ -54,7 +54,7 @@ def as_numbers(frame: pd.DataFrame) -> np.ndarray:
     return np.column_stack(columns)
 
 
-def _load(value: Any) -> Any:
+def load_rows(value: Any) -> Any:
     if not isinstance(value, str | os.PathLike):
         return value
     if (path := as_path(value)).suffix.lower() != ".npy":

@@ -118,6 +118,7 @@ class LabelKind(Protocol):
     holds_images: ClassVar[bool] = False  # as its labels
     preview_side: ClassVar[int] = 0  # in pixels, if the labels need more than a thumbnail
     codes_are_classes: ClassVar[bool] = False  # so that rows with one label are of one kind
+    approximate: ClassVar[bool] = False  # a label that is not wrong may still differ from the truth
 
     @property
     def compared(self) -> Sequence[str]:
@@ -180,6 +181,10 @@ class LabelKind(Protocol):
     def classes_in(self, label: Any) -> tuple[int, ...]:
         """As positions in `classes`."""
         return ()
+
+    def likeliest(self, scores: np.ndarray) -> np.ndarray:
+        """Cells, from rows × classes of a model's probabilities or logits."""
+        return np.fromiter(self.classes, object)[scores.argmax(axis=1)]
 
     def shaped(self, label: Any) -> Any:
         """As a cell like those that the user gave."""

@@ -10,7 +10,10 @@ import pandas as pd
 from scipy.special import expit
 
 from labelsieve.data import LabelKind
+from labelsieve.estimation.comparing import Outcomes
 from labelsieve.estimation.crowd import Crowd
+from labelsieve.estimation.estimates import MIN_SAMPLE
+from labelsieve.estimation.ranking import recalibrate
 from labelsieve.estimation.rates import ErrorModel, Estimate
 from labelsieve.estimation.review_model import FirstAudit, ReviewModel
 from labelsieve.features import Features
@@ -77,15 +80,50 @@ class LabelModel(ABC):
         self, learnt: ReviewModel, answers: Answers, given: np.ndarray, predictions: Any
     ) -> Estimate:
         """The share of the labelled rows whose prediction is not wrong."""
+        predicted = self.parsed(predictions, len(given))
+        found = self.outcomes(learnt, answers, given, predicted, learnt.sample.rows)
+        return learnt.share(found.expected, found.known)
+
+    def parsed(self, predictions: Any, count: int) -> np.ndarray:
+        cells = self.kind.cells(predictions, "predictions", count)
+        return np.fromiter(map(self.kind.parse, cells), object)
+
+    def outcomes(
+        self,
+        learnt: ReviewModel,
+        answers: Answers,
+        given: np.ndarray,
+        predicted: np.ndarray,
+        sampled: np.ndarray,
+    ) -> Outcomes:
+        """Whether the `predicted` labels are right; None never is. `sampled` rows are random."""
         kind, first = self.kind, learnt.first
-        predicted = list(map(kind.parse, kind.cells(predictions, "predictions", len(given))))
-        agrees, rows = np.zeros(len(given)), np.flatnonzero(first.labelled)
+        present = np.fromiter((label is not None for label in predicted), bool)
+        agrees, rows = np.zeros(len(given), bool), np.flatnonzero(first.labelled & present)
         agrees[rows] = [not kind.differs(predicted[row], kind.parse(given[row])) for row in rows]
         known = np.where(first.doubted, np.nan, agrees)
         for row, answer in answers.items():
-            known[row] = not is_wrong(kind, predicted[row], answer)
-        errors = expit(learnt.odds) if learnt.sampled else learnt.errors
-        return learnt.share(agrees * (1 - errors), known)
+            known[row] = present[row] and not is_wrong(kind, predicted[row], answer)
+        measured = len(sampled) >= MIN_SAMPLE  # then no row's chance may have seen its own answer
+        errors = expit(learnt.odds) if measured else learnt.errors
+        right = self.chances_right(predicted, agrees, errors, present & first.doubted)
+        if measured:
+            # The model may know what the audit does not, above all where it disputes a label.
+            marks = np.column_stack([agrees, ~agrees])
+            right = recalibrate(right.astype(float), marks, sampled, known[sampled] > 0)
+        return Outcomes(agrees.astype(float), right * present, known)
+
+    def chances_right(
+        self, predicted: np.ndarray, agrees: np.ndarray, errors: np.ndarray, wanted: np.ndarray
+    ) -> np.ndarray:
+        """Of the `wanted` rows' predictions, where a wrong label should be the suggested one."""
+        right, rows = agrees * (1 - errors), np.flatnonzero(wanted & ~agrees)
+        fits = (
+            not self.kind.differs(*pair)
+            for pair in zip(predicted[rows], self.suggest(rows), strict=True)
+        )
+        right[rows] = errors[rows] * np.fromiter(fits, bool)
+        return right
 
 
 @dataclass(frozen=True, kw_only=True)

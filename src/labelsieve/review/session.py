@@ -14,7 +14,8 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
-from labelsieve.api.result import load_audit, save_record
+from labelsieve.api.evaluating import evaluate
+from labelsieve.api.result import AuditResult, load_audit, save_record
 from labelsieve.estimation.sketches import nearest
 from labelsieve.results.answers import DROP, NewClass, new_classes
 from labelsieve.results.decisions import Decisions, aside_notes
@@ -54,6 +55,13 @@ class Session:
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="refit")
         self._refit: Future[None] | None = None
         self._fits, self._problem = 0, ""
+        self._comparing: list[int] | None = None
+
+    def compare(self, predictions: Any, split: str | None = None) -> None:
+        """Offer the rows that tell these models apart, in place of the audit's own queue."""
+        found = evaluate(AuditResult(self.record), predictions, split)
+        self._comparing = found.next_to_review(found.rows)
+        self.notes += found.warnings
 
     def about(self) -> dict[str, Any]:
         return {
@@ -85,6 +93,8 @@ class Session:
         def choose(skip: set[int]) -> list[int]:
             if scope:
                 return rows_of(self.record, scope, count, skip)
+            if self._comparing is not None:
+                return list(islice((row for row in self._comparing if row not in skip), count))
             return self.record.review_model.queue(count, np.fromiter(skip, np.int64))
 
         answers, now = self.answers(), time.monotonic()
@@ -159,7 +169,7 @@ class Session:
                     if earlier is not DROP:
                         what = f"decided as {quoted(kind.show(kind.shaped(earlier)))}"
                     raise Clash(f"Row {row} was {what} elsewhere. Decide again to overrule that.")
-            self._decisions.record(answers, action, picked)
+            self._decisions.record(answers, action, picked if self._comparing is None else answers)
 
     def undo(self, action: str) -> None:
         self._decisions.undo(action)

@@ -36,6 +36,7 @@ class Boxes(LabelKind):
 
     task, control = "boxes", "boxes"
     layouts = (Voc(), Yolo(), Coco())
+    approximate = True
     preview_side = 400
     classes: tuple[Hashable, ...] = ()
     whole: bool = True  # whether all boxes are in whole pixels

@@ -8,14 +8,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve.data import MISSING
 from labelsieve.data.labels import one_per_row
-from labelsieve.estimation.ranking import recalibrate
-from labelsieve.estimation.rates import Estimate
 from labelsieve.estimation.review_model import FirstAudit, ReviewModel
 from labelsieve.io.label_json import labels_from_json
 from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
@@ -72,26 +69,22 @@ class ClassModel(LabelModel):
             posterior[rows] = truths[:, None] == np.arange(len(self.kind.classes))
         return self.of(self.kind, self.codes, self.probabilities, posterior)
 
-    def accuracy(
-        self, learnt: ReviewModel, answers: Answers, given: np.ndarray, predictions: Any
-    ) -> Estimate:
-        cells = one_per_row(predictions, "predictions", len(given))
-        predicted, truths = np.fromiter(map(self.kind.code, cells), int), self._truths(answers)
-        if (predicted[self.codes >= 0] < 0).all():
+    def parsed(self, predictions: Any, count: int) -> np.ndarray:
+        codes = np.fromiter(
+            map(self.kind.code, one_per_row(predictions, "predictions", count)), int
+        )
+        if (codes[self.codes >= 0] < 0).all():
             raise InputError(
                 "No prediction is a class of this audit. Predict labels: "
                 f"{listing(self.kind.classes)}."
             )
-        agrees = predicted == self.codes
-        known = np.where(learnt.first.doubted, np.nan, agrees)
-        known[learnt.rows] = (predicted[learnt.rows] == truths) & (truths != MISSING)
-        errors = expit(learnt.odds) if learnt.sampled else learnt.errors
-        right = self.posterior_given(errors)[np.arange(len(known)), predicted]
-        if learnt.sampled:
-            # The model may know what the audit does not, above all where it disputes a label.
-            marks, rows = np.column_stack([agrees, ~agrees]), learnt.sample.rows
-            right = recalibrate(right.astype(float), marks, rows, known[rows] > 0)
-        return learnt.share(right * (predicted >= 0), known)
+        return np.fromiter((*self.kind.classes, None), object)[codes]
+
+    def chances_right(
+        self, predicted: np.ndarray, agrees: np.ndarray, errors: np.ndarray, wanted: np.ndarray
+    ) -> np.ndarray:
+        codes = np.fromiter(map(self.kind.code, predicted), int)
+        return self.posterior_given(errors)[np.arange(len(codes)), codes] * (codes >= 0)
 
     def summary(self) -> dict[str, Any]:
         return {"transition": transitions.as_json(self._matrix)}

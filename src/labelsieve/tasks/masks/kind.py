@@ -38,6 +38,7 @@ class Masks(LabelKind):
     """Its labels are PNG files' bytes, which hold the user's own numbers or colours."""
 
     task = "masks"
+    approximate = True
     layouts = (MaskFolders(),)
     holds_images = True
     preview_side = 400

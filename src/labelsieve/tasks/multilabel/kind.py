@@ -98,6 +98,10 @@ class ClassSets(LabelKind):
     def classes_in(self, label: frozenset[Hashable]) -> tuple[int, ...]:
         return tuple(sorted(map(self._code, label)))
 
+    def likeliest(self, scores: np.ndarray) -> np.ndarray:
+        are_logits = ((scores < 0) | (scores > 1 + 1e-6)).any()
+        return np.fromiter(map(self.shaped, self.labels(scores > 0.5 * (not are_logits))), object)
+
     def shaped(self, label: frozenset[Hashable]) -> Any:
         if self.shape == "matrix":
             return [int(name in label) for name in self.classes]

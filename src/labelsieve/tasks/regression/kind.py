@@ -26,6 +26,7 @@ _FEWEST_LEVELS = 20  # for a column that rises with the label to be no chance
 @dataclass(frozen=True)
 class Numbers(LabelKind):
     task, control = "regression", "number"
+    approximate = True
     classes: tuple[Hashable, ...] = ()
     tolerance: float = 0.0  # set by the audit
     decimal: str = "."  # for texts such as 20,210, which either mark can read
