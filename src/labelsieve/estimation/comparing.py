@@ -12,6 +12,7 @@ from labelsieve.estimation.sampling import Sample
 
 _DISPUTED_SHARE = 0.75  # of the queue; the other rows measure what the models have in common
 _SKIP_COST = 3  # answers that must follow a row which was passed over, for the sample to go on
+_ANSWERS_TO_STAND_ALONE = 25
 _ANSWERS_FOR_HALF = 5  # that give the sample half the say in the estimate, but not in its interval
 
 
@@ -62,14 +63,14 @@ class Trial:
         sample = self._sample(rows)
         found = estimate_share(expected, known, rows, sample)
         centre = float(np.where(np.isnan(known), expected, known)[rows].mean())
+        least, most = _reach(outcomes, rows, errors_left)
         if len(sample.rows) >= MIN_SAMPLE:
             weights = 1 / sample.probabilities
             size = weights.sum() ** 2 / (weights @ weights)
             centre += (found.estimate - centre) * size / (size + _ANSWERS_FOR_HALF)
-        least, most = _reach(outcomes, rows, errors_left)
+            if size >= _ANSWERS_TO_STAND_ALONE or not least <= found.estimate <= most:
+                least, most = 0, 1  # the audit may have been sure and wrong
         low, high = max(found.low, least), min(found.high, most)
-        if len(sample.rows) >= MIN_SAMPLE:  # answers overrule an audit that was sure and wrong
-            low, high = min(low, found.estimate), max(high, found.estimate)
         return Estimate(float(np.clip(centre, low, high)), low, high)
 
     def _weigh(self, rows: np.ndarray) -> None:
