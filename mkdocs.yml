@@ -49,6 +49,7 @@ nav:
       - masks.md
       - reviewing.md
       - splits.md
+      - asking.md
       - annotators.md
       - labelling-tools.md
       - training.md

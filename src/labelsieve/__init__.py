@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from labelsieve.api.result import AuditResult, load_audit
     from labelsieve.loading import load
     from labelsieve.results.answers import DROP, NewClass
+    from labelsieve.review.asking.run import ask
     from labelsieve.review.tools.receiving import read_decisions
     from labelsieve.review.tools.sending import write_tasks
 
@@ -28,6 +29,7 @@ __all__ = [
     "RobustClassifier",
     "RobustRegressor",
     "apply",
+    "ask",
     "audit",
     "evaluate",
     "load",
@@ -53,6 +55,7 @@ _HOMES = {
     "apply": "api.applying",
     "read_decisions": "review.tools.receiving",
     "write_tasks": "review.tools.sending",
+    "ask": "review.asking.run",
 }
 _SUBPACKAGES = ("beyond", "losses", "methods", "noise", "weak")
 

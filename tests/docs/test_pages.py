@@ -14,7 +14,8 @@ from labelsieve.cli.app import app
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-ONLY_PARSED = {"review", "torchrun", "--ray", "--recipe"}  # need a browser, a cluster or a GPU
+# These need a browser, a server, a cluster or a GPU.
+ONLY_PARSED = {"review", "ask", "torchrun", "--ray", "--recipe"}
 DOWNLOADS = (["pip", "install"], ["hf", "download"])
 
 

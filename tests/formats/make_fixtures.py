@@ -20,7 +20,7 @@ from labelsieve.api import model_store as store
 from labelsieve.cli import main
 from labelsieve.io.storage import atomic_file
 from labelsieve.results import record as result
-from labelsieve.results import review_log
+from labelsieve.results import review_log, vote_log
 from labelsieve.results.decisions import Decisions
 from labelsieve.weak import store as weak_store
 
@@ -272,6 +272,16 @@ def make_task(task, frame, answer, options=""):
     return first.rows.to_dict("list")
 
 
+def make_votes():
+    tickets(60, 0)[0].to_csv("tickets.csv", index=False)
+    run(f"audit tickets.csv {READING} --effort fast --out first")
+    first = labelsieve.load_audit("first").record
+    shutil.rmtree("first")
+    first = labelsieve.AuditResult(replace(first, source=first.source | {"path": "tickets.csv"}))
+    first.with_votes({0: "billing", 1: "réparation", 2: None}, "small").save("audit")
+    return {"model": "small", "votes": ["billing", "réparation", "(unsure)"]}
+
+
 def make(name, fill):
     if (FIXTURES / name).exists():
         return print(f"{name} is there already.")
@@ -289,6 +299,7 @@ if __name__ == "__main__":
     make(f"audit-{result.FORMAT_VERSION}-reviews-{review_log.FORMAT_VERSION}", make_audit)
     make(f"tasks-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_other_tasks)
     make(f"preference-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_preferences)
+    make(f"votes-{vote_log.FORMAT_VERSION}", make_votes)
     make(f"boxes-{result.FORMAT_VERSION}", make_boxes)
     os.environ["LABELSIEVE_PRECISION"] = "float32"  # the same on any processor
     make(f"sound-model-{store.FORMAT_VERSION}", make_sound_model)

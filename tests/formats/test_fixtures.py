@@ -193,3 +193,10 @@ def check_task(rows):
     assert Path("now.csv").read_bytes() == Path("corrected.csv").read_bytes()
     run("predict model data.csv --out again.csv")
     pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("predicted.csv"), atol=1e-3)
+
+
+@every("votes")
+def test_votes_are_still_a_models(expected):
+    audit = labelsieve.load_audit("audit")
+    assert audit.summary()["judge"]["model"] == expected["model"] and not audit.reviews
+    assert audit.issues().sort_values("row")["model_vote"].dropna().tolist() == expected["votes"]

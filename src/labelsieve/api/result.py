@@ -1,7 +1,7 @@
 """What an audit found, and all that users can do with it."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,9 @@ from labelsieve.estimation.sketches import nearest
 from labelsieve.results.label_model import Arrays, LabelModel
 from labelsieve.results.record import Record
 from labelsieve.results.report.notebook import SUSPECTS_SHOWN, render_notebook
-from labelsieve.results.reviewing import checked_count, checked_position, with_reviews
+from labelsieve.results.reviewing import checked_count, checked_position, with_reviews, with_votes
 from labelsieve.results.store import load_record, save_audit
+from labelsieve.results.votes import ModelVotes
 from labelsieve.tasks import DEFAULT_TASK, find_task
 
 
@@ -131,6 +132,24 @@ class AuditResult:
             A new audit, with these answers and the earlier ones.
         """
         return AuditResult(with_reviews(self.record, reviews, picked))
+
+    def with_votes(self, votes: Mapping[int, Any], model: str = "model") -> "AuditResult":
+        """Add a model's votes, as `ask` does. They count as far as reviews bear them out.
+
+        Args:
+            votes: By position, the label that the model gave without seeing the row's own, or None
+                for unsure. To narrow the interval, they must be on the rows of `next_for_model`.
+            model: Its name. Only the votes of the model that voted last count.
+
+        Returns:
+            A new audit, with these votes and the earlier ones. A model's first vote on a row stays.
+        """
+        return AuditResult(with_votes(self.record, votes, model))
+
+    def next_for_model(self, n: int = 500) -> list[int]:
+        """The rows that `ask` puts to a model: the first `n` of the queue, reviewed or not."""
+        first = replace(self.record.without_reviews(), votes=ModelVotes())
+        return AuditResult(first).next_to_review(n)
 
     def without_reviews(self) -> "AuditResult":
         """The audit as it was first made."""

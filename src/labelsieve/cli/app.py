@@ -14,6 +14,7 @@ from labelsieve._utils.paths import as_path
 from labelsieve._utils.progress import quiet
 from labelsieve.cli import (
     apply,
+    ask,
     audit,
     bench,
     corrupt,
@@ -52,6 +53,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 for command in (
     demo.demo,
     scripted(with_settings(audit.audit)),
+    scripted(ask.ask),
     review.review,
     scripted(tools.tasks),
     scripted(tools.decisions),

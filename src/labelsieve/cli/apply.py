@@ -22,6 +22,9 @@ def apply(
     drop_flagged: Annotated[
         bool, Option("--drop-flagged", help="Also leave out the flagged rows that remain.")
     ] = False,
+    with_votes: Annotated[
+        bool, Option("--with-votes", help="Let a model's votes count towards those two.")
+    ] = False,
     data: options.AuditedData = None,
     label: options.AuditedLabel = None,
 ) -> Outcome:
@@ -29,7 +32,13 @@ def apply(
     from labelsieve.api import applying
 
     done = applying.apply(
-        audit, out, accept_above=accept_above, drop_flagged=drop_flagged, data=data, label=label
+        audit,
+        out,
+        accept_above=accept_above,
+        drop_flagged=drop_flagged,
+        with_votes=with_votes,
+        data=data,
+        label=label,
     )
     warn(done.warnings)
     say(f"Wrote {done.rows:,} rows to {out}")

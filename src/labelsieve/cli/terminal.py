@@ -35,10 +35,11 @@ def suggest(purpose: str, *words: object, lead: str = "Next") -> None:
 
 
 def headline(result: Record, folder: object) -> str:
-    from labelsieve.results.report import caveat, verdict
+    from labelsieve.results.report import about_judge, caveat, verdict
 
     summary, command = result.summary(), f"labelsieve review {_quote(str(folder))}"
-    return f"{verdict(summary)}\n{caveat(summary, lambda _: command)}"
+    judge = f"\n{about_judge(summary)}" * ("judge" in summary)
+    return f"{verdict(summary)}\n{caveat(summary, lambda _: command)}{judge}"
 
 
 def describe(result: Record, folder: object) -> None:

@@ -105,6 +105,16 @@ class Labels:
         return self.kind.classes
 
 
+@dataclass(frozen=True)
+class Question:
+    """How a row is put to a language model. Nothing in it may tell the given label."""
+
+    task: str
+    fields: Mapping[str, str]  # the columns to send, by the names under which they are shown
+    choices: Mapping[str, Hashable]  # the classes, by their names
+    several: bool = False
+
+
 class LabelKind(Protocol):
     """One kind of label. Each task has its own, for whatever reads, shows or writes labels.
 
@@ -223,6 +233,13 @@ class LabelKind(Protocol):
     def from_tool(self, answer: Any, text: str) -> Hashable:
         """Reverses `to_tool`. Raises InputError if the answer is no label of this set."""
         return self.parse(answer)
+
+    def question(self, columns: Sequence[str], turned: bool) -> Question:
+        """`turned` is a coin's toss, for labels that the order of `columns` might tell."""
+        raise InputError(
+            f"A model can only be asked to choose among classes, which the task {self.task} does "
+            "not do. Use `labelsieve review`."
+        )
 
     def form(self) -> dict[str, Any]:
         """What must be stored besides `classes`, as JSON values by the constructor's names."""

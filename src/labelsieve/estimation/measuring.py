@@ -49,6 +49,11 @@ def added(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.quantile(np.add.outer(first, second), _POINTS, method="inverted_cdf")
 
 
+def blurred(counts: np.ndarray, spread: float, known: np.ndarray) -> np.ndarray:
+    """With a normal error added, within what the `known` rows leave possible."""
+    return added(counts, spread * _DEVIATIONS).clip(np.sum(known == 1), np.sum(known != 0))
+
+
 def _flattened(weights: np.ndarray, doubt: float) -> np.ndarray:
     """With heavier tails, as the calibrator knows few sets. A narrow peak stays narrow."""
     flat = weights ** (1 - doubt * _FLATTENING)

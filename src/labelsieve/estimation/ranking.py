@@ -28,6 +28,7 @@ _TEMPER = 0.7
 _ANSWERS_FOR_HALF_WEIGHT = 15
 _UNJUDGED = 0.02  # the least chance of error assumed for a row that the audit could not judge
 _SUREST = 1e-3
+_CERTAIN, _FAINT = 100.0, 0.2  # in log-odds: an answer, and a vote that is not worth learning from
 _LANDMARKS = (200, 1000)
 _MAX_SIMILARITIES = 15_000_000
 _MAX_STEPS = 30
@@ -49,19 +50,31 @@ class Suspects:
         return logit(errors.clip(1e-12, 1 - 1e-12))
 
 
-def refit(suspects: Suspects, answered: np.ndarray, wrong: np.ndarray) -> np.ndarray:
-    """Each row's log-odds of being wrong, from all answers but its own."""
+def tempered(odds: np.ndarray) -> np.ndarray:
+    return _TEMPER * _TRUSTED_ODDS * np.arcsinh(odds / _TRUSTED_ODDS)
+
+
+def refit(
+    suspects: Suspects, answered: np.ndarray, wrong: np.ndarray, votes: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's log-odds of being wrong, from all answers and votes but its own.
+
+    `votes` holds, for each row, what a judge's vote adds to its log-odds.
+    """
     odds = suspects.odds()
     if not len(answered):
         return odds
+    evidence = _as_evidence(wrong)
+    if votes is not None:
+        voted = np.setdiff1d(np.flatnonzero(np.abs(votes) > _FAINT), answered)
+        answered, evidence = np.append(answered, voted), np.append(evidence, votes[voted])
     # Extreme odds would outweigh any answers, so they give way as answers come in.
-    tempered = _TEMPER * _TRUSTED_ODDS * np.arcsinh(odds / _TRUSTED_ODDS)
-    weight = len(answered) / (len(answered) + _ANSWERS_FOR_HALF_WEIGHT)
-    prior = odds + weight * (tempered - odds)
+    milder, worth = tempered(odds), (np.tanh(evidence / 2) ** 2).sum()
+    prior = odds + worth / (worth + _ANSWERS_FOR_HALF_WEIGHT) * (milder - odds)
     linear = np.column_stack(
         [
             np.full(len(odds), _INTERCEPT**0.5),
-            _SLOPE**0.5 * _standardised(np.column_stack([tempered, odds])),
+            _SLOPE**0.5 * _standardised(np.column_stack([milder, odds])),
             _MODEL_SCORE**0.5 * _standardised(suspects.model_scores.astype(float)),
         ]
     )
@@ -72,7 +85,7 @@ def refit(suspects: Suspects, answered: np.ndarray, wrong: np.ndarray) -> np.nda
     similarities = kernel(answered).astype(float)
     root = linalg.cholesky(similarities[chosen] + 1e-3 * np.eye(len(chosen)), lower=True)
     shared = linalg.solve_triangular(root, similarities.T, lower=True).T
-    weights, left_out = _fit(np.hstack([linear[answered], shared]), prior[answered], wrong)
+    weights, left_out = _fit(np.hstack([linear[answered], shared]), prior[answered], evidence)
 
     slopes, pulls = np.split(weights, [linear.shape[1]])
     pulls = linalg.solve_triangular(root.T, pulls).astype(np.float32)
@@ -88,7 +101,7 @@ def recalibrate(
 ) -> np.ndarray:
     """Shifted in log-odds for each column of `marks`, by all outcomes but a row's own."""
     odds, design = logit(probabilities.clip(_SUREST, 1 - _SUREST)), _INTERCEPT**0.5 * marks
-    weights, left_out = _fit(design[answered], odds[answered], outcomes)
+    weights, left_out = _fit(design[answered], odds[answered], _as_evidence(outcomes))
     odds += design @ weights
     odds[answered] = left_out
     return expit(odds)
@@ -128,17 +141,29 @@ class _Kernel:
         return near
 
 
-def _fit(design: np.ndarray, prior: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Logistic regression under a standard normal prior, and each row's leave-one-out log-odds."""
+def _as_evidence(wrong: np.ndarray) -> np.ndarray:
+    return np.where(wrong, _CERTAIN, -_CERTAIN)
+
+
+def _fit(
+    design: np.ndarray, prior: np.ndarray, evidence: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Logistic regression under a standard normal prior, and each row's leave-one-out log-odds.
+
+    Of each outcome, only the log-likelihood ratio `evidence` is known.
+    """
 
     def loss(weights: np.ndarray) -> float:
         odds = prior + design @ weights
-        return float(np.logaddexp(0, np.where(wrong, -odds, odds)).sum() + weights @ weights / 2)
+        surprise = np.logaddexp(0, odds) - np.logaddexp(0, odds + evidence)
+        return float(surprise.sum() + weights @ weights / 2)
 
     weights = np.zeros(design.shape[1])
     for _ in range(_MAX_STEPS):
         odds = prior + design @ weights
-        residuals, curvatures = wrong - expit(odds), expit(odds) * expit(-odds)
+        residuals = expit(odds + evidence) - expit(odds)
+        # A vote's own curvature may be negative, so its Fisher information stands in.
+        curvatures = np.where(np.abs(evidence) < _CERTAIN, residuals**2, expit(odds) * expit(-odds))
         scaled = design * np.sqrt(curvatures)[:, None]
         root = linalg.cholesky(scaled.T @ scaled + np.eye(len(weights)), lower=True)
         gradient = design.T @ residuals - weights

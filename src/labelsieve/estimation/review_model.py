@@ -9,7 +9,8 @@ from scipy.special import expit, logit
 
 from labelsieve.estimation.estimates import MIN_SAMPLE, estimate_share
 from labelsieve.estimation.flags import choose_flags, flags_by_count
-from labelsieve.estimation.measuring import added, likely_counts
+from labelsieve.estimation.judge import Vote, lend, lending_spread, weigh
+from labelsieve.estimation.measuring import added, blurred, likely_counts
 from labelsieve.estimation.ranking import Suspects, refit
 from labelsieve.estimation.rates import CLEAN, ErrorModel, Estimate, calibrate, estimate_of
 from labelsieve.estimation.sampling import Draws, Sample
@@ -20,6 +21,8 @@ _TOP_SUSPECTS = 10  # of the first audit, which the queue offers and which count
 _ROUND = 4  # of so many rows in the queue, one is a likely error and the others are the sample's
 _LEAST = 0.02  # the rate from which the ranking starts to learn, if the audit found less
 _LIFT = 1.1  # of a row's chance of error over the mean, for answers to flag it
+_VOTED = 0.8  # the share of the sample's answers that need a vote, for votes to narrow the rate
+_LEAST_VARIANCE = 0.02  # of an answer, however sure the audit and the judge are
 _SKETCHES = ("dense_sketch", "word_sketch")
 
 
@@ -29,6 +32,7 @@ class FirstAudit:
     trusted: np.ndarray
     errors: np.ndarray
     evidence: Mapping[str, np.ndarray]
+    votes: np.ndarray | None = None  # what a judge adds to each row's log-odds, for `refit`
 
     @cached_property
     def doubted(self) -> np.ndarray:
@@ -88,7 +92,8 @@ class FirstAudit:
             known = (self._kept("opinions"), *sides.T, *self.sketches)
             suspects = Suspects(errors, *(values[doubted] for values in known))
             answered = (np.cumsum(doubted) - 1)[rows[doubted[rows]]]
-            odds[doubted] = refit(suspects, answered, wrong[doubted[rows]])
+            votes = None if self.votes is None else self.votes[doubted]
+            odds[doubted] = refit(suspects, answered, wrong[doubted[rows]], votes)
         return odds
 
     def _kept(self, name: str) -> np.ndarray:
@@ -100,14 +105,17 @@ class ReviewModel:
         self,
         first: FirstAudit,
         wrong: Mapping[int, bool],
-        learn: Callable[[np.ndarray], np.ndarray],
+        learn: Callable[[FirstAudit, np.ndarray], np.ndarray],
         picked: Collection[int] = (),
+        cast: np.ndarray | None = None,
     ) -> None:
         """`wrong` says it of each answered row's label. `picked` rows were not queued.
 
         `learn` is the task's way to `odds`, from `wrong` in the order of the rows.
+        `cast` holds a judge's `Vote` for each row.
         """
         self.first, self._learn = first, learn
+        self._cast = np.full(len(first.errors), Vote.NONE, np.int8) if cast is None else cast
         self.rows = np.array(sorted(wrong), np.int64)
         self.wrong = np.array([wrong[row] for row in self.rows.tolist()], bool)
         self.reviewed = np.zeros(len(first.errors), bool)
@@ -122,7 +130,33 @@ class ReviewModel:
     @cached_property
     def odds(self) -> np.ndarray:
         """Each label's log-odds of being wrong, from all answers but its own."""
-        return np.where(self.first.doubted, self._learn(self.wrong), -np.inf)
+        if not self.votes.any():
+            return self._unaided_odds
+        odds = self._learn(replace(self.first, votes=self.votes), self.wrong) + self.votes
+        return np.where(self.first.doubted, odds, -np.inf)
+
+    @cached_property
+    def _unaided_odds(self) -> np.ndarray:
+        return np.where(self.first.doubted, self._learn(self.first, self.wrong), -np.inf)
+
+    @cached_property
+    def votes(self) -> np.ndarray:
+        """What the judge adds to each label's log-odds: nothing, until people have measured it."""
+        if not self._judge_measured:
+            return np.zeros(len(self.reviewed))
+        return weigh(self._cast, self._unaided_odds, self._known)
+
+    @property
+    def _judge_measured(self) -> bool:
+        return bool(np.sum(self._cast[self.rows] >= Vote.AGREES) >= MIN_SAMPLE)
+
+    @cached_property
+    def _disputed_top(self) -> np.ndarray:
+        """The first suspects among the labels that the judge disputes, and then the audit's own."""
+        first = self.first
+        rows = np.flatnonzero((self._cast > Vote.AGREES) & first.doubted)
+        rows = rows[np.argsort(-first.errors[rows], kind="stable")]
+        return np.append(rows, first.top[~np.isin(first.top, rows)])[:_TOP_SUSPECTS]
 
     @cached_property
     def sample_weights(self) -> np.ndarray:
@@ -200,15 +234,42 @@ class ReviewModel:
 
     @cached_property
     def _counts_by_era(self) -> dict[int, np.ndarray]:
-        """Besides the sample, the audit's own top ranks count: no eye for errors chose them."""
-        first, weights = self.first, self.sample_weights.copy()
+        first, drawn = self.first, int(np.count_nonzero(self.sample_weights))
         assert first.error_model
-        top = first.top[np.logical_and.accumulate(self.reviewed[first.top])]
-        top = top[~np.isin(top, list(self.picked))]
-        weights[top] = np.where(weights[top] > 0, weights[top], 1)
-        drawn = int(np.count_nonzero(self.sample_weights))
-        model = replace(first.error_model, odds=first.doubted_odds)
+        model, voted = replace(first.error_model, odds=first.doubted_odds), self._cast != Vote.NONE
+        weights, donors = self._with_top(self.sample_weights, first.top), first.draws.sample(voted)
+        covered = np.isin(np.flatnonzero(self.sample_weights), donors.rows)
+        aided = self._judge_measured and drawn >= MIN_SAMPLE and covered.mean() >= _VOTED
+        weights = self._with_top(weights, self._disputed_top) if aided else weights
+        if aided and self.votes.any():
+            return self._counts_with_votes(model, weights, donors.rows, drawn)
         return likely_counts(model, weights, self._known, first.eras, drawn)
+
+    def _with_top(self, weights: np.ndarray, top: np.ndarray) -> np.ndarray:
+        """Besides the sample, the top ranks count: no eye for errors chose them."""
+        top = top[np.logical_and.accumulate(self.reviewed[top])]
+        top, weights = top[~np.isin(top, list(self.picked))], weights.copy()
+        weights[top] = np.where(weights[top] > 0, weights[top], 1)
+        return weights
+
+    def _counts_with_votes(
+        self, model: ErrorModel, weights: np.ndarray, donors: np.ndarray, drawn: int
+    ) -> dict[int, np.ndarray]:
+        """Votes sharpen the odds. Their shift, and so the rate, is left to people's answers."""
+        first, voted = self.first, self._cast != Vote.NONE
+        lent, uses = lend(self.votes, model.odds, donors, first.doubted & ~voted)
+        sharper = replace(model, odds=model.odds + lent)
+        errors, count = np.zeros(len(lent)), expit(self._unaided_odds).sum()
+        errors[first.doubted] = calibrate(sharper.odds[first.doubted], count)
+        # The sandwich correction: a weighted sample is worth more or less than its size.
+        variances = weights * (errors * (1 - errors) + _LEAST_VARIANCE)
+        weights = weights * variances.sum() / (weights @ variances)
+        by_era = likely_counts(sharper, weights, self._known, first.eras, drawn)
+        for era, counts in by_era.items():
+            own = first.doubted & (first.eras == era)
+            spread = lending_spread(errors, model.odds, donors, uses * own)
+            by_era[era] = blurred(counts, spread, self._known[own])
+        return by_era
 
     def _sample(self) -> Sample:
         """A picked row is in the sample only if answers to the queue have led past its draw.
@@ -233,7 +294,7 @@ class ReviewModel:
         waiting[skip] = False
         sequence, rows = self.first.draws.sequence, np.flatnonzero(waiting)
         drawn = iter(sequence[waiting[sequence]][:count].tolist())
-        top = self.first.top
+        top = self._disputed_top
         by_now = rows[np.argsort(-self.errors[rows], kind="stable")[:count]]
         likeliest = iter([*top[waiting[top]].tolist(), *by_now.tolist()])
         offered = int(self.first.doubted.sum()) - len(rows)

@@ -34,6 +34,7 @@ from labelsieve.results.row_keys import (
     role_columns,
     table_keys,
 )
+from labelsieve.results.vote_log import VOTES
 
 REVIEW, SUGGESTION, FLAG = "review", "suggestion", "flag"  # the grounds for a change
 _COLUMNS = ["row", "id", "given", "new", "change", "by"]
@@ -171,7 +172,7 @@ def _holds_copy(out: Path, table: Table, targets: dict[int, Path]) -> bool:
 def _check_outputs(out: Path, table: Table, audit: Path, record: Record) -> Path:
     is_folder = copy_is_folder(table, out)
     votes = record.source["options"].get("annotations") if record.source else None
-    inputs = [*table.inputs, votes, audit / REVIEWS, *own_files(audit)]
+    inputs = [*table.inputs, votes, audit / REVIEWS, audit / VOTES, *own_files(audit)]
     if is_folder and out.exists() and (table.format != "folder" or not out.is_dir()):
         raise InputError(f"{out} already exists. Name a new folder for the copy.")
     check_output(out / "image" if is_folder and out.is_dir() else out, FILE, inputs)

@@ -42,6 +42,13 @@ class Origin:
     uses: dict[str, str]  # of each column, in the words of `Record.columns`
     changed: bool = False  # since the audit; then a position may no longer name the same row
 
+    def check_unchanged(self) -> None:
+        if self.changed:
+            raise InputError(
+                f"{self.table.path} has changed since the audit. Run the audit again into the "
+                "same folder, which keeps the decisions, or give the audited copy: --data FILE."
+            )
+
 
 def find_origin(record: Record, data: StrPath | None, label: LabelNames) -> Origin:
     """`data` and `label` stand in for a source that has moved or was never recorded."""

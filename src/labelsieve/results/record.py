@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from labelsieve.estimation.review_model import FirstAudit, ReviewModel
 from labelsieve.results.answers import is_wrong, new_classes
 from labelsieve.results.label_model import LabelModel
 from labelsieve.results.splits import SplitFindings
+from labelsieve.results.votes import ModelVotes
 
 FORMAT_VERSION = 2
 
@@ -55,6 +56,7 @@ class Record:
     crowd: Crowd | None = None  # with annotations
     reviews: dict[int, Any] = field(default_factory=dict)  # position: a label or DROP
     picked: frozenset[int] = frozenset()  # reviewed rows that the queue did not offer
+    votes: ModelVotes = field(default_factory=ModelVotes)
     revision: Revision | None = None
     # The reviews as of loading. Saving records only what was changed since, and so undoes nothing
     # that was decided elsewhere meanwhile.
@@ -123,7 +125,12 @@ class Record:
             row: self.codes[row] >= 0 and is_wrong(self.kind, self.label(row), answer)
             for row, answer in answers.items()
         }
-        return ReviewModel(first, wrong, partial(self.model.odds, first, answers), picked)
+
+        def learn(first: FirstAudit, wrong: np.ndarray) -> np.ndarray:
+            return self.model.odds(first, answers, wrong)
+
+        cast = self.votes.beside(self.labels, self.model) if self.votes else None
+        return ReviewModel(first, wrong, learn, picked, cast)
 
     @property
     def errors_remaining(self) -> float:
@@ -169,6 +176,7 @@ class Record:
             "unreadable": list(self.unreadable),
             "defects": {name: list(rows) for name, rows in self.defects.items()},
             **crowd,
+            **({"judge": self.votes.summary(self.labels, self.reviews)} if self.votes else {}),
             "format_version": FORMAT_VERSION,
         }
 
@@ -176,6 +184,9 @@ class Record:
         table = self.rows.reset_index(drop=True)
         table.insert(0, "row", np.arange(len(table)))
         table.insert(1, "id", pd.Series(self.ids, dtype=object))
+        if self.votes:
+            shown = {row: self.votes.shown(row, self.kind) for row in self.votes.answers}
+            table["model_vote"] = pd.Series(shown, dtype=object)
         return table.iloc[suspect_order(self.rows)].reset_index(drop=True)
 
 

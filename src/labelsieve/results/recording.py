@@ -17,7 +17,7 @@ from labelsieve.results.previews import make_previews
 from labelsieve.results.reasons import add_remarks
 from labelsieve.results.record import Record
 from labelsieve.results.report import illustrated
-from labelsieve.results.row_keys import CONTENTS
+from labelsieve.results.row_keys import CONTENTS, INPUTS
 from labelsieve.results.splits import SplitFindings
 
 
@@ -73,7 +73,8 @@ def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
         defects=defects,
         columns=dataset.column_uses,
         warnings=(*dataset.warnings, *scores.warnings),
-        evidence=_evidence(scores, seed) | {CONTENTS: input_fingerprints(inputs)},
+        evidence=_evidence(scores, seed)
+        | dict.fromkeys((CONTENTS, INPUTS), input_fingerprints(inputs)),
         previews=make_previews(
             inputs, rows, conflicts, outliers, side=labels.kind.preview_side, also=shown
         ),

@@ -16,6 +16,9 @@ from labelsieve.estimation.review_model import ReviewModel
 from labelsieve.results.answers import DROP, NewClass, label_of
 from labelsieve.results.reasons import DOUBTFUL, add_remarks, quoted
 from labelsieve.results.record import Record, Revision
+from labelsieve.results.votes import UNSURE, ModelVotes
+
+_TELLING = 1.0  # in log-odds: a vote that counts for so much is the suggestion
 
 
 def with_reviews(record: Record, reviews: Mapping[int, Any], picked: Iterable[int] = ()) -> Record:
@@ -41,6 +44,29 @@ def with_only_reviews(
     changes |= {"reviews": reviews, "picked": picked}
     replaced = {name: getattr(first, name) for name in changes}
     return replace(first, **changes, revision=Revision(replaced, learnt))
+
+
+def with_votes(record: Record, votes: Mapping[int, Any], model: str) -> Record:
+    if not hasattr(votes, "items"):
+        raise InputError("Give votes as a dict from row position to label, or None for unsure.")
+    record.kind.question([], False)  # refuses labels that are no choice among classes
+    cast = {}
+    for row, vote in votes.items():
+        try:
+            label = UNSURE if vote is None else record.kind.parse(label_of(vote))
+        except InputError:
+            raise InputError(
+                f"The vote on row {row}, {vote!r}, is no label of this set. Give None for unsure."
+            ) from None
+        cast[str(model), checked_position(record, row)] = label
+    return with_only_votes(record, record.votes | ModelVotes(cast))
+
+
+def with_only_votes(record: Record, votes: ModelVotes) -> Record:
+    if votes == record.votes:
+        return record
+    first = replace(record.without_reviews(), votes=votes)
+    return with_only_reviews(first, record.reviews, record.picked)
 
 
 def checked_position(record: Record, position: Any) -> int:
@@ -90,9 +116,12 @@ def _changes(first: Record, learnt: ReviewModel, reviews: dict[int, Any]) -> dic
     rows = np.flatnonzero(flagged)
     earlier = was_suggested.to_numpy(object)[rows]
     for row, label, cell in zip(rows.tolist(), model.suggest(rows), earlier, strict=True):
+        by_vote = learnt.votes[row] > _TELLING
+        label = first.votes.answers[row] if by_vote else label
         suggested[row] = kind.shaped(label)
         stands[row] = stands[row] and kind.parse(cell) == label
-        reasons[row] = f"The inputs and the reviews point to {quoted(kind.show(suggested[row]))}."
+        votes = "The model's vote" if by_vote else "The inputs"
+        reasons[row] = f"{votes} and the reviews point to {quoted(kind.show(suggested[row]))}."
     for row, answer in reviews.items():
         if answer is DROP:
             suggested[row], reasons[row] = None, "A reviewer dropped the row."

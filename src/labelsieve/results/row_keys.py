@@ -17,6 +17,7 @@ from labelsieve.io.tables import Table
 from labelsieve.results.record import Record
 
 CONTENTS = "contents"  # the entry of `Record.evidence` that holds each row's fingerprint
+INPUTS = "inputs"  # likewise, of just the columns that the audit used
 NO_ROW = -1
 _AGREEMENT = 0.8  # of labels, for two editions to be taken as labelling the same thing
 _UNEDITED = 0.9  # the share of rows that vouches for an id column by its cells alone
@@ -62,6 +63,10 @@ def audit_keys(record: Record) -> RowKeys:
     if contents is None:
         contents = fingerprint(record.model.probabilities[row] for row in range(len(record.codes)))
     return _keys(contents, label_keys(record.kind, record.labels.given), record.ids, record)
+
+
+def same_rows(one: Record, other: Record) -> bool:
+    return np.array_equal(one.evidence.get(CONTENTS, 0), other.evidence.get(CONTENTS, 1))
 
 
 def table_keys(table: Table, record: Record) -> RowKeys:

@@ -23,8 +23,10 @@ from labelsieve.results.previews import make_previews
 from labelsieve.results.record import FORMAT_VERSION, Record
 from labelsieve.results.report import illustrated, render_report
 from labelsieve.results.review_log import ReviewLog
-from labelsieve.results.reviewing import with_only_reviews
+from labelsieve.results.reviewing import with_only_reviews, with_only_votes
 from labelsieve.results.splits import SplitFindings
+from labelsieve.results.vote_log import VoteLog
+from labelsieve.results.votes import ModelVotes
 
 KIND = "audit"
 ISSUES, SUMMARY, REPORT = "issues.csv", "summary.json", "report.html"
@@ -60,6 +62,8 @@ def save_audit(
     """
     if earlier := _earlier_audit(folder, unpack):
         record = inheriting(record, earlier)
+    stored = (log := VoteLog(folder, record)).read()
+    record = with_only_votes(record, stored | record.votes)
     merged, record_reviews = merged_for_saving(record, folder)
     if inputs is not None and merged.reviews:
         shown = merged.rows, merged.conflicting_duplicates, merged.outliers, merged.reviews
@@ -68,6 +72,8 @@ def save_audit(
         merged = replace(merged, previews=previews)
     _write(merged, folder)
     record_reviews()
+    if unstored := dict(one for one in merged.votes.cast.items() if one not in stored.cast.items()):
+        log.append(ModelVotes(unstored))
     return merged
 
 
@@ -156,6 +162,7 @@ def _read(folder: StrPath, unpack: Unpack) -> Record:
                 if name.startswith(_EVIDENCE)
             },
         )
+        first = replace(first, votes=VoteLog(folder, first).read())
         reviews = unpacked(arrays["reviews"], first.classes, config)
         return with_only_reviews(first, reviews, arrays.get("picked", np.empty(0)).tolist())
     except (LookupError, TypeError, ValueError) as error:

@@ -24,7 +24,7 @@ from labelsieve.results.reasons import quoted
 from labelsieve.results.record import Record
 from labelsieve.results.report import shorten
 from labelsieve.results.reviewing import checked_position, with_only_reviews
-from labelsieve.results.row_keys import CONTENTS
+from labelsieve.results.row_keys import same_rows
 from labelsieve.review.finding import Among, Finder, confused_pairs, rows_of
 from labelsieve.review.items import PreviewItems, SourceItems, excerpt
 
@@ -143,6 +143,7 @@ class Session:
             "chance": float(verdict["error_probability"]),
             "flagged": bool(verdict["flagged"]),
             "reason": verdict["reason"],
+            "vote": record.votes.remark(row, kind),
             "likeliest": likeliest[:_LIKELIEST],
             "similar": [self._brief(other, answers) for other in similar[:_SIMILAR]],
         }
@@ -208,10 +209,7 @@ class Session:
     def update_files(self) -> Record:
         """From the folder's own audit, which may have been run again since this one was loaded."""
         record = load_audit(self.folder).record
-        same_rows = np.array_equal(
-            record.evidence.get(CONTENTS, 0), self.record.evidence.get(CONTENTS, 1)
-        )
-        inputs = self.items.inputs(record.columns) if same_rows else None
+        inputs = self.items.inputs(record.columns) if same_rows(record, self.record) else None
         return save_record(record, self.folder, inputs)
 
     def _catch_up(self) -> None:
@@ -257,9 +255,5 @@ class Session:
                 )
             return excerpts
         origin = find_origin(record, data, label)
-        if origin.changed:
-            raise InputError(
-                f"{origin.table.path} has changed since the audit. Run the audit again into the "
-                "same folder, which keeps the decisions, or give the audited copy: --data FILE."
-            )
+        origin.check_unchanged()
         return SourceItems(origin)

@@ -2,6 +2,7 @@
 
 from labelsieve.results.report.content import (
     Preview,
+    about_judge,
     caveat,
     illustrated,
     listed_rows,
@@ -15,6 +16,7 @@ from labelsieve.results.report.page import render_report
 
 __all__ = [
     "Preview",
+    "about_judge",
     "caveat",
     "illustrated",
     "listed_rows",

@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelsieve.data import LabelKind
 from labelsieve.data.dataset import media_name
+from labelsieve.estimation.estimates import MIN_SAMPLE
 from labelsieve.results.label_model import LabelModel
 
 MAX_SUSPECTS = 200  # of undecided rows, and as many decided ones
@@ -90,6 +91,20 @@ def split_rate(split: Mapping[str, Any]) -> str:
     return f"{split['noise_rate']:.1%} ({low:.1%} to {high:.1%})"
 
 
+def about_judge(summary: Mapping[str, Any]) -> str:
+    """Empty if no model has voted."""
+    if not (judge := summary.get("judge")):
+        return ""
+    said = (
+        f"The model {shorten(judge['model'])} voted on {judge['votes']:,} rows: it disputes "
+        f"{judge['disputed']:,}, is unsure of {judge['unsure']:,}, and gave {judge['unusable']:,} "
+        "unusable replies."
+    )
+    if not judge["measured"]:
+        return f"{said} Its votes will count once people have answered {MIN_SAMPLE} of those rows."
+    return f"{said} It matches {judge['right']:,} of {judge['checked']:,} answers by people."
+
+
 def answers_to_halve(low: float, high: float, rows: int) -> int:
     """0 for an interval that is narrow already.
 
@@ -151,6 +166,7 @@ def page_content(
         "summary": summary,
         "verdict": verdict(summary),
         "caveat": caveat(summary, lambda _: "run “labelsieve review” on this report's folder."),
+        "judge": about_judge(summary),
         "unlabelled": int((codes < 0).sum()),
         "warnings": [shorten(text, 1000) for text in summary["warnings"][:MAX_WARNINGS]],
         "suspects": items(listed.tolist()),
@@ -206,6 +222,9 @@ def _item(
         "probability": record["error_probability"],
         "flagged": record["flagged"],
         "reason": shorten(record["reason"], 300) if isinstance(record["reason"], str) else "",
+        "vote": shorten(vote, MAX_NAME)
+        if isinstance(vote := record.get("model_vote"), str)
+        else "",
         "preview": preview,
     }
 

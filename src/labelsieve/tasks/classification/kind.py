@@ -1,6 +1,6 @@
 """A label that is one class."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +14,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, listing
 from labelsieve.data import MISSING, Column, Kind, LabelKind, Labels
 from labelsieve.data.choices import single_choices, wrapped_like
-from labelsieve.data.dataset import LabelColumn
+from labelsieve.data.dataset import LabelColumn, Question
 from labelsieve.data.labels import RARE, encode_labels, one_per_row
 from labelsieve.data.leaks import RESTATES, find_leaking_features, find_leaks
 from labelsieve.data.proxies import find_proxies
@@ -115,6 +115,10 @@ class Classes(LabelKind):
     def from_tool(self, answer: Any, text: str) -> Hashable:
         (name,) = answer
         return self.parse(name if self.code(name) != MISSING else NewClass(self._typed(str(name))))
+
+    def question(self, columns: Sequence[str], turned: bool) -> Question:
+        choices = {str(label): label for label in self.classes}
+        return Question("Choose the class of the item.", {name: name for name in columns}, choices)
 
     def _typed(self, name: str) -> Hashable:
         """Among classes that are numbers, "7" is the number, so that the column keeps its type."""

@@ -48,8 +48,10 @@ class ClassModel(LabelModel):
         return true_class_posterior(self.probabilities, self._matrix, codes, errors)
 
     def suggest(self, rows: np.ndarray) -> list[Any]:
-        assert self.posterior is not None
-        codes = suggest(self.posterior[rows], self.codes[rows], np.ones(len(rows), bool))
+        if self.posterior is None:  # as loaded
+            codes = self._sides[rows, 1]
+        else:
+            codes = suggest(self.posterior[rows], self.codes[rows], np.ones(len(rows), bool))
         return [self.kind.classes[code] for code in codes.tolist()]
 
     def odds(self, first: FirstAudit, answers: Answers, wrong: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A label that is a set of classes: as a list, as joined text, or as a row of 0s and 1s."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, fold, listing
 from labelsieve.data import MISSING, Column, LabelKind, Labels
 from labelsieve.data.choices import TAGGED
-from labelsieve.data.dataset import LabelColumn
+from labelsieve.data.dataset import LabelColumn, Question
 from labelsieve.data.frames import as_pandas
 from labelsieve.data.labels import RARE, in_order, one_per_row
 from labelsieve.data.leaks import indicating, restating
@@ -147,6 +147,11 @@ class ClassSets(LabelKind):
 
     def from_tool(self, answer: Any, text: str) -> Hashable:
         return self.parse(frozenset(answer))
+
+    def question(self, columns: Sequence[str], turned: bool) -> Question:
+        task = "List every class that applies to the item; there may be none."
+        choices = {str(label): label for label in self.classes}
+        return Question(task, {name: name for name in columns}, choices, several=True)
 
     def form(self) -> dict[str, Any]:
         return {"shape": self.shape, "separator": self.separator}

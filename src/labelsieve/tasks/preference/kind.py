@@ -11,7 +11,7 @@ from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import canonical, listing, name_words
 from labelsieve.data import MISSING, Column, Kind, LabelKind, Labels
 from labelsieve.data.choices import SEVERAL, single_choices, wrapped_like
-from labelsieve.data.dataset import MEDIA, LabelColumn
+from labelsieve.data.dataset import MEDIA, LabelColumn, Question
 from labelsieve.data.labels import TRUTH, one_per_row
 from labelsieve.data.leaks import NEARLY, RESTATES, restating
 from labelsieve.tasks.preference import sides
@@ -175,6 +175,17 @@ class Preferences(LabelKind):
     def from_tool(self, answer: Any, text: str) -> Hashable:
         (name,) = answer
         return self.parse(name)
+
+    def question(self, columns: Sequence[str], turned: bool) -> Question:
+        """Names such as "chosen" tell the label, and so would a fixed order."""
+        marks = sides.marks_of(self.answers)
+        paired = {name for pair in sides.twins(columns, [marks] if marks else []) for name in pair}
+        order = dict(zip("AB", (SECOND, FIRST) if turned else (FIRST, SECOND), strict=True))
+        fields = {name: name for name in columns if name not in {*paired, *self.answers}}
+        fields |= {f"answer {letter}": self.answers[side] for letter, side in order.items()}
+        choices = {letter: self.classes[side] for letter, side in order.items()}
+        choices |= {str(tie): tie for tie in self.classes[TIE:]}
+        return Question("Choose the better of the item's two answers, A or B.", fields, choices)
 
     def form(self) -> dict[str, Any]:
         return {"compared": list(self.compared)}

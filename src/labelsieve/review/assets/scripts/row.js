@@ -45,6 +45,8 @@ function drawRow(item) {
   $("chance").textContent = item.given === NO_LABEL || item.reason.startsWith("Not judged") ? "–" : chance(item.chance);
   const sampled = item.chance < 0.2 && !item.picked;
   $("reason").textContent = item.reason + (sampled ? " Checking such rows too keeps the estimate honest." : "");
+  $("vote").textContent = item.vote;
+  $("vote").hidden = !item.vote;
   $("similar").replaceChildren(...item.similar.map((other) => {
     const label = other.decided ?? other.given;
     const look = label === item.given ? (item.given === item.suggested ? "" : "given") : label === item.suggested ? "suggested" : "";

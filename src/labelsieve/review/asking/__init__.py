@@ -1,0 +1,1 @@
+"""Putting rows to a language model, as a second annotator."""
