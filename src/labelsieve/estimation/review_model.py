@@ -13,7 +13,7 @@ from labelsieve.estimation.judge import Vote, lend, lending_spread, weigh
 from labelsieve.estimation.measuring import added, blurred, likely_counts
 from labelsieve.estimation.ranking import Suspects, refit
 from labelsieve.estimation.rates import CLEAN, ErrorModel, Estimate, calibrate, estimate_of
-from labelsieve.estimation.sampling import Draws, Sample
+from labelsieve.estimation.sampling import Draws, Sample, spread_over
 
 # In `evidence`. The last two are about the answers to an earlier audit of these rows.
 ERROR_MODEL, INHERITED, ERAS = "error_model/", "inherited_weights", "eras"
@@ -151,11 +151,16 @@ class ReviewModel:
         return bool(np.sum(self._cast[self.rows] >= Vote.AGREES) >= MIN_SAMPLE)
 
     @cached_property
-    def _disputed_top(self) -> np.ndarray:
-        """The first suspects among the labels that the judge disputes, and then the audit's own."""
+    def _disputes(self) -> np.ndarray:
+        """Labels that the judge disputes, to ask people about in place of the top suspects.
+
+        They range from those that the audit doubts to those that it trusts, since only people can
+        tell whether the judge sees errors that the audit cannot.
+        """
         first = self.first
         rows = np.flatnonzero((self._cast > Vote.AGREES) & first.doubted)
         rows = rows[np.argsort(-first.errors[rows], kind="stable")]
+        rows = spread_over(rows, _TOP_SUSPECTS)
         return np.append(rows, first.top[~np.isin(first.top, rows)])[:_TOP_SUSPECTS]
 
     @cached_property
@@ -236,13 +241,13 @@ class ReviewModel:
     def _counts_by_era(self) -> dict[int, np.ndarray]:
         first, drawn = self.first, int(np.count_nonzero(self.sample_weights))
         assert first.error_model
-        model, voted = replace(first.error_model, odds=first.doubted_odds), self._cast != Vote.NONE
-        weights, donors = self._with_top(self.sample_weights, first.top), first.draws.sample(voted)
-        covered = np.isin(np.flatnonzero(self.sample_weights), donors.rows)
-        aided = self._judge_measured and drawn >= MIN_SAMPLE and covered.mean() >= _VOTED
-        weights = self._with_top(weights, self._disputed_top) if aided else weights
-        if aided and self.votes.any():
-            return self._counts_with_votes(model, weights, donors.rows, drawn)
+        model = replace(first.error_model, odds=first.doubted_odds)
+        weights = self._with_top(self.sample_weights, first.top)
+        if self.votes.any() and drawn >= MIN_SAMPLE:
+            donors = first.draws.sample(self._cast != Vote.NONE).rows
+            if np.isin(np.flatnonzero(self.sample_weights), donors).mean() >= _VOTED:
+                weights = self._with_top(weights, self._disputes)
+                return self._counts_with_votes(model, weights, donors, drawn)
         return likely_counts(model, weights, self._known, first.eras, drawn)
 
     def _with_top(self, weights: np.ndarray, top: np.ndarray) -> np.ndarray:
@@ -294,7 +299,8 @@ class ReviewModel:
         waiting[skip] = False
         sequence, rows = self.first.draws.sequence, np.flatnonzero(waiting)
         drawn = iter(sequence[waiting[sequence]][:count].tolist())
-        top = self._disputed_top
+        useless = self._judge_measured and not self.votes.any()
+        top = self.first.top if useless else self._disputes
         by_now = rows[np.argsort(-self.errors[rows], kind="stable")[:count]]
         likeliest = iter([*top[waiting[top]].tolist(), *by_now.tolist()])
         offered = int(self.first.doubted.sum()) - len(rows)

@@ -57,6 +57,12 @@ class Draws:
         return np.append(0, np.cumsum(gaps))[narrower] + arcs * (len(gaps) - narrower)
 
 
+def spread_over(rows: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of them, from the first on, so that every beginning is spread evenly."""
+    places = (_steps(_WIDEST_GAP * count) * len(rows)).astype(int)
+    return rows[list(dict.fromkeys(places.tolist()))[: min(count, len(rows))]]
+
+
 def _steps(count: int) -> np.ndarray:
     return np.arange(count) * _GOLDEN % 1
 
