@@ -1,7 +1,8 @@
-"""Run `labelsieve ask` against a real server on loopback: `transformers serve`, with a tiny model.
+"""Run `labelsieve ask` against a real server on loopback, with a tiny model.
 
 The model is too small to judge well. This checks the protocol, and that a second run sends nothing.
-It needs `pip install "transformers[serving]"`.
+With --gguf the server is llama.cpp's `llama-server`, which holds the model to the schema of the
+answer. Otherwise it is `transformers serve`, from `pip install "transformers[serving]"`.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -41,27 +43,29 @@ def make_audit(folder: Path) -> Path:
 
 def wait_for(server: subprocess.Popen[bytes], address: str) -> None:
     while server.poll() is None:
-        try:
-            httpx.get(f"{address}/health", trust_env=False)
-            return
-        except httpx.TransportError:
-            time.sleep(1)
+        with suppress(httpx.TransportError):
+            if httpx.get(f"{address}/health", trust_env=False).is_success:
+                return
+        time.sleep(1)
     sys.exit("The server did not start.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--gguf", help="the model's file, for llama-server")
     parser.add_argument("--rows", type=int, default=6)
     options = parser.parse_args()
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    program, address = Path(sys.executable).with_name("transformers"), f"http://127.0.0.1:{port}"
-    serve = [program, "serve", options.model, "--host", "127.0.0.1", "--port", str(port)]
+    address = f"http://127.0.0.1:{port}"
+    serve = ["transformers", "serve", options.model, "--device", "cpu", "--dtype", "float32"]
+    if options.gguf:
+        serve = ["llama-server", "--model", options.gguf, "--threads", "1"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen([*serve, "--device", "cpu", "--dtype", "float32"]) as server,
+        subprocess.Popen([*serve, "--host", "127.0.0.1", "--port", str(port)]) as server,
     ):
         try:
             audit = make_audit(Path(folder))

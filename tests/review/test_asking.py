@@ -161,6 +161,14 @@ def test_limits_and_bad_replies_lose_no_other_row(ask, server):
     assert len(server.seen) == 4 and judge()["unusable"] == 0
 
 
+def test_rows_that_are_always_refused_do_not_hold_up_a_later_run(ask, server):
+    refused = set(labelsieve.load_audit("audit").next_for_model(10)[::2])
+    server.reply = lambda item, _: (400, "{}") if int(float(item["x"])) in refused else "cat"
+    ask("--rows", 10, status=2)
+    ask("--rows", 20)
+    assert judge()["votes"] == 15
+
+
 def test_a_server_without_schemas_is_asked_plainly(ask, server):
     server.reply = lambda _, body: (400, "{}") if "response_format" in body else "cat"
     ask("--rows", 5)
@@ -200,8 +208,7 @@ def test_apply_takes_the_models_word_only_when_told(ask, command):
         changes = pd.read_csv("fixed.changes.csv")
         return changes[changes["by"] != "review"]
 
-    ask("--rows", 150)
-    voted = labelsieve.load_audit("audit")
+    voted = labelsieve.load_audit("audit").with_votes(dict(enumerate(NAMES[np.arange(150) % 3])))
     voted.with_reviews({row: NAMES[row % 3] for row in voted.next_to_review(24)}).save("audit")
     assert judge()["right"] == judge()["checked"] == 24 and changed().empty
     unseen = set(range(5, 150, 10)) - set(labelsieve.load_audit("audit").reviews)
@@ -284,6 +291,8 @@ def prompt_for(*classes):
         ("<think>not spam?</think> Answer: spam", "spam"),
         ('{"answer": 1.0}', 1),
         ('{"answer": "unsure"}', UNSURE),
+        ('Sure! {"answer": "spam"} I hope that helps.', "spam"),
+        ('{"answer": "spam"} or {"answer": "not spam"}', UNUSABLE),
         ("It is hardly spam", UNUSABLE),
         ('{"answer": ["spam", "not spam"]}', UNUSABLE),
         ('{"answer": "spa', UNUSABLE),

@@ -23,6 +23,7 @@ _SENT = (Kind.TEXT, Kind.CATEGORY, Kind.NUMBER, Kind.DATE, Kind.IMAGE)
 _MAX_CELL, _IMAGE_SIDE = 8000, 512  # characters, pixels
 _THOUGHTS = re.compile(r"^.*</think>", re.S)
 _FENCE = re.compile(r"^```\w*\s(.*)```$", re.S)
+_ANSWER = re.compile(r'\{\s*"answer"\s*:[^{}]*\}')
 _LEAD = re.compile(r"^(answer|class|label)\s*:\s*", re.I)
 
 
@@ -75,6 +76,8 @@ class Prompt:
     def vote(self, reply: str) -> Any:
         """A class must be the whole answer: "not spam" is no vote for spam."""
         text = _FENCE.sub(r"\1", _THOUGHTS.sub("", reply).strip()).strip()
+        if len(answers := set(_ANSWER.findall(text))) == 1:
+            (text,) = answers  # amid chatter
         try:
             answer = text if text in self.question.choices else json.loads(text)
         except (ValueError, RecursionError):
