@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,12 +77,7 @@ class Prompt:
     def vote(self, reply: str) -> Any:
         """A class must be the whole answer: "not spam" is no vote for spam."""
         text = _FENCE.sub(r"\1", _THOUGHTS.sub("", reply).strip()).strip()
-        if len(answers := set(_ANSWER.findall(text))) == 1:
-            (text,) = answers  # amid chatter
-        try:
-            answer = text if text in self.question.choices else json.loads(text)
-        except (ValueError, RecursionError):
-            answer = text
+        answer = text if text in self.question.choices else _decoded(text)
         if isinstance(answer, dict):
             answer = answer.get("answer", next(iter(answer.values())) if len(answer) == 1 else None)
         several = self.question.several
@@ -148,6 +144,15 @@ class Prompts:
         text = re.sub(r"<(?=[|｜]|/?s>|\w+_of_\w+>)|\[(?=/?INST])", _escaped, text)
         item = [{"type": "text", "text": text}, *pictures] if pictures else text
         return Prompt(question, self._guide, item)
+
+
+def _decoded(text: str) -> Any:
+    """As JSON, or the one answer amid chatter, or else as it is."""
+    answers = set(_ANSWER.findall(text))
+    for part in (text, *answers) if len(answers) == 1 else (text,):
+        with suppress(ValueError, RecursionError):
+            return json.loads(part)
+    return text
 
 
 def _escaped(mark: re.Match[str]) -> str:
