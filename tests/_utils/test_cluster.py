@@ -112,7 +112,8 @@ def embeddings(tmp_path, monkeypatch, text_encoder, image_encoder):
         patch.setenv("LABELSIEVE_CACHE", str(tmp_path / f"cache-{cluster.is_connected()}"))
         patch.setattr(encoders, "IMAGES_IN_SHARD", 4)
         if cluster.is_connected():
-            patch.setattr(encoders, "_load", lambda *_: pytest.fail("The driver embedded."))
+            for loader in ("load", "_started"):
+                patch.setattr(encoders, loader, lambda *_: pytest.fail("The driver embedded."))
         return (
             encoders.TextEncoder(text_encoder).embed(["a cat", "", "two owls", "a cat", "né"]),
             encoders.ImageEncoder(image_encoder).embed(files),

@@ -12,7 +12,7 @@ from PIL import Image
 
 from labelsieve._utils.effort import NORMAL
 from labelsieve._utils.errors import InputError
-from labelsieve.features import ImageEncoder, TextEncoder, encoders
+from labelsieve.features import ImageEncoder, TextEncoder, encoders, torch_models
 from labelsieve.features.cache import cache_folder
 from labelsieve.io.images import Images
 
@@ -58,7 +58,8 @@ def test_cached_rows_are_identical_and_need_no_model(
     images = Images([*pictures(), b"rubbish"])
     jobs = [(TextEncoder(tiny_text_encoder), TEXTS), (ImageEncoder(tiny_image_encoder), images)]
     fresh = [encoder.embed(items).tobytes() for encoder, items in jobs]
-    monkeypatch.setattr(encoders, "_load", lambda *_: pytest.fail("a model was loaded"))
+    for loader in ("load", "_started"):
+        monkeypatch.setattr(encoders, loader, lambda *_: pytest.fail("a model was loaded"))
     assert [encoder.embed(items).tobytes() for encoder, items in jobs] == fresh
 
 
@@ -95,7 +96,7 @@ def test_clip_gets_the_activation_it_was_trained_with(
     folder = shutil.copytree(tiny_image_encoder, tmp_path / "clip")
     (folder / "model.safetensors").rename(folder / "open_clip_model.safetensors")
     (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": {"quick_gelu": quick}}))
-    assert type(encoders._image_model(folder, 16).blocks[0].mlp.act).__name__ == activation
+    assert type(torch_models.image_model(folder, 16).blocks[0].mlp.act).__name__ == activation
 
 
 def test_a_first_use_is_silent_and_leaves_the_random_state(tiny_text_encoder, tiny_image_encoder):

@@ -20,7 +20,7 @@ def test_a_vector_does_not_depend_on_the_other_clips(
     monkeypatch.setenv("LABELSIEVE_CACHE", str(tmp_path))
     np.testing.assert_array_equal(together, [encoder.embed(Sounds([c]))[0] for c in clips])
     assert np.linalg.norm(together, axis=1) == pytest.approx([1, 1, 1, 1, 0], abs=1e-5)
-    monkeypatch.setattr(module, "_load", lambda *_: pytest.fail("The cache was not used."))
+    monkeypatch.setattr(module, "load", lambda *_: pytest.fail("The cache was not used."))
     np.testing.assert_array_equal(encoder.embed(Sounds(clips)), together)
 
 

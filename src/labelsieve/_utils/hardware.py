@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import torch
 
 PRECISIONS = ("float32", "bfloat16", "float16")
+# Of the drivers for CUDA, Jetson, ROCm and WSL.
+_GPU_FILES = [Path("/dev", name) for name in ("nvidiactl", "nvmap", "kfd", "dxg")]
 
 
 def torchrun_rank() -> int | None:
@@ -50,6 +53,31 @@ def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def is_on_cpu() -> bool:
+    """Whether `best_device` is the CPU. PyTorch is slow to import, so it is asked only in doubt."""
+    if name := os.environ.get("LABELSIEVE_DEVICE"):
+        return name == "cpu" or best_device().type == "cpu"
+    windows_driver = Path(os.environ.get("SYSTEMROOT", "/"), "System32", "nvcuda.dll")
+    may_have_gpu = sys.platform == "darwin" or any(map(Path.exists, (*_GPU_FILES, windows_driver)))
+    return not may_have_gpu or best_device().type == "cpu"
+
+
+def graph_precision(integers: bool) -> str | None:
+    """The precision of an encoder in ONNX Runtime, or None where PyTorch has to run it."""
+    chosen = os.environ.get("LABELSIEVE_PRECISION")
+    if chosen not in (None, "", "float32") or not is_on_cpu():
+        return None
+    return "int8" if integers and not chosen else "float32"
+
+
+def cpu_threads() -> int:
+    """The cores that this process may use, within OMP_NUM_THREADS."""
+    from joblib import cpu_count
+
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cpu_count(), int(limit)) if limit.isdecimal() and int(limit) else cpu_count()
 
 
 def fast_dtype(device: torch.device | str) -> torch.dtype:

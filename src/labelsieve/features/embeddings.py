@@ -24,6 +24,7 @@ class Embedding:
     size: int | None  # the side of an image in pixels; None for texts and sounds
     weights: str  # a hash, to notice when the name has come to mean another model
     scaling: Scaling
+    integers: bool = False  # whether 8-bit products were allowed in training
 
     @classmethod
     def fit_transform(cls, name: str, values: Any, *, images: bool) -> tuple[Embedding, np.ndarray]:
@@ -36,7 +37,7 @@ class Embedding:
             name, weights = encoder.name, fingerprint(encoder.folder(), WEIGHTS)
             vectors = _embed(encoder, values)
         scaling = Scaling.fit(vectors, per_dimension=False)
-        return cls(name, size, weights, scaling), scaling.apply(vectors, out=vectors)
+        return cls(name, size, weights, scaling, integers=True), scaling.apply(vectors, out=vectors)
 
     def transform(self, values: Any) -> np.ndarray:
         name, size = self.encoder, self.size
@@ -53,7 +54,9 @@ class Embedding:
         return self.scaling.apply(vectors, out=vectors)
 
     def _encoder(self) -> Encoder:
-        return ImageEncoder(self.encoder, self.size) if self.size else TextEncoder(self.encoder)
+        if self.size:
+            return ImageEncoder(self.encoder, self.size, self.integers)
+        return TextEncoder(self.encoder, self.integers)
 
 
 class SoundEmbedding(Embedding):

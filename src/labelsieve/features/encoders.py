@@ -3,147 +3,215 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import numpy as np
 
 from labelsieve._utils.cluster import is_connected, spread
 from labelsieve._utils.effort import DEFAULT_IMAGE_ENCODER
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.hardware import best_device, fast_dtype
+from labelsieve._utils.hardware import best_device, fast_dtype, graph_precision
 from labelsieve._utils.hub import (
-    TIMM_WEIGHTS,
     find_model,
     fingerprint,
     hushed,
-    quiet_transformers,
     timm_repository,
     timm_settings,
 )
 from labelsieve._utils.paths import StrPath, as_path
+from labelsieve.features.architectures import Bert, Dinov2
 from labelsieve.features.cache import Batches, embed_through_cache
+from labelsieve.features.graphs import on_all_cores, open_session
+from labelsieve.features.torch_models import (
+    IMAGE_OPTION,
+    image_model,
+    image_weights,
+    load,
+    loading,
+    text_model,
+)
 from labelsieve.io.images import Images
 from labelsieve.io.media import Media
 
 if TYPE_CHECKING:
+    import onnx
     import torch
+    from tokenizers import Tokenizer
 
 DINOV2_SIZE = 126  # 9 × 9 patches; its native 518 pixels cost 20 times as much
 MAX_TOKENS = 256
 MAX_CHARACTERS = 8 * MAX_TOKENS  # cut first, so that a huge cell is never tokenised whole
 TEXTS_IN_SHARD, IMAGES_IN_SHARD = 4096, 256
-_CLIP_WEIGHTS = "open_clip_model.safetensors"
-_IMAGE_OPTION = "--image-encoder"
 _DECODED_AT_ONCE = 64
 _COUNTED_AT_ONCE = 2048
+_TOKENS_IN_RUN, _IMAGES_IN_RUN = 256, 2  # few, so that a layer's values stay in the core's cache
+
+Decoded = Iterator[tuple[int, np.ndarray]]  # positions of images, and their pixels
 
 
 class TextEncoder:
-    """A sentence-transformers model, by its name on the hub or from a folder."""
+    """A sentence-transformers model, by its name on the hub or from a folder.
 
-    def __init__(self, name_or_folder: StrPath) -> None:
+    `integers` allows 8-bit products on a CPU.
+    """
+
+    def __init__(self, name_or_folder: StrPath, integers: bool = True) -> None:
         self.name = _lasting_name(name_or_folder)
+        self.integers = integers
         # E5 models were trained with a prefix on every text.
         self.prefix = "query: " if re.search(r"\be5[-_](small|base|large)", self.name) else ""
 
     def folder(self) -> Path:
         return find_model(self.name, "--text-encoder")
 
+    @cached_property
+    def precision(self) -> str | None:
+        """Kept, so that a cluster's workers follow the machine that sends them the encoder."""
+        return graph_precision(self.integers)
+
+    def as_onnx(self) -> onnx.ModelProto:
+        """From `input_ids` and `attention_mask`, both int64 and batch × tokens, to `vector`."""
+        return self._bert().model(self.integers and self.precision != "float32", standalone=True)
+
+    def tokenizer(self) -> Tokenizer:
+        """It makes the inputs of `as_onnx` from plain texts: it adds the prefix, cuts and pads."""
+        tokenizer = self._bert().tokenizer(self.prefix)
+        tokenizer.enable_padding()  # with any token, since the mask hides it
+        return tokenizer
+
     def embed(self, texts: Sequence[str] | np.ndarray) -> np.ndarray:
         """An n × d float32 array with rows of unit length."""
-        folder, device = self.folder(), best_device()
-        files, dtype = fingerprint(folder), fast_dtype(device)
-        model = partial(_load, _text_model, folder, files, device, dtype)
+        folder = self.folder()
+        files, precision = fingerprint(folder), self.precision
+        if precision and (bert := Bert.read(folder, MAX_TOKENS)):
+            encode = partial(_texts_in_onnx, bert, files, precision, self.prefix)
+        else:
+            precision, encode = (
+                str(fast_dtype(best_device())),
+                partial(self._in_torch, folder, files),
+            )
 
         def encoded(position: int) -> bytes:  # a tokeniser refuses lone surrogates
-            return (self.prefix + texts[position][:MAX_CHARACTERS]).encode(errors="replace")
-
-        def encode(batch: list[str]) -> np.ndarray:
-            network = model()
-            with hushed():
-                vectors = network.encode(
-                    batch, batch_size=len(batch), convert_to_tensor=True, show_progress_bar=False
-                )
-            return _unit_rows(vectors, self.name)
+            return texts[position][:MAX_CHARACTERS].encode(errors="replace")
 
         def compute(positions: list[int]) -> Batches:
-            wanted = [encoded(position).decode() for position in positions]
-            budget = 2048 if device.type == "cpu" else 32768
-            for batch in batches_by_length(_token_counts(model(), wanted), budget):
-                yield [positions[i] for i in batch], encode([wanted[i] for i in batch])
+            for batch, vectors in encode([encoded(position).decode() for position in positions]):
+                yield [positions[i] for i in batch], _unit_rows(vectors, self.name)
 
+        prefix = self.prefix.encode()
         return embed_through_cache(
-            f"text {files} {MAX_TOKENS} {dtype}",
-            [hashlib.sha256(encoded(position)).digest() for position in range(len(texts))],
+            f"text {files} {MAX_TOKENS} {precision}",
+            [hashlib.sha256(prefix + encoded(position)).digest() for position in range(len(texts))],
             partial(_in_shards, self, texts) if is_connected() else compute,
-            lambda: encode([""]).shape[1],
+            lambda: next(encode([""]))[1].shape[1],
             f"Embedding texts with {Path(self.name).name}",
         )
 
+    def _in_torch(self, folder: Path, files: str, texts: list[str]) -> Iterator[tuple[Any, Any]]:
+        device, texts = best_device(), [self.prefix + text for text in texts]
+        network = load(text_model, folder, files, device, fast_dtype(device), MAX_TOKENS)
+        budget = 2048 if device.type == "cpu" else 32768
+        for batch in batches_by_length(_token_counts(network, texts), budget):
+            with hushed():
+                vectors = network.encode(
+                    [texts[i] for i in batch],
+                    batch_size=len(batch),
+                    convert_to_tensor=True,
+                    show_progress_bar=False,
+                )
+            yield batch, vectors
+
+    def _bert(self) -> Bert:
+        return Bert.read(self.folder(), MAX_TOKENS) or _refuse_export(self.name, "a plain BERT")
+
 
 class ImageEncoder:
-    """A timm model, by name or from a folder. Whole images are resized to `size` × `size`."""
+    """A timm model, by name or from a folder. Whole images are resized to `size` × `size`.
+
+    `integers` allows 8-bit products on a CPU.
+    """
 
     def __init__(
-        self, name_or_folder: StrPath = DEFAULT_IMAGE_ENCODER, size: int | None = None
+        self,
+        name_or_folder: StrPath = DEFAULT_IMAGE_ENCODER,
+        size: int | None = None,
+        integers: bool = True,
     ) -> None:
         self.name = _lasting_name(name_or_folder)
+        self.integers = integers
         self._size = size
 
     def folder(self) -> Path:
-        return find_model(timm_repository(self.name, _IMAGE_OPTION), _IMAGE_OPTION)
+        return find_model(timm_repository(self.name, IMAGE_OPTION), IMAGE_OPTION)
 
     @property
     def size(self) -> int:
         if self._size is None:
             folder = self.folder()
-            architecture, native, _ = timm_settings(folder, _IMAGE_OPTION, _image_weights(folder))
+            architecture, native, _ = timm_settings(folder, IMAGE_OPTION, image_weights(folder))
             self._size = DINOV2_SIZE if "dinov2" in architecture else native
         return self._size
+
+    @cached_property
+    def precision(self) -> str | None:
+        """Kept, so that a cluster's workers follow the machine that sends them the encoder."""
+        return graph_precision(self.integers)
+
+    def as_onnx(self) -> onnx.ModelProto:
+        """From `pixels`, uint8 RGB of batch × size × size × 3, to `vector`."""
+        dinov2 = Dinov2.read(self.folder(), self.size) or _refuse_export(self.name, "DINOv2-small")
+        return dinov2.model(self.integers and self.precision != "float32")
 
     def of_any_size(self, device: torch.device, dtype: torch.dtype) -> Any:
         """The network, built for images of any width and height."""
         folder = self.folder()
-        return _load(_image_model, folder, fingerprint(folder), device, dtype)
+        return load(image_model, folder, fingerprint(folder), device, dtype)
 
     def embed(self, images: Images) -> np.ndarray:
         """An n × d float32 array with rows of unit length, or of zeros for a damaged image."""
+        folder, size = self.folder(), self.size
+        files, precision = fingerprint(folder), self.precision
+        if precision and (dinov2 := Dinov2.read(folder, size)):
+            encode = partial(_images_in_onnx, dinov2, files, precision)
+        else:
+            precision, encode = (
+                str(fast_dtype(best_device())),
+                partial(self._in_torch, folder, files),
+            )
+
+        def compute(positions: list[int]) -> Batches:
+            for batch, vectors in encode(decoded(images, positions, size)):
+                yield batch, _unit_rows(vectors, self.name)
+
+        return embed_through_cache(
+            f"image {files} {size} {precision}",
+            [images.digest(position) for position in range(len(images))],
+            partial(_in_shards, self, images) if is_connected() else compute,
+            lambda: next(encode(iter([(0, np.zeros((size, size, 3), np.uint8))])))[1].shape[1],
+            "Embedding images",
+        )
+
+    def _in_torch(self, folder: Path, files: str, images: Decoded) -> Iterator[tuple[Any, Any]]:
         import torch
 
-        folder, device, size = self.folder(), best_device(), self.size
-        files, dtype = fingerprint(folder), fast_dtype(device)
-        model = partial(_load, _image_model, folder, files, device, dtype, size)
-
-        def encode(pixels: np.ndarray) -> np.ndarray:
-            network = model()
+        device, size = best_device(), self.size
+        dtype, count = fast_dtype(device), 32 if device.type == "cpu" else 512
+        for positions, pixels in _stacked(images, min(count * DINOV2_SIZE**2 // size**2, 512)):
+            network = load(image_model, folder, files, device, dtype, size)
             mean, std = (
                 torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std")
             )
             with torch.inference_mode():
                 batch = (torch.from_numpy(pixels).to(device) / 255 - mean) / std
-                return _unit_rows(network(batch.permute(0, 3, 1, 2).to(dtype)), self.name)
-
-        def compute(positions: list[int]) -> Batches:
-            batch_size = max(1, (32 if device.type == "cpu" else 512) * DINOV2_SIZE**2 // size**2)
-            readable = decoded(images, positions, size)
-            while batch := list(islice(readable, min(batch_size, 512))):
-                yield [i for i, _ in batch], encode(np.stack([pixels for _, pixels in batch]))
-
-        return embed_through_cache(
-            f"image {files} {size} {dtype}",
-            [images.digest(position) for position in range(len(images))],
-            partial(_in_shards, self, images) if is_connected() else compute,
-            lambda: encode(np.zeros((1, size, size, 3), np.uint8)).shape[1],
-            "Embedding images",
-        )
+                vectors = network(batch.permute(0, 3, 1, 2).to(dtype))
+            yield positions, vectors
 
 
 class Encoder(Protocol):
@@ -189,9 +257,7 @@ def batches_by_length(lengths: np.ndarray, budget: int) -> Iterator[np.ndarray]:
             yield positions[start : start + count]
 
 
-def decoded(
-    images: Images, positions: Sequence[int], size: int
-) -> Iterator[tuple[int, np.ndarray]]:
+def decoded(images: Images, positions: Sequence[int], size: int) -> Decoded:
     """Each readable image's position and its size × size × 3 bytes, decoded in threads."""
     from PIL.Image import Resampling
 
@@ -225,8 +291,8 @@ def _token_counts(model: Any, texts: list[str]) -> np.ndarray:
     return np.array(counts)
 
 
-def _unit_rows(output: torch.Tensor, name: str) -> np.ndarray:
-    vectors = output.float().cpu().numpy()
+def _unit_rows(output: torch.Tensor | np.ndarray, name: str) -> np.ndarray:
+    vectors = output if isinstance(output, np.ndarray) else output.float().cpu().numpy()
     if not np.isfinite(vectors).all():
         raise InputError(
             f"The encoder {name} gave values that are not finite. "
@@ -235,95 +301,48 @@ def _unit_rows(output: torch.Tensor, name: str) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
+def _texts_in_onnx(
+    bert: Bert, files: str, precision: str, prefix: str, texts: list[str]
+) -> Iterator[tuple[Any, Any]]:
+    with loading(bert.folder):
+        run, tokenizer = _started(bert, files, precision), _tokenizer(bert, files, prefix)
+        words = bert.words()
+
+    def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for start in range(0, len(texts), _COUNTED_AT_ONCE):
+            chunk = texts[start : start + _COUNTED_AT_ONCE]
+            ids = [one.ids for one in tokenizer.encode_batch_fast(chunk)]
+            for batch in batches_by_length(np.array([len(one) for one in ids]), _TOKENS_IN_RUN):
+                yield start + batch, words[[ids[i] for i in batch]]
+
+    yield from on_all_cores(run, batches())
+
+
+def _images_in_onnx(
+    dinov2: Dinov2, files: str, precision: str, images: Decoded
+) -> Iterator[tuple[Any, Any]]:
+    with loading(dinov2.folder):
+        network = _started(dinov2, files, precision)
+    yield from on_all_cores(network, _stacked(images, _IMAGES_IN_RUN))
+
+
 @lru_cache(maxsize=8)
-def _load(
-    build: Callable[..., Any],
-    folder: Path,
-    files: str,  # makes a changed folder miss the memo
-    device: torch.device,
-    dtype: torch.dtype,
-    *settings: int,
-) -> Any:
-    import torch
-
-    # Building a network draws initial weights from the global generator.
-    with hushed(), torch.random.fork_rng(devices=[]):
-        try:
-            network = build(folder, *settings)
-        except InputError:
-            raise
-        except ImportError as error:
-            raise InputError(
-                f"The encoder in {folder} needs a package that is not installed: {error}\n"
-                "Install it, or choose another encoder."
-            ) from error
-        except Exception as error:  # a damaged file surfaces as any of a dozen types
-            raise InputError(
-                f"The encoder in {folder} cannot be loaded: {error}\n"
-                "Fetch its files again, or choose another encoder."
-            ) from error
-    return network.to(device=device, dtype=dtype).eval()
+def _started(model: Bert | Dinov2, files: str, precision: str) -> Callable[..., np.ndarray]:
+    return open_session(model.model(precision == "int8").SerializeToString())
 
 
-def _check_supported(folder: Path) -> None:
-    import transformers
+@lru_cache(maxsize=8)
+def _tokenizer(bert: Bert, files: str, prefix: str) -> Tokenizer:
+    return bert.tokenizer(prefix)
 
-    file = folder / "config.json"
-    config = json.loads(file.read_bytes()) if file.is_file() else {}
-    kind = config.get("model_type")
-    is_built_in = any(hasattr(transformers, name) for name in config.get("architectures") or ())
-    # Without its code, such a model may still load as the type that it names, with random weights.
-    if "AutoModel" in config.get("auto_map", ()) and not is_built_in:
-        why = "it needs code of its own, and labelsieve never runs a model's code"
-    elif "architecture" in config or ("image_size" in config and "vocab_size" not in config):
-        why = "it reads images, not texts"
-    elif kind and kind not in transformers.CONFIG_MAPPING:
-        why = f"transformers {transformers.__version__} does not know its type, {kind!r}"
-    else:
-        return
+
+def _stacked(images: Decoded, count: int) -> Iterator[tuple[list[int], np.ndarray]]:
+    while batch := list(islice(images, max(1, count))):
+        yield [position for position, _ in batch], np.stack([pixels for _, pixels in batch])
+
+
+def _refuse_export(name: str, kind: str) -> NoReturn:
     raise InputError(
-        f"The encoder in {folder} is not supported: {why}. Give --text-encoder another."
+        f"The encoder {name} cannot be exported, since it is not {kind} with float32 weights. "
+        "Train the model with the default encoders."
     )
-
-
-def _text_model(folder: Path) -> Any:
-    from sentence_transformers import SentenceTransformer
-
-    with quiet_transformers():
-        _check_supported(folder)
-        model = SentenceTransformer(
-            str(folder),
-            device="cpu",
-            local_files_only=True,
-            trust_remote_code=False,
-            model_kwargs={"use_safetensors": True},
-        )
-    model.max_seq_length = min(model.max_seq_length or MAX_TOKENS, MAX_TOKENS)
-    return model
-
-
-def _image_weights(folder: Path) -> str:
-    """timm's CLIP repositories hold safetensors only under OpenCLIP's name."""
-    clip_alone = (folder / _CLIP_WEIGHTS).is_file() and not (folder / TIMM_WEIGHTS).is_file()
-    return _CLIP_WEIGHTS if clip_alone else TIMM_WEIGHTS
-
-
-def _image_model(folder: Path, size: int | None = None) -> Any:
-    import timm
-
-    architecture, _, fixed_size = timm_settings(folder, _IMAGE_OPTION, _image_weights(folder))
-    if not timm.is_model(architecture):
-        raise InputError(
-            f"The encoder in {folder} is not supported: timm {timm.__version__} does not know "
-            f"{architecture!r}. Upgrade timm, or give --image-encoder another."
-        )
-    settings: dict[str, Any] = {}
-    if fixed_size:
-        settings = {"img_size": size} if size else {"dynamic_img_size": True}
-    if _image_weights(folder) == _CLIP_WEIGHTS:  # named, or timm would prefer a pickle beside it
-        settings["pretrained_cfg_overlay"] = {"source": "", "file": str(folder / _CLIP_WEIGHTS)}
-        # OpenAI's weights were trained with QuickGELU, which only OpenCLIP's settings record.
-        file = folder / "open_clip_config.json"
-        if file.is_file() and json.loads(file.read_bytes())["model_cfg"].get("quick_gelu"):
-            settings["act_layer"] = "quick_gelu"
-    return timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **settings)

@@ -17,12 +17,8 @@ from labelsieve._utils.hardware import best_device, fast_dtype
 from labelsieve._utils.hub import find_model, fingerprint, quiet_transformers
 from labelsieve._utils.paths import StrPath
 from labelsieve.features.cache import Batches, embed_through_cache
-from labelsieve.features.encoders import (
-    _in_shards,
-    _lasting_name,
-    _load,
-    _unit_rows,
-)
+from labelsieve.features.encoders import _in_shards, _lasting_name, _unit_rows
+from labelsieve.features.torch_models import load
 from labelsieve.io.sounds import EXCERPT_SECONDS, RATE, Sounds
 
 if TYPE_CHECKING:
@@ -57,7 +53,7 @@ class SoundEncoder:
 
         folder, device = self.folder(), best_device()
         files, dtype = fingerprint(folder), fast_dtype(device)
-        model = partial(_load, _sound_model, folder, files, device, dtype)
+        model = partial(load, _sound_model, folder, files, device, dtype)
 
         # Each clip goes alone: it is a batch of frames already, and no other can round it.
         def encode(samples: np.ndarray) -> np.ndarray:

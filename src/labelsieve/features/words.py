@@ -16,12 +16,8 @@ from labelsieve._utils.hardware import best_device, fast_dtype
 from labelsieve._utils.hub import fingerprint, quiet_transformers
 from labelsieve._utils.progress import progress
 from labelsieve.features.cache import blank_vectors
-from labelsieve.features.encoders import (
-    TextEncoder,
-    _check_supported,
-    _load,
-    batches_by_length,
-)
+from labelsieve.features.encoders import TextEncoder, batches_by_length
+from labelsieve.features.torch_models import check_supported, load
 
 Sentences = Sequence[Sequence[str]]
 _LAYERS = 6  # at least; a sentence encoder's upper half blends the words into one meaning
@@ -117,7 +113,7 @@ def _network(name: str) -> tuple[Any, Any]:
     from transformers import AutoTokenizer
 
     folder, device = TextEncoder(name).folder(), best_device()
-    model = _load(_lower_layers, folder, fingerprint(folder), device, fast_dtype(device))
+    model = load(_lower_layers, folder, fingerprint(folder), device, fast_dtype(device))
     return AutoTokenizer.from_pretrained(folder, add_prefix_space=True), model
 
 
@@ -125,7 +121,7 @@ def _lower_layers(folder: Path) -> Any:
     from transformers import AutoConfig, AutoModel
 
     with quiet_transformers():
-        _check_supported(folder)
+        check_supported(folder)
         config = AutoConfig.from_pretrained(folder)
         layers = config.num_hidden_layers
         config.num_hidden_layers = min(layers, max(_LAYERS, layers // 2))
