@@ -92,7 +92,7 @@ def _changed(X: Any, names: tuple[str, ...], order: np.ndarray | None) -> Any:
         return frame
     # An array's positions stay where they are, since a pipeline may ask for them by number.
     places = [int(found[1] if (found := _POSITION.fullmatch(name)) else name) for name in names]
-    matrix = (
+    matrix: Any = (
         X.tolil() if sparse.issparse(X) else np.array(X, object if isinstance(X, list) else None)
     )
     matrix[:, places] = 0 if order is None else matrix[:, places][order]

@@ -117,10 +117,8 @@ def _only_candidate(record: Record, names: list[str]) -> str:
 
 
 def _scores(frame: pd.DataFrame) -> np.ndarray:
-    columns = [(cells, infer_reading(cells)) for _, cells in frame.items()]
-    columns = [
-        read_column(c, r).values if r.kind == Kind.NUMBER else _truths(c) for c, r in columns
-    ]
+    read = [(cells, infer_reading(cells)) for _, cells in frame.items()]
+    columns = [read_column(c, r).values if r.kind == Kind.NUMBER else _truths(c) for c, r in read]
     return _finite(np.column_stack(columns))
 
 
@@ -156,7 +154,9 @@ def _is_blank(cell: Any) -> bool:
 
 def _labels(record: Record, cells: np.ndarray, notes: list[str]) -> np.ndarray:
     kind, refusals = record.kind, []
-    others = {fold(canonical(label)): NewClass(label) for label in record.new_classes}
+    others: dict[str, Any] = {
+        fold(canonical(label)): NewClass(label) for label in record.new_classes
+    }
     others |= {fold(canonical(label)): label for label in kind.classes}
 
     def parsed(cell: Any) -> Any:

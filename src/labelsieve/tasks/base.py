@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -116,7 +116,7 @@ class Task(ABC):
     trains: ClassVar[bool] = True
     takes: ClassVar[tuple[str, ...]] = ()  # the settings that it has, and other tasks may lack
     noises: ClassVar[tuple[str, ...]] = ("symmetric",)
-    targets_for: ClassVar[Callable[[Any], Any]]  # the `Targets` of a kind, if it takes an estimator
+    targets_for: ClassVar[type]  # the `Targets` of a kind, if it takes an estimator
 
     def taking(self, **settings: Any) -> Self:
         """Refuses those that are set, and that this task does not have."""

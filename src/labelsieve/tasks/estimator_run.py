@@ -45,7 +45,7 @@ class EstimatorRun:
         self.estimator = checked_estimator(settings.estimator, task.estimator_type, settings.seed)
         if dataset.sample_weight is not None:
             weight_argument(self.estimator)
-        self.targets: Targets = type(task).targets_for(dataset.labels.kind)
+        self.targets: Targets = task.targets_for(dataset.labels.kind)
         self.columns = Columns.chosen(X, dataset)
         self.X = self.columns.for_training(X, dataset, stream(settings.seed, "leaks"))
         self.used = dataset.usable

@@ -14,7 +14,6 @@ _FENCE, _GROSS = 4.0, 6.0  # in typical gaps from the median; in median residual
 
 class ValueTargets(Targets):
     measure = "RMSE"
-    fit = staticmethod(fit_clone)
 
     def __init__(self, kind: Numbers) -> None:
         self.kind = kind
@@ -24,6 +23,9 @@ class ValueTargets(Targets):
 
     def decode(self, targets: np.ndarray) -> np.ndarray:
         return targets
+
+    def fit(self, estimator: Any, X: Any, targets: np.ndarray, weights: np.ndarray | None) -> Any:
+        return fit_clone(estimator, X, targets, weights)
 
     def screened(self, targets: np.ndarray, outputs: np.ndarray | None) -> np.ndarray:
         unknown = np.isin(targets, [value for value, apart in spikes(targets).items() if apart])
