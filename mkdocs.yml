@@ -53,6 +53,7 @@ nav:
       - annotators.md
       - labelling-tools.md
       - training.md
+      - batches.md
       - weaker-labels.md
       - files.md
       - encoders.md

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from labelsieve._utils.cluster import ray_cluster
     from labelsieve.api.applying import apply
     from labelsieve.api.auditing import audit
+    from labelsieve.api.checking import check
     from labelsieve.api.estimators import RobustClassifier, RobustRegressor
     from labelsieve.api.evaluating import Evaluation, evaluate
     from labelsieve.api.result import AuditResult, load_audit
@@ -31,6 +32,7 @@ __all__ = [
     "apply",
     "ask",
     "audit",
+    "check",
     "evaluate",
     "load",
     "load_audit",
@@ -45,6 +47,7 @@ _HOMES = {
     "AuditResult": "api.result",
     "NewClass": "results.answers",
     "audit": "api.auditing",
+    "check": "api.checking",
     "load_audit": "api.result",
     "RobustClassifier": "api.estimators",
     "RobustRegressor": "api.estimators",

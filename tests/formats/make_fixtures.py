@@ -81,6 +81,18 @@ def make_models():
     return {name: labelsieve.load(name).noise_rate_ for name in ("auto", "named")}
 
 
+def make_check():
+    tickets(90, seed=3)[0].to_csv("training.csv", index=False)
+    run(f"train training.csv {READING} --ignore message --effort fast --out model")
+    Path("training.csv").unlink()
+    frame = tickets(30, seed=1)[0].assign(channel="fax").drop(columns="message")
+    frame.loc[0, ["east", "north", "price", "team"]] = 50, 50, 500, "fraud"
+    frame.to_csv("tickets.csv", index=False)
+    result = labelsieve.check("model", frame)
+    result.save("audit")
+    return {"findings": result.drift_findings["what"].tolist()}
+
+
 def make_weak_models():
     """One with a network, and one with the quick learners."""
     tickets(12, seed=1)[0].to_csv("tickets.csv", index=False)
@@ -300,6 +312,7 @@ if __name__ == "__main__":
     make(f"tasks-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_other_tasks)
     make(f"preference-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_preferences)
     make(f"votes-{vote_log.FORMAT_VERSION}", make_votes)
+    make(f"check-{result.FORMAT_VERSION}-{store.FORMAT_VERSION}", make_check)
     make(f"boxes-{result.FORMAT_VERSION}", make_boxes)
     os.environ["LABELSIEVE_PRECISION"] = "float32"  # the same on any processor
     make(f"sound-model-{store.FORMAT_VERSION}", make_sound_model)

@@ -65,6 +65,25 @@ def test_a_model_predicts_what_it_did(expected, name):
     check_predictions(name)
 
 
+@pytest.mark.parametrize("expected", ["model-1"], indirect=True)
+@pytest.mark.parametrize("name", ["auto", "named"])
+def test_a_model_of_format_1_checks_labels_and_asks_for_retraining(expected, name):
+    run(f"check {name} tickets.csv --out audit")
+    audit = labelsieve.load_audit("audit")
+    assert audit.rows["given"].tolist() == pd.read_csv("tickets.csv")["team"].tolist()
+    assert audit.conclusive and audit.drift is None and "need retraining" in audit.warnings[-1]
+    with pytest.raises(SystemExit, match="4"):
+        main(f"check {name} tickets.csv --out audit --fail-on-drift".split())
+
+
+@every("check")
+def test_a_model_finds_the_drift_that_it_did(expected):
+    run("check model tickets.csv --out now")
+    for audit in map(labelsieve.load_audit, ("audit", "now")):
+        assert audit.drift_findings["what"].tolist() == expected["findings"]
+        assert audit.new_classes == ("fraud",) and audit.outliers[0] == 0
+
+
 @every("weak-model")
 @pytest.mark.parametrize("name", ["nnpu", "elkan-noto"])
 def test_a_weak_model_predicts_what_it_did(expected, name):

@@ -23,6 +23,7 @@ from labelsieve.data.weights import with_weights
 from labelsieve.tasks import find_task
 from labelsieve.tasks.base import Settings, Trained
 from labelsieve.tasks.estimator_run import EstimatorRun, UserModel
+from labelsieve.tasks.references import with_reference
 
 _SOMETIMES_FITTED = ("feature_names_in_", "comparison_", "history_", "label_scores_", "estimator_")
 
@@ -141,7 +142,7 @@ class RobustEstimator(BaseEstimator):
             scores = np.full(len(dataset), np.nan, trained.label_scores.dtype)
             scores[dataset.training_rows] = trained.label_scores
             trained = replace(trained, label_scores=scores)
-        return self._adopt(trained)
+        return self._adopt(with_reference(trained, training, settings.seed))
 
     def _settings(self, confidences: Any) -> Settings:
         names = {field.name for field in fields(Settings)} & vars(self).keys()

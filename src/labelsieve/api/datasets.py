@@ -133,7 +133,12 @@ def dataset_from_table(
         dataset,
         column_uses=uses,
         warnings=(*table.warnings, *notes, *dataset.warnings),
-        schema=replace(dataset.schema, id=roles.get("id")),
+        schema=replace(
+            dataset.schema,
+            id=roles.get("id"),
+            group=roles.get("group"),
+            trusted=roles.get("trusted"),
+        ),
     )
 
 

@@ -10,6 +10,7 @@ from labelsieve._utils.errors import InputError
 from labelsieve._utils.packing import Packer
 from labelsieve._utils.paths import StrPath
 from labelsieve.data import Schema
+from labelsieve.estimation import drift
 from labelsieve.features import Featurizer
 from labelsieve.io import storage
 from labelsieve.io.label_json import labels_to_json
@@ -19,6 +20,7 @@ from labelsieve.tasks.base import Trained
 KIND = "model"
 WEAK_KIND = "weak model"  # which has a format of its own, in `weak.store`
 FORMAT_VERSION = 2
+_REFERENCE = Packer("reference", drift.STORED_TYPES)
 
 
 def save_model(folder: StrPath, settings: dict[str, Any], trained: Trained) -> None:
@@ -36,6 +38,7 @@ def save_model(folder: StrPath, settings: dict[str, Any], trained: Trained) -> N
         "model": packer.pack(trained.model, arrays),
         "noise_rate": trained.noise_rate,
         "comparison": packer.pack(trained.comparison, arrays),
+        "reference": _REFERENCE.pack(trained.reference, arrays),
     }
     storage.save_bundle(folder, KIND, FORMAT_VERSION, config, arrays)
 
@@ -53,6 +56,7 @@ def load_model(folder: StrPath) -> tuple[dict[str, Any], Trained]:
             packer.unpack(config["model"], arrays),
             config["noise_rate"],
             packer.unpack(config["comparison"], arrays),
+            reference=_REFERENCE.unpack(config.get("reference"), arrays),
         )
     except (KeyError, TypeError) as error:
         raise InputError(f"The model in {folder} is damaged ({error!r}). Train again.") from error

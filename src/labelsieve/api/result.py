@@ -34,14 +34,13 @@ class AuditResult:
         errors_remaining (float): The expected number of wrong labels that nobody has reviewed.
         conclusive (bool): False if the inputs say too little for the audit to tell.
         classes (tuple): The classes; empty for regression.
-        new_classes (tuple): The classes that reviews gave and the data lacks.
         reviews (dict): The answers so far, by position.
         conflicting_duplicates (tuple): Groups of rows with the same inputs and different labels.
         near_duplicates (tuple): Groups of rows with nearly the same inputs.
         splits (dict): By name, each split's `rows`, `flagged`, `reviewed`, `noise_rate`,
             `noise_rate_interval`, `leaks`, `missing_classes`, and whether it is a `test` split.
         split_leaks (tuple): Rows with a copy or near copy in another split.
-        outliers (tuple): Rows unlike all others.
+        outliers (tuple): Rows unlike all others; after `check`, unlike those in training.
         unreadable (tuple): Rows whose image or sound is damaged or missing.
         defects (dict): The rows with "blank_images", "blurred_images", "tiny_images",
             "silent_sounds", "empty_texts" or "garbled_texts"; a key that no row has is left out.
@@ -73,6 +72,23 @@ class AuditResult:
     def task(self) -> str:
         """The kind of label."""
         return self.record.kind.task
+
+    @property
+    def new_classes(self) -> tuple[Hashable, ...]:
+        """After `check`, those that the model lacks. Then those that only reviews gave."""
+        count, classes = len((self.record.check or {}).get("new_classes", ())), self.record.classes
+        return (*classes[len(classes) - count :], *self.record.new_classes)
+
+    @property
+    def drift(self) -> bool | None:
+        """After `check`: whether the batch differs from the training rows. None if not tested."""
+        return (self.record.check or {}).get("drift")
+
+    @property
+    def drift_findings(self) -> pd.DataFrame:
+        """A line for each difference: `of` (inputs or labels), `what`, two shares and a p-value."""
+        columns = ["of", "what", "share", "training_share", "p_value"]
+        return pd.DataFrame((self.record.check or {}).get("drift_findings", []), columns=columns)
 
     @property
     def parts(self) -> pd.DataFrame | None:

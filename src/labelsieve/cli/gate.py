@@ -1,4 +1,4 @@
-"""audit --fail-above: an exit status that can stop a pipeline."""
+"""--fail-above and --fail-on-drift: an exit status that can stop a pipeline."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from labelsieve.cli.terminal import complain
 if TYPE_CHECKING:
     from labelsieve.results.record import Record
 
-TOO_NOISY, CANNOT_TELL = 3, 4
+TOO_NOISY, CANNOT_TELL, DRIFTED = 3, 4, 5
 
 
 def _checked_rate(rate: float | None) -> float | None:
@@ -30,10 +30,30 @@ FailAbove = Annotated[
     ),
 ]
 
+FailOnDrift = Annotated[
+    bool,
+    Option(
+        "--fail-on-drift",
+        help=f"Exit {DRIFTED} on drift, and {CANNOT_TELL} if the model cannot test for it.",
+    ),
+]
+
+
+def drift_status(drift: bool | None) -> int:
+    if drift is None:
+        complain("Failed: this model cannot test for drift. Train it again.")
+        return CANNOT_TELL
+    if drift:
+        complain("Failed: the batch has drifted from the training rows.")
+    return DRIFTED * drift
+
 
 def gate_status(result: Record, limit: float | None) -> int:
     if limit is None:
         return 0
+    if not (result.codes >= 0).any():
+        complain("Failed: no row has a label, so there is no noise rate to compare.")
+        return CANNOT_TELL
     low, high = result.noise_rate_interval or (0, 1)
     if high <= limit:
         return 0
@@ -43,6 +63,6 @@ def gate_status(result: Record, limit: float | None) -> int:
         return TOO_NOISY
     complain(
         f"Failed: {span}, so the audit cannot tell whether it is above {limit:.2%}. "
-        "Review some rows, and audit into the same folder again."
+        "Review some rows, and run this into the same folder again."
     )
     return CANNOT_TELL

@@ -39,7 +39,7 @@ def headline(result: Record, folder: object) -> str:
 
     summary, command = result.summary(), f"labelsieve review {_quote(str(folder))}"
     judge = f"\n{about_judge(summary)}" * ("judge" in summary)
-    return f"{verdict(summary)}\n{caveat(summary, lambda _: command)}{judge}"
+    return f"{verdict(summary)}\n{caveat(summary, lambda _: command)}{judge}".strip()
 
 
 def describe(result: Record, folder: object) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -130,6 +131,7 @@ def train(
             f"The audit in {audit} was made from other data, or the data has changed since. "
             "Run the audit again, or leave out --audit."
         )
+    dataset = replace(dataset, schema=replace(dataset.schema, sheet=reading.sheet and table.sheet))
     again = options.as_arguments({"sheet": reading.sheet and table.sheet, "out": "predictions.csv"})
     del table
     rows, total, warnings = dataset.training_rows, len(dataset), (result or dataset).warnings

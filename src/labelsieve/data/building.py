@@ -78,7 +78,7 @@ def build_dataset(
     frame = source.frame.drop(columns=ignore, errors="ignore")
     kind = kind.beside(frame, replace(column, cells=values))
     candidates = Candidates(source, data, [*keep, *kind.compared], ignore, warnings, kind.compared)
-    group_codes = _read_groups(groups, len(values))
+    group_codes = read_groups(groups, len(values))
     column = replace(
         column, cells=values, decimal=candidates.decimal, groups=group_codes, margins=margins
     )
@@ -118,12 +118,12 @@ def build_dataset(
     return Dataset(
         inputs,
         labels,
-        _read_trusted(trusted, margins) & has_label,
+        read_trusted(trusted, margins) & has_label,
         copies[nearest],
         find_groups(near[nearest], group_codes),
         uses | {name: f"left out: {why}" for name, why in chosen.left_out.items()},
         tuple(warnings),
-        Schema(tuple(chosen.readings), names, source.named, text_labels=from_text),
+        Schema(tuple(chosen.readings), names, source.named).labelled_as(column),
         votes,
         tuple(np.flatnonzero(margins).tolist()),
         list_near_copies(near, copies, data),
@@ -182,7 +182,7 @@ def _are_images(cells: np.ndarray) -> bool:
     return image is not None and min(image.size) > 1
 
 
-def _read_trusted(values: Any, margins: np.ndarray) -> np.ndarray:
+def read_trusted(values: Any, margins: np.ndarray) -> np.ndarray:
     if values is None:
         return np.zeros_like(margins)
     cells = pd.Series(one_per_row(values, "trusted", len(margins)), dtype=object).mask(margins)
@@ -196,7 +196,7 @@ def _read_trusted(values: Any, margins: np.ndarray) -> np.ndarray:
     return np.array([TRUTH[word] for word in words])[codes]
 
 
-def _read_groups(values: Any, count: int) -> np.ndarray | None:
+def read_groups(values: Any, count: int) -> np.ndarray | None:
     if values is None:
         return None
     cells = pd.Series(one_per_row(values, "groups", count), dtype=object, name="groups")

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from labelsieve._utils.names import fold
+from labelsieve._utils.statistics import discoveries
 from labelsieve.data.dataset import MEDIA, Column, Inputs, Kind
 from labelsieve.data.near_points import components
 
@@ -115,8 +116,6 @@ def by_chance(fields: list[np.ndarray], sizes: np.ndarray) -> np.ndarray:
 
     Each field is a column with one value per distinct row; `sizes` counts each row's repeats.
     """
-    from scipy.stats import false_discovery_control
-
     total, fields = sizes.sum(), _join_one_hot(fields)
     coded = [(values, pd.factorize(values, use_na_sentinel=False)[0]) for values in fields]
     coded = _without_redundant(coded, total)
@@ -137,7 +136,7 @@ def by_chance(fields: list[np.ndarray], sizes: np.ndarray) -> np.ndarray:
     )
     chance = (expected / (1 + expected)) ** np.minimum(sizes - 1, _TELLING_REPEATS)
     # Benjamini-Hochberg: among many distinct rows, some unlikely repeats are to be expected.
-    return false_discovery_control(chance) > _FALSE_COPIES
+    return ~discoveries(chance, _FALSE_COPIES)
 
 
 def _join_one_hot(fields: list[np.ndarray]) -> list[np.ndarray]:

@@ -293,6 +293,22 @@ class Schema:
     named: bool = True  # False for an array, list or folder, whose column names are ours
     id: str | None = None
     text_labels: bool = False  # the labels came from a file without types
+    # How the labels were read, so that a later batch needs no options.
+    label: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    exact_labels: bool = False
+    group: str | None = None
+    trusted: str | None = None
+    sheet: str | None = None
+
+    def labelled_as(self, column: LabelColumn) -> Schema:
+        return replace(
+            self,
+            text_labels=column.from_text,
+            label=tuple(name for name in column.names if name and isinstance(name, str)),
+            missing=tuple(column.missing),
+            exact_labels=bool(column.exact),
+        )
 
     def to_json(self) -> dict[str, Any]:
         """A dict of plain values, ready for `json.dumps`."""
@@ -301,7 +317,8 @@ class Schema:
             | {"kind": r.kind.value}
             for r in self.readings
         ]
-        return vars(self) | {"readings": readings, "names": list(self.names)}
+        lists = {key: list(v) for key, v in vars(self).items() if isinstance(v, tuple)}
+        return vars(self) | lists | {"readings": readings}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Schema:
@@ -313,7 +330,8 @@ class Schema:
                 }
                 fields["kind"] = Kind(stored["kind"])
                 readings.append(Reading(**fields))
-            fields = record | {"readings": tuple(readings), "names": tuple(record["names"])}
+            fields = {key: tuple(v) if isinstance(v, list) else v for key, v in record.items()}
+            fields |= {"readings": tuple(readings), "names": tuple(record["names"])}
             return cls(**fields)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError("The stored record of columns is damaged. Train again.") from error
@@ -350,7 +368,8 @@ class Dataset:
         if self.read_training_rows is None:
             return self
         training = self.read_training_rows()
-        return replace(training, schema=replace(training.schema, id=self.schema.id))
+        named = {name: getattr(self.schema, name) for name in ("id", "group", "trusted", "sheet")}
+        return replace(training, schema=replace(training.schema, **named))
 
     @property
     def weights(self) -> np.ndarray | None:

@@ -20,7 +20,7 @@ from labelsieve.io.tables import Table
 
 def make_inputs(X: Any, schema: Schema) -> Inputs:
     """Inputs from Python objects. Columns are matched by name, an array's by position."""
-    return _match(to_source(X), schema, None)
+    return match_inputs(to_source(X), schema, None)
 
 
 def inputs_from_table(table: Table, schema: Schema, *, id: str | None = None) -> Inputs:
@@ -28,7 +28,7 @@ def inputs_from_table(table: Table, schema: Schema, *, id: str | None = None) ->
     if id is not None:
         id = find_column(id, frame.columns, "--id")
     elif table.format == "folder":
-        return _match(
+        return match_inputs(
             Source(frame.filter(["image", "sound"]), named=False, root=table.root),
             schema,
             frame["id"],
@@ -38,7 +38,7 @@ def inputs_from_table(table: Table, schema: Schema, *, id: str | None = None) ->
     ids = None if id is None else frame[id]
     if id is not None and id not in schema.names:
         frame = frame.drop(columns=id)
-    return _match(Source(frame, root=table.root), schema, ids)
+    return match_inputs(Source(frame, root=table.root), schema, ids)
 
 
 def _check_width(given: int, expected: int) -> None:
@@ -49,7 +49,7 @@ def _check_width(given: int, expected: int) -> None:
         )
 
 
-def _match(source: Source, schema: Schema, ids: pd.Series | None) -> Inputs:
+def match_inputs(source: Source, schema: Schema, ids: pd.Series | None) -> Inputs:
     only = schema.readings[0] if len(schema.readings) == 1 else None
     frame, array = source.frame, source.array
     if array is not None and array.ndim > 2:

@@ -76,6 +76,8 @@ class ErrorModel:
 
     def rate(self, errors: np.ndarray, labelled: np.ndarray, conclusive: bool = True) -> Estimate:
         """The share of the `labelled` rows that are wrong, each with its chance in `errors`."""
+        if not labelled.any():
+            return Estimate(0.0, 0.0, 1.0)
         if not conclusive:
             return Estimate(0.0, 0.0, float(np.isfinite(self.odds)[labelled].mean()))
         centre, rates = float(errors[labelled].mean()), self.counts() / labelled.sum()

@@ -176,7 +176,8 @@ class ReviewModel:
     @property
     def measured(self) -> bool:
         """Whether the answers alone say enough about the rate."""
-        return int(np.count_nonzero(self.sample_weights)) >= MIN_SAMPLE or not self.open.any()
+        settled = self.first.labelled.any() and not self.open.any()
+        return bool(np.count_nonzero(self.sample_weights) >= MIN_SAMPLE or settled)
 
     @property
     def error_model(self) -> ErrorModel | None:
@@ -187,6 +188,8 @@ class ReviewModel:
     @cached_property
     def noise_rate(self) -> Estimate:
         first, labelled = self.first, self.first.labelled
+        if not labelled.any():  # as in a batch that is checked
+            return Estimate(0.0, 0.0, 1.0)
         if self.error_model:
             rates = self._counts / labelled.sum()
             centre = float(rates.mean().clip(rates[0], rates[-1]))  # rounding may leave the range

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from labelsieve.features.tfidf import VIEWS, Tfidf, unit_rows
 
 NO_ENCODER = "none"
 MAX_TREE_DIMENSIONS = 256  # wider vectors are left out of `Features.table`
+_FARTHEST_ORIGIN = 0.55  # in standard deviations from the centre; beyond, angles say less
 # Stored under these names.
 _STEPS = Category, Date, Embedding, Number, Pair, Scaling, SoundEmbedding, Tfidf
 _PACKER = Packer("features", {step.__name__.lower(): step for step in _STEPS})
@@ -58,6 +60,27 @@ class Featurizer:
         """The encoder behind each block of texts, images or sounds."""
         steps = (item for column in self._steps.values() for item in column.items())
         return {key: step.encoder for key, step in steps if isinstance(step, Embedding)}
+
+    @property
+    def fitted(self) -> bool:
+        return bool(self._kinds)
+
+    def for_drift(self, features: Features) -> Features:
+        """Without dates, which always move on, and with images seen from nearer their own origin.
+
+        From the training rows' centre, a new kind of image lies too often in line with a known one.
+        """
+        dense, columns = dict(features.dense), self._steps.values()
+        steps = [column["table"] for column in columns if "table" in column]
+        if any(dates := [isinstance(step, Date) for step in steps]):
+            widths = [step.dense(np.empty(0)).shape[1] for step in steps]
+            dense["table"] = dense["table"][:, ~np.repeat(dates, widths)]
+        for key, step in (item for column in columns for item in column.items()):
+            if key.startswith("image") and key in dense:
+                mean = step.scaling.mean / step.scaling.spread
+                mean /= max(np.sqrt(np.mean(mean**2)) / _FARTHEST_ORIGIN, 1)
+                dense[key] = dense[key] + mean.astype(np.float32)
+        return replace(features, dense={k: block for k, block in dense.items() if block.shape[1]})
 
     def fit_transform(self, inputs: Inputs) -> Features:
         # By name, so that the order of a file's columns changes nothing.

@@ -1,21 +1,22 @@
 """Fitting and reading a user's scikit-learn estimator."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn import get_config
-from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from labelsieve._utils.errors import InputError, use_task
+
+if TYPE_CHECKING:  # elsewhere it is imported where it is used, as `check` does without it
+    from sklearn.utils import Tags
 
 
 def checked_estimator(estimator: Any, wanted: str, seed: int) -> Any:
     """A clone, with a seed wherever it has none. `wanted` is "classifier" or "regressor"."""
+    from sklearn.base import clone
+
     methods = ("fit", "predict", "get_params")
     if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in methods):
         raise InputError(
@@ -38,6 +39,9 @@ def checked_estimator(estimator: Any, wanted: str, seed: int) -> Any:
 
 def tags_of(estimator: Any) -> Tags | None:
     """Of the model inside any pipelines and searches."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import get_tags
+
     while isinstance(estimator, Pipeline) or _is_search(estimator):
         estimator = estimator.estimator if _is_search(estimator) else estimator[-1]
     return get_tags(estimator) if hasattr(estimator, "__sklearn_tags__") else None
@@ -45,6 +49,10 @@ def tags_of(estimator: Any) -> Tags | None:
 
 def weight_argument(estimator: Any) -> str:
     """The name under which its `fit` takes the rows' weights."""
+    from sklearn import get_config
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
     if get_config()["enable_metadata_routing"]:
         return "sample_weight"
     if _is_search(estimator):
@@ -60,6 +68,8 @@ def weight_argument(estimator: Any) -> str:
 
 
 def fit_clone(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
+    from sklearn.base import clone
+
     model = clone(estimator)
     model.fit(X, y, **({} if weights is None else {weight_argument(estimator): weights}))
     return model
@@ -67,6 +77,8 @@ def fit_clone(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None)
 
 def fit_classifier(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> Any:
     """Most classifiers refuse a single class, which is all that a fold may hold."""
+    from sklearn.dummy import DummyClassifier
+
     if (y == y[0]).all():
         return DummyClassifier().fit(np.zeros(len(y)), y)
     return fit_clone(estimator, X, y, weights)

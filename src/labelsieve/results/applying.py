@@ -111,7 +111,8 @@ def write_corrected(
     if not origin.label_columns and not implied:
         voted = {row: record.label(row) for row in np.flatnonzero(record.codes >= 0).tolist()}
         written = {names[0]: {r: name for r, name in (voted | new).items() if r not in drop}}
-        warnings.append("The data had no labels. Undecided rows got the annotators' majority.")
+        others = "got the annotators' majority" if voted else "stay without one"
+        warnings.append(f"The data had no labels. Undecided rows {others}.")
     if table.format == "folder":
         targets = folder_targets(table, written[names[0]], drop)
         changes["new_id"] = [None if r in drop else targets[r].as_posix() for r in changes["row"]]

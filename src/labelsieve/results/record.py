@@ -54,6 +54,7 @@ class Record:
     evidence: dict[str, np.ndarray] = field(default_factory=dict)  # numeric; stored as they are
     source: dict[str, Any] | None = None  # the input's path, checksum and reading options
     crowd: Crowd | None = None  # with annotations
+    check: dict[str, Any] | None = None  # against a model: its part of the summary
     reviews: dict[int, Any] = field(default_factory=dict)  # position: a label or DROP
     picked: frozenset[int] = frozenset()  # reviewed rows that the queue did not offer
     votes: ModelVotes = field(default_factory=ModelVotes)
@@ -151,7 +152,8 @@ class Record:
 
     def summary(self) -> dict[str, Any]:
         interval, classes = self.noise_rate_interval, [json_label(c) for c in self.classes]
-        crowd = {}
+        crowd, check = {}, deepcopy(self.check or {})
+        new = [*check.pop("new_classes", ()), *map(json_label, self.new_classes)]
         if self.crowd:
             names = [json_label(name) for name in self.crowd.names]
             crowd = self.crowd.summary(names, classes, self.trusted)
@@ -163,7 +165,7 @@ class Record:
             "noise_rate": self.noise_rate,
             "noise_rate_interval": None if interval is None else [float(v) for v in interval],
             "reviewed": len(self.reviews),
-            "new_classes": [json_label(label) for label in self.new_classes],
+            "new_classes": new,
             **self.model.summary(),
             "columns": dict(self.columns),
             "warnings": list(self.warnings),
@@ -177,6 +179,7 @@ class Record:
             "defects": {name: list(rows) for name, rows in self.defects.items()},
             **crowd,
             **({"judge": self.votes.summary(self.labels, self.reviews)} if self.votes else {}),
+            **check,
             "format_version": FORMAT_VERSION,
         }
 

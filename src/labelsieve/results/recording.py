@@ -21,12 +21,15 @@ from labelsieve.results.row_keys import CONTENTS, INPUTS
 from labelsieve.results.splits import SplitFindings
 
 
-def make_record(dataset: Dataset, scores: Scores, seed: int) -> Record:
+def make_record(
+    dataset: Dataset, scores: Scores, seed: int, found: np.ndarray | None = None
+) -> Record:
+    """`found` are the outliers, if they are not to be sought among the rows themselves."""
     inputs, labels, margins = dataset.inputs, dataset.labels, list(dataset.margins)
     labelled, conflicts = labels.codes >= 0, _conflicting_duplicates(dataset, scores.model.kind)
-    found = find_outliers(
-        scores.features, scores.strata, ~inputs.unreadable, stream(seed, "outliers")
-    )
+    if found is None:
+        rng = stream(seed, "outliers")
+        found = find_outliers(scores.features, scores.strata, ~inputs.unreadable, rng)
     outliers = found[~np.isin(found, margins)].tolist()
     unreadable = np.setdiff1d(np.flatnonzero(inputs.unreadable), np.array(margins, int)).tolist()
     defects = find_defects(inputs, margins)

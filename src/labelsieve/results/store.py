@@ -106,6 +106,7 @@ def _write(record: Record, folder: StrPath) -> None:
         "warnings": record.warnings,
         "near_duplicates": record.near_duplicates,
         "defects": record.defects,
+        "check": record.check,
         "task": record.kind.task,
         "classes": labels_to_json(record.classes),
         "labels": record.kind.form(),
@@ -154,6 +155,7 @@ def _read(folder: StrPath, unpack: Unpack) -> Record:
             near_duplicates=config.get("near_duplicates", ()),  # format 1 has none
             defects=config.get("defects", {}),
             by_split=SplitFindings.unpack(config["splits"], arrays) if "splits" in config else None,
+            check=config.get("check"),
             crowd=_unpack_crowd(config["annotators"], arrays) if "annotators" in config else None,
             previews={int(position): shown for position, shown in config["previews"].items()},
             evidence={

@@ -17,9 +17,11 @@ from labelsieve._utils.effort import find_effort
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
 from labelsieve._utils.seeds import RandomState, as_seed
-from labelsieve.data import Dataset, Inputs, LabelKind, Schema
+from labelsieve.data import Dataset, Inputs, LabelKind, Labels, Schema
+from labelsieve.data.dataset import LabelColumn
 from labelsieve.data.frames import as_pandas
-from labelsieve.features import Featurizer
+from labelsieve.estimation.drift import Reference
+from labelsieve.features import Features, Featurizer
 from labelsieve.io.label_json import labels_from_json
 from labelsieve.results.label_model import Arrays, LabelModel, Scores
 from labelsieve.results.record import Record
@@ -103,9 +105,11 @@ class Trained:
     model: Any  # a dataclass of the task's own
     noise_rate: float
     comparison: Comparison | None  # None for a published method
+    reference: Reference | None = field(default=None, kw_only=True)  # for `check`
     # These are not stored.
     warnings: list[str] = field(default_factory=list)  # what its own audit could not judge
     label_scores: np.ndarray | None = None  # a published method's suspicion of each row
+    features: Features | None = None  # of the rows, until `reference` is made from them
 
 
 class Task(ABC):
@@ -161,6 +165,14 @@ class Task(ABC):
     @abstractmethod
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         """The model's numbers: each class's probability, or the value."""
+
+    @abstractmethod
+    def read_batch(self, trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
+        """New rows' labels, however few. Classes that the model lacks come after its own."""
+
+    @abstractmethod
+    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+        """By the trained model. Its `features` are made as `Trained.features` were."""
 
     def targets(self, trained: Trained, y: Any) -> Any:
         """Labels as scikit-learn's metrics take them."""

@@ -21,6 +21,7 @@ CANNOT_TELL = (
     "The audit cannot tell which labels are wrong: the inputs barely predict them. "
     "Add inputs that say more about them, or more rows."
 )
+NEW_CLASS = "Not judged: the label has a class that the model has never seen."
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,8 @@ class CommonTask(Task):
             scores = self.judge(dataset, features, settings)
             record, warnings = make_record(dataset, scores, settings.seed), scores.warnings
         model, comparison = self.fit(dataset, features, record, settings)
-        rate = record.noise_rate
-        return Trained(record.kind, dataset.schema, featurizer, model, rate, comparison, warnings)
+        fitted = featurizer, model, record.noise_rate, comparison, warnings
+        return Trained(record.kind, dataset.schema, *fitted, features=features)
 
 
 class AuditOnlyTask(Task):
@@ -90,7 +91,7 @@ class AuditOnlyTask(Task):
     def train(self, *_: Any, **__: Any) -> Any:
         self.check_trains()
 
-    predict = outputs = predictions = stored_types = train
+    predict = outputs = predictions = read_batch = judge_batch = stored_types = train
 
 
 def scores_of(

@@ -51,6 +51,8 @@ def suggestion(kind: LabelKind, cell: Any, limit: int = 60) -> str:
 
 def verdict(summary: Mapping[str, Any]) -> str:
     """The finding in one sentence."""
+    if summary.get("labelled") == 0:
+        return "No row has a label to check, so each got a suggestion."
     if not summary["conclusive"]:
         return "The audit cannot tell which labels are wrong: the inputs say too little about them."
     flagged, rows, interval = summary["flagged"], summary["rows"], summary["noise_rate_interval"]
@@ -66,6 +68,8 @@ def verdict(summary: Mapping[str, Any]) -> str:
 
 def caveat(summary: Mapping[str, Any], how: Callable[[int], str]) -> str:
     """How far the noise rate can be relied on. `how` says how to give so many answers."""
+    if summary.get("labelled") == 0:
+        return ""
     if (interval := summary["noise_rate_interval"]) is None:
         return (
             "Until rows are reviewed, the rate covers only errors that a model can see; labels "
@@ -103,6 +107,19 @@ def about_judge(summary: Mapping[str, Any]) -> str:
     if not judge["measured"]:
         return f"{said} Its votes will count once people have answered {MIN_SAMPLE} of those rows."
     return f"{said} It matches {judge['right']:,} of {judge['checked']:,} answers by people."
+
+
+def drift_lines(summary: Mapping[str, Any]) -> list[str]:
+    """The verdict of a check and then each finding; none for an audit."""
+    if summary.get("drift") is None:
+        return ["Drift was not tested."] * ("drift" in summary)
+    parts = [f"{name}s" for name in ("input", "label") if summary[f"{name}_drift"]]
+    said = f"Drift in the {' and the '.join(parts)}."
+    return [said if parts else "No drift from the training rows was found."] + [
+        f"Rows {shorten(one['what'], 300)}: {one['share']:.1%}, against "
+        f"{one['training_share']:.1%} in training."
+        for one in summary["drift_findings"]
+    ]
 
 
 def answers_to_halve(low: float, high: float, rows: int) -> int:
@@ -167,6 +184,7 @@ def page_content(
         "verdict": verdict(summary),
         "caveat": caveat(summary, lambda _: "run “labelsieve review” on this report's folder."),
         "judge": about_judge(summary),
+        "drift": drift_lines(summary),
         "unlabelled": int((codes < 0).sum()),
         "warnings": [shorten(text, 1000) for text in summary["warnings"][:MAX_WARNINGS]],
         "suspects": items(listed.tolist()),

@@ -39,7 +39,8 @@ def fit_own(dataset: Dataset, record: Record | None, settings: Settings) -> Trai
     robust, cv = settings.method == "auto", cv.weighted(dataset.weights)
     model, comparison = training.train(cv, posterior, clustered, robust, least_noise)
     kind = Classes(dataset.labels.classes)
-    return Trained(kind, dataset.schema, featurizer, model, noise_rate, comparison, warnings)
+    fitted = featurizer, model, noise_rate, comparison, warnings
+    return Trained(kind, dataset.schema, *fitted, features=features)
 
 
 def fit_named(dataset: Dataset, record: Record | None, settings: Settings, plan: Any) -> Trained:
@@ -63,7 +64,8 @@ def fit_named(dataset: Dataset, record: Record | None, settings: Settings, plan:
     estimated = getattr(plan.method, "noise_rate", None) is None
     noise_rate = record.noise_rate if record and estimated else done.noise_rate
     scores = None if suspicion is None else done.by_row(suspicion, np.nan)
-    return Trained(kind, dataset.schema, featurizer, model, noise_rate, None, [], scores)
+    fitted = kind, dataset.schema, featurizer, model, noise_rate, None
+    return Trained(*fitted, label_scores=scores, features=done.features)
 
 
 def reviewed_dataset(dataset: Dataset, record: Record | None) -> Dataset:

@@ -16,7 +16,7 @@ from labelsieve.results.label_model import Scores
 from labelsieve.results.record import Record
 from labelsieve.results.recording import make_record
 from labelsieve.tasks.base import OWN_METHODS, Settings, Task, Trained
-from labelsieve.tasks.classification import fitting, judging
+from labelsieve.tasks.classification import checking, fitting, judging
 from labelsieve.tasks.classification.comparing import Comparison
 from labelsieve.tasks.classification.corruption import corrupt
 from labelsieve.tasks.classification.kind import Classes
@@ -36,6 +36,8 @@ class Classification(Task):
     targets_for = ClassTargets
     noises = KINDS
     corrupt = staticmethod(corrupt)
+    read_batch = staticmethod(checking.read_batch)
+    judge_batch = staticmethod(checking.judge_batch)
     unpack = staticmethod(ClassModel.unpack)
 
     def check(self, settings: Settings, methods: Sequence[str] = OWN_METHODS) -> Any:

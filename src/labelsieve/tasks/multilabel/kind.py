@@ -84,6 +84,11 @@ class ClassSets(LabelKind):
             )
         return frozenset(self.classes[self._code(item)] for item in items)
 
+    def unknown(self, cell: Any) -> list[Any]:
+        """The cell's items that are none of the classes."""
+        items = self._items(cell) or ()
+        return [one for one in items if pd.api.types.is_scalar(one) and self._code(one) is None]
+
     def marks(self, cells: np.ndarray) -> np.ndarray:
         """Rows × classes; a row without a label has none."""
         codes, distinct = _distinct(cells)

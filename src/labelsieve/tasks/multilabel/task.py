@@ -17,8 +17,8 @@ from labelsieve.noise import parse_noise
 from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.record import Record
 from labelsieve.tasks.base import Corruption, Noise, Settings, Trained
-from labelsieve.tasks.common import CommonTask, HeldOut, scores_of
-from labelsieve.tasks.multilabel import scoring, training
+from labelsieve.tasks.common import NEW_CLASS, CommonTask, Found, HeldOut, scores_of
+from labelsieve.tasks.multilabel import checking, scoring, training
 from labelsieve.tasks.multilabel.corruption import corrupt
 from labelsieve.tasks.multilabel.kind import ClassSets
 from labelsieve.tasks.multilabel.label_model import SetModel
@@ -29,6 +29,7 @@ class Multilabel(CommonTask):
     kind = ClassSets()
     takes = ("sample_weight", "estimator")
     targets_for = MarkTargets
+    read_batch = staticmethod(checking.read_batch)
 
     def judge(self, dataset: Dataset, features: Features, settings: Settings) -> Scores:
         labels, effort = dataset.labels, find_effort(settings.effort)
@@ -41,19 +42,13 @@ class Multilabel(CommonTask):
         rest = dataset.usable, dataset.trusted, dataset.groups, stream(settings.seed, "scores")
         found = scoring.score(features, marks, *rest, effort, brought)
         model = SetModel(kind, labels.codes >= 0, marks, found.part_odds, found.probabilities)
-        predicted = Features(len(marks), {"classes": np.sqrt(found.probabilities)})
-        scores = scores_of(model, found, features, predicted, [])
-        rows = np.flatnonzero(scores.flagged)
-        for row, given, meant in zip(
-            rows, kind.labels(marks[rows]), model.suggest(rows), strict=True
-        ):
-            faults = {"Seems to lack": meant - given, "Seems not to be of": given - meant}
-            said = (
-                f"{fault} {listing(kind.listed(some), 3)}."
-                for fault, some in faults.items()
-                if some
-            )
-            scores.reasons[row] = " ".join(said)
+        return _scores(model, found, features)
+
+    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+        features = trained.featurizer.transform(batch.inputs)
+        model, found = checking.score(trained, batch, trained.model.probabilities(features))
+        scores = _scores(model, found, features)
+        scores.reasons[model.marks[:, len(trained.kind.classes) :].any(axis=1)] = NEW_CLASS
         return scores
 
     def fit(
@@ -112,6 +107,20 @@ class Multilabel(CommonTask):
 
     def stored_types(self, named: bool) -> dict[str, type]:
         return STORED_TYPES | {"multilabel": training.Model, "comparison": HeldOut}
+
+
+def _scores(model: SetModel, found: Found, features: Features) -> Scores:
+    kind, marks = model.kind, model.marks
+    predicted = Features(len(marks), {"classes": np.sqrt(model.probabilities)})
+    scores = scores_of(model, found, features, predicted, [])
+    rows = np.flatnonzero(scores.flagged)
+    for row, given, meant in zip(rows, kind.labels(marks[rows]), model.suggest(rows), strict=True):
+        faults = {"Seems to lack": meant - given, "Seems not to be of": given - meant}
+        said = (
+            f"{fault} {listing(kind.listed(some), 3)}." for fault, some in faults.items() if some
+        )
+        scores.reasons[row] = " ".join(said)
+    return scores
 
 
 TASK = Multilabel()

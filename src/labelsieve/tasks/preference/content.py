@@ -41,6 +41,14 @@ def contrasts(blocks: Blocks, ends: np.ndarray) -> Features:
     return Features(ends.shape[1], {k: v * v.shape[1] ** 0.5 for k, v in dense.items()})
 
 
+def described(blocks: Blocks, ends: np.ndarray) -> Features:
+    """How each row's answers differ, and what they have in common."""
+    both = {f"{k}:both": v[ends[0]] + v[ends[1]] for k, v in blocks.items()}
+    words = {k: v / 2 for k, v in both.items() if sparse.issparse(v)}
+    dense = contrasts(blocks, ends).dense | {k: v for k, v in both.items() if k not in words}
+    return Features(ends.shape[1], dense, words)
+
+
 def joined(*labelings: np.ndarray) -> np.ndarray:
     """A number for each row, shared by rows that any of `labelings` (… × rows) link."""
     count = labelings[0].shape[-1]

@@ -73,6 +73,19 @@ class Preferences(LabelKind):
         codes = np.array([*known, MISSING], np.int64)[spelled]
         return Labels(codes, np.where(codes == MISSING, np.array(None), column.cells), self)
 
+    def read_later(self, column: LabelColumn) -> Labels:
+        """Of new rows, which may have ties where these had none."""
+        if not all(map(pd.api.types.is_hashable, column.cells)):
+            raise InputError(SEVERAL.format(what="the labels hold lists"))
+        absent, cells = {"", *map(canonical, column.missing)}, pd.factorize(column.cells)[1]
+        new = [one for one in cells if canonical(one) not in absent and self.code(one) == MISSING]
+        if strays := [one for one in new if sides.side_of(one, self.answers) != TIE]:
+            raise InputError(
+                f"Some labels name neither {self.answers[FIRST]!r} nor {self.answers[SECOND]!r}: "
+                f'{listing(strays, 3)}. Write the better column\'s name or "tie".'
+            )
+        return replace(self, classes=(*self.classes, *new)).read(column, [], [])
+
     def unused(self, inputs: list[Column]) -> dict[str, str]:
         paired = {name for pair in self.pairs(inputs) for name in pair}
         return {

@@ -5,12 +5,15 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import listing
 from labelsieve._utils.seeds import stream
-from labelsieve.data import Dataset, Inputs
+from labelsieve.data import Dataset, Inputs, Labels
+from labelsieve.data.dataset import LabelColumn
 from labelsieve.data.labels import as_array, as_typed
+from labelsieve.estimation.slips import Slips, judge_parts
 from labelsieve.features import Features, Featurizer
 from labelsieve.noise import parse_noise
 from labelsieve.results.label_model import Arrays, Scores
@@ -18,7 +21,7 @@ from labelsieve.results.reasons import quoted
 from labelsieve.results.record import Record
 from labelsieve.results.recording import make_record
 from labelsieve.tasks.base import Corruption, Noise, Settings, Task, Trained
-from labelsieve.tasks.common import HeldOut, scores_of
+from labelsieve.tasks.common import Found, HeldOut, scores_of
 from labelsieve.tasks.preference import content, patterns, scoring, training
 from labelsieve.tasks.preference.graph import linked_share, make_graph
 from labelsieve.tasks.preference.kind import Preferences
@@ -53,8 +56,24 @@ class Preference(Task):
         errors, signs = errors * (settings.method == "auto"), signs_of(codes)
         folds = _folds(pairs, content.pair_groups(pairs.ends, dataset.groups), signs, settings)
         model, comparison = training.train(blocks, pairs, signs, errors, folds)
-        rate = record.noise_rate
-        return Trained(kind, dataset.schema, featurizer, model, rate, comparison, warnings)
+        fitted = kind, dataset.schema, featurizer, model, record.noise_rate, comparison, warnings
+        return Trained(*fitted, features=content.described(blocks, pairs.ends))
+
+    def read_batch(self, trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
+        return cast(Preferences, trained.kind).read_later(column)
+
+    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+        kind, rows = cast(Preferences, batch.labels.kind), np.arange(len(batch))
+        pairs = make_pairs(batch.inputs, kind, fitting=False)
+        blocks = content.blocks_of(trained.featurizer.transform(pairs.answers))
+        first, codes = trained.model.first_wins(blocks, pairs), _codes(batch, pairs)
+        chances, given = np.column_stack([first, 1 - first]), np.where(codes < TIE, codes, -1)
+        slips = Slips(np.ones(2), np.ones(2))
+        found = judge_parts(chances, given, rows, batch.trusted, slips, trained.noise_rate)
+        logits = logit(first.clip(1e-7, 1 - 1e-7)).astype(np.float32)
+        kept = {"codes": codes, "logits": logits, "priors": found.odds + signs_of(codes) * logits}
+        model, features = OrderModel(kind, kept, None, 1, {}), content.described(blocks, pairs.ends)
+        return _scores(model, found, first, pairs, features, "answers")
 
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         pairs = make_pairs(inputs, cast(Preferences, trained.kind), fitting=False)
@@ -152,25 +171,42 @@ def _judge(
         logits = user_logits(dataset, settings.pred_probs, signs)
     counted = scoring.contradicted(graph, logits, signs, ties, dataset.trusted) if graph else 0.0
     found = scoring.score(logits, signs, dataset.trusted, by_content, counted)
+    logits = (found.slope * logits).astype(np.float32)
+    kept = {"codes": codes, "logits": logits, "priors": found.priors}
+    model = OrderModel(kind, kept, graph, found.slope, {})
+    grounds = "answers and their other comparisons" if graph else "answers"
+    return _scores(
+        model, found, found.expected, pairs, features, grounds if blocks else "predictions"
+    )
+
+
+def _scores(
+    model: OrderModel,
+    found: Found,
+    expected: np.ndarray,
+    pairs: Pairs | None,
+    features: Features,
+    grounds: str,
+) -> Scores:
+    """With the patterns across rows. `expected` is each row's chance that its first answer wins."""
+    kind, codes = model.kind, model.kept["codes"]
+    signs, ties, count = signs_of(codes), codes >= TIE, len(codes)
     longer = pairs.longer if pairs else np.zeros(count, np.int8)
     errors = found.error_model.probabilities()
     in_cycles, cycles = patterns.find_cycles(pairs.ends, signs, errors) if pairs else (0, {})
     listed = {frozenset([row, *rest]): [row, *rest] for row, rest in reversed(cycles.items())}
     has_positions = not ranked_twins(kind.compared)
     seen = {
-        "position_bias": patterns.leaning(np.full(count, has_positions), signs, found.expected),
+        "position_bias": patterns.leaning(np.full(count, has_positions), signs, expected),
         "length_bias": patterns.leaning(longer, signs, 0.5),
         "ties": int(ties.sum()),
         "rows_in_cycles": in_cycles,
         "cycles": sorted(listed.values(), key=lambda rows: -errors[rows[0]])[:_CYCLES_LISTED],
     }
-    logits = (found.slope * logits).astype(np.float32)
-    kept = {"codes": codes, "logits": logits, "priors": found.priors, "longer": longer}
-    model = OrderModel(kind, kept, graph, found.slope, seen)
-    beliefs = Features(count, {"logits": np.tanh(logits / 2)[:, None]})
+    model = replace(model, kept=model.kept | {"longer": longer}, patterns=seen)
+    beliefs = Features(count, {"logits": np.tanh(model.kept["logits"] / 2)[:, None]})
     scores = scores_of(model, found, features, beliefs, patterns.notes(seen, kind.answers[FIRST]))
-    grounds = "answers and their other comparisons" if graph else "answers"
-    _explain(scores, model, grounds if blocks else "predictions", cycles)
+    _explain(scores, model, grounds, cycles)
     if pairs:
         scores.reasons[pairs.same & ~ties] = "Not judged: the two answers are the same."
         scores.reasons[pairs.empty & ~ties] = "Not judged: an answer is empty."

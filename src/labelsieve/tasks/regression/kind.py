@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -35,6 +35,12 @@ class Numbers(LabelKind):
         return one_per_row(y, name, count)
 
     def read(self, column: LabelColumn, inputs: list[Column], warnings: list[str]) -> Labels:
+        labels = self.labels(column)
+        if (count := (labels.codes >= 0).sum()) < 2:
+            raise InputError(f"{count} sample has a label. Check that this is the label column.")
+        return labels
+
+    def labels(self, column: LabelColumn) -> Labels:
         cells, absent = pd.Series(column.cells, dtype=object), set(map(canonical, column.missing))
         if not all(map(pd.api.types.is_hashable, cells)):
             raise InputError(SEVERAL.format(what="the labels hold lists"))
@@ -49,10 +55,8 @@ class Numbers(LabelKind):
                     f"Write numbers without their unit. For classes, {use_task('classification')}."
                 )
             raise InputError(f"Some labels are not numbers: {listing(unread.unique(), 3)}. {cure}")
-        if (count := np.isfinite(values).sum()) < 2:
-            raise InputError(f"{count} sample has a label. Check that this is the label column.")
         given = np.where(np.isnan(values), np.array(None), values)
-        return Labels(pd.factorize(values)[0], given, Numbers(decimal=decimal))
+        return Labels(pd.factorize(values)[0], given, replace(self, decimal=decimal))
 
     def leaks(self, inputs: list[Column], labels: Labels) -> dict[str, str]:
         values, numbers = labels.given.astype(float), (c for c in inputs if c.kind == Kind.NUMBER)

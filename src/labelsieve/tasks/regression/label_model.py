@@ -32,7 +32,7 @@ class ValueModel(LabelModel):
     def suggest(self, rows: np.ndarray) -> list[float]:
         """With as many decimals as most labels have, unless that gives the label back."""
         known, values = self.values[np.isfinite(self.values)], self.kept["suggested"][rows]
-        usual = (d for d in range(10) if np.mean(known.round(d) == known) > 0.8)
+        usual = (d for d in range(10) if np.sum(known.round(d) == known) > 0.8 * len(known))
         if (decimals := next(usual, None)) is not None:
             rounded = values.round(decimals) + 0
             values = np.where(rounded == self.values[rows], values, rounded)
@@ -55,7 +55,7 @@ class ValueModel(LabelModel):
         rows = np.flatnonzero(np.isfinite(self.values))
         rows = np.union1d(rows[:: len(rows) // _DOTS + 1], flagged[:: len(flagged) // _DOTS + 1])
         across, up, marked = self.kept["predicted"][rows], self.values[rows], np.isin(rows, flagged)
-        ends = np.quantile(np.append(across, up[~marked]), [0.002, 0.998])
+        ends = np.quantile(np.append(across, up[~marked]) if len(rows) else [0, 1], [0.002, 0.998])
         across, up = (np.interp(one, ends, [0, 100]).round(1) for one in (across, up))
         return {
             "tolerance": self.kind.show(self.kind.tolerance),

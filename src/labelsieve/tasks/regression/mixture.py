@@ -39,9 +39,9 @@ def fit_mixture(
     log_spread = log_spread - np.median(log_spread[rows])
     usual, middle = max(np.median(np.abs(offsets[0, rows])), least), np.median(warped[rows])
     width = max(2 * np.median(np.abs(warped[rows] - middle)), 3 * usual)
-    wild = _log_t(warped - middle, width, dof=1)
+    wild = log_t(warped - middle, width, dof=1)
     others = np.quantile(warped[rows], (np.arange(30) + 0.5) / 30)[:, None]
-    swapped = np.logaddexp.reduce(_log_t(warped - others, width / 4, dof=30)) - np.log(len(others))
+    swapped = np.logaddexp.reduce(log_t(warped - others, width / 4, dof=30)) - np.log(len(others))
 
     def scales(shape: np.ndarray) -> np.ndarray:
         return np.maximum(usual * np.exp(shape[0] + shape[1] * log_spread), least)
@@ -49,7 +49,7 @@ def fit_mixture(
     def ordinary(shape: np.ndarray, offsets: np.ndarray, scale: np.ndarray) -> np.ndarray:
         *_, peak, skew, log_dof = shape
         z = offsets / scale - peak
-        return _log_t(z / (1 + skew * np.sign(z)), 1, np.exp(log_dof)) - np.log(scale)
+        return log_t(z / (1 + skew * np.sign(z)), 1, np.exp(log_dof)) - np.log(scale)
 
     def joint(at: np.ndarray | slice) -> np.ndarray:
         near = ordinary(shape, offsets[:, at], scales(shape)[at]) + jacobians[:, at]
@@ -71,6 +71,6 @@ def fit_mixture(
     return np.logaddexp.reduce(logs[1:]) - logs[0], cause, mended, spread
 
 
-def _log_t(offsets: np.ndarray, scale: np.ndarray | float, dof: float) -> np.ndarray:
+def log_t(offsets: np.ndarray, scale: np.ndarray | float, dof: float) -> np.ndarray:
     constant = betaln(0.5, dof / 2) + np.log(scale * np.sqrt(dof))
     return -(dof + 1) / 2 * np.log1p((offsets / scale) ** 2 / dof) - constant

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
-from scipy.stats import rankdata
 
+from labelsieve._utils.statistics import ranks_of
 from labelsieve.tasks.regression.fitting import Regressors
 from labelsieve.tasks.regression.mixture import PLACEHOLDER, fit_mixture
 from labelsieve.tasks.regression.values import Warp, is_stand_in, spikes, typical_gap, typical_step
@@ -94,12 +94,12 @@ def _log_sizes(offsets: np.ndarray, used: np.ndarray, least: float) -> np.ndarra
 
 def _trend(centre: np.ndarray, sizes: np.ndarray, used: np.ndarray) -> np.ndarray:
     """The `sizes` as a smooth function of the prediction."""
-    ranks = rankdata(centre) / len(centre) - 0.5
+    ranks = ranks_of(centre) / len(centre) - 0.5
     design = ranks[:, None] ** np.arange(int(np.clip(used.sum() // 100, 1, 5)))
     return design @ np.linalg.lstsq(design[used], sizes[used])[0]
 
 
 def _related(predicted: np.ndarray, actual: np.ndarray, used: np.ndarray) -> bool:
     """Whether their ranks go together beyond chance."""
-    first, second = (rankdata(x[used]) - (used.sum() + 1) / 2 for x in (predicted, actual))
+    first, second = (ranks_of(x[used]) - (used.sum() + 1) / 2 for x in (predicted, actual))
     return bool(first @ second > _SIGNIFICANT * np.sqrt(first @ first * second.var()))

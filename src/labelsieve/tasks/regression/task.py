@@ -10,7 +10,8 @@ from labelsieve._utils.effort import find_effort
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import match_column
 from labelsieve._utils.seeds import stream
-from labelsieve.data import Dataset, Inputs, aligned_rows, as_numbers
+from labelsieve.data import Dataset, Inputs, Labels, aligned_rows, as_numbers
+from labelsieve.data.dataset import LabelColumn
 from labelsieve.features import Features
 from labelsieve.learners.terms import STORED_TYPES
 from labelsieve.noise import parse_noise
@@ -19,7 +20,7 @@ from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.record import Record
 from labelsieve.tasks.base import Corruption, Noise, Settings, Trained
 from labelsieve.tasks.common import CommonTask, HeldOut, scores_of
-from labelsieve.tasks.regression import scoring, training
+from labelsieve.tasks.regression import checking, scoring, training
 from labelsieve.tasks.regression.cells import as_values
 from labelsieve.tasks.regression.kind import Numbers
 from labelsieve.tasks.regression.label_model import PREFIX, ValueModel
@@ -46,28 +47,20 @@ class Regression(CommonTask):
         values, effort = np.where(dataset.usable, given, np.nan), find_effort(settings.effort)
         rest = dataset.trusted, dataset.groups, tolerance, stream(settings.seed, "scores"), effort
         found = scoring.score(features, values, *rest, brought)
-        model = ValueModel(
-            replace(cast(Numbers, dataset.labels.kind), tolerance=float(tolerance)),
-            given,
-            found.kept,
-        )
-        predicted = found.kept["predicted"]
         repeats = brought is not None and np.mean(np.isclose(brought, given)[dataset.usable]) > 0.9
         if repeats and not settings.out_of_sample:
             raise InputError("pred_probs repeats the labels. Bring out-of-sample predictions.")
-        ranks = Features(
-            len(given), {"predicted": pd.Series(predicted).rank(pct=True).to_numpy("f4")[:, None]}
-        )
-        scores = scores_of(model, found, features, ranks, warnings)
-        rows = np.flatnonzero(scores.flagged)
-        spreads = found.spread[rows]
-        scores.reasons[rows] = [
-            f"{cause}: the inputs point to {_rounded(centre, 4)} ± {_rounded(spread, 2)}."
-            for cause, centre, spread in zip(
-                model.causes(rows), predicted[rows], spreads, strict=True
-            )
-        ]
-        return scores
+        kind = replace(cast(Numbers, dataset.labels.kind), tolerance=float(tolerance))
+        return _scores(ValueModel(kind, given, found.kept), found, features, warnings)
+
+    def read_batch(self, trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
+        return cast(Numbers, trained.kind).labels(column)
+
+    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+        features, labels = trained.featurizer.transform(batch.inputs), batch.labels
+        found = checking.score(trained, batch, trained.model.predict(features), settings.seed)
+        model = ValueModel(cast(Numbers, labels.kind), labels.given.astype(float), found.kept)
+        return _scores(model, found, features, [])
 
     def fit(
         self, dataset: Dataset, features: Features, record: Record, settings: Settings
@@ -115,6 +108,21 @@ class Regression(CommonTask):
 
     def stored_types(self, named: bool) -> dict[str, type]:
         return STORED_TYPES | {"regressor": training.Model, "comparison": HeldOut}
+
+
+def _scores(
+    model: ValueModel, found: scoring.Scores, features: Features, warnings: list[str]
+) -> Scores:
+    predicted = found.kept["predicted"]
+    ranks = {"predicted": pd.Series(predicted).rank(pct=True).to_numpy("f4")[:, None]}
+    scores = scores_of(model, found, features, Features(len(predicted), ranks), warnings)
+    rows = np.flatnonzero(scores.flagged)
+    spreads = found.spread[rows]
+    scores.reasons[rows] = [
+        f"{cause}: the inputs point to {_rounded(centre, 4)} ± {_rounded(spread, 2)}."
+        for cause, centre, spread in zip(model.causes(rows), predicted[rows], spreads, strict=True)
+    ]
+    return scores
 
 
 def _rounded(value: float, digits: int) -> str:

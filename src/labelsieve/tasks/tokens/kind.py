@@ -103,6 +103,17 @@ class Tags(LabelKind):
         classes = tuple(values.get(tag, tag) for tag in scheme.tags)
         return replace(self, classes=classes, scheme=scheme, written=written).labels(rows)
 
+    def read_later(self, column: LabelColumn, warnings: list[str]) -> Labels:
+        """Of new rows, whose tags may be only some of these, or others."""
+        rows = [_tags_in(cell, column) for cell in column.cells]
+        return self._with({canonical(tag): tag for row in rows for tag in row or ()}).labels(rows)
+
+    def _with(self, tags: Mapping[str, Hashable]) -> "Tags":
+        known = {*self._tags, *self.scheme.tags}
+        new = {name: tag for name, tag in sorted(tags.items()) if name not in known}
+        scheme = replace(self.scheme, tags=(*self.scheme.tags, *new))
+        return replace(self, classes=(*self.classes, *new.values()), scheme=scheme)
+
     def labels(self, cells: Sequence[Any]) -> Labels:
         labels = np.fromiter((one if one is None else self.parse(one) for one in cells), object)
         given = np.fromiter((one if one is None else self.shaped(one) for one in labels), object)
@@ -167,7 +178,7 @@ class Tags(LabelKind):
 
     def write(self, labels: Mapping[int, Any], frame: pd.DataFrame) -> dict[str, dict[int, Any]]:
         cells = frame.iloc[:, 0].tolist()
-        usual = next(cell for cell in cells if forms.items_of(cell))
+        usual = next((cell for cell in cells if forms.items_of(cell)), [[0, 0, ""]])
         example, written = forms.items_of(usual)[0], {}
         for row, label in labels.items():
             items = self.rewritten(
@@ -250,22 +261,20 @@ class Spans(Tags):
             raise InputError(
                 "Spans need their text, and no input is a text that holds them. Add it."
             )
-        rows = [listed(cell) for cell in column.cells]
-        # Some tools leave the field out where there is no span.
-        if [] not in rows and not column.none_is_missing:
-            rows = [
-                None if out else r or []
-                for r, out in np.broadcast(np.fromiter(rows, object), column.margins)
-            ]
-        for row, items in enumerate(rows):
-            if not all(map(forms.span_of, items or ())):
-                warnings.append(f"Row {row} has a span without its start, end or label.")
-                rows[row] = None
+        rows = _spans_in(column, warnings)
         types = sorted({name for row in rows for *_, name in self.parse(row or ())})
         tags = OUTSIDE, *(f"{prefix}-{name}" for name in types for prefix in "BI")
         return replace(self, classes=tags, scheme=Scheme(tags, IOB2), written=len(tags)).labels(
             rows
         )
+
+    def read_later(self, column: LabelColumn, warnings: list[str]) -> Labels:
+        if all(listed(cell) is None for cell in column.cells):
+            return self.labels([None] * len(column.cells))
+        rows = _spans_in(column, warnings)
+        types = {name for row in rows for *_, name in self.parse(row or ())}
+        tags = [f"{prefix}-{name}" for name in types for prefix in "BI"]
+        return self._with(dict(zip(tags, tags, strict=True))).labels(rows)
 
     def parse(self, cell: Any) -> tuple[Any, ...]:
         items = listed(cell)
@@ -343,6 +352,21 @@ class Spans(Tags):
             (int(ends.searchsorted(s[0], "right")), int(starts.searchsorted(s[1])), s[2]): s
             for s in label
         }
+
+
+def _spans_in(column: LabelColumn, warnings: list[str]) -> list[Any]:
+    rows = [listed(cell) for cell in column.cells]
+    # Some tools leave the field out where there is no span.
+    if [] not in rows and not column.none_is_missing:
+        rows = [
+            None if out else r or []
+            for r, out in np.broadcast(np.fromiter(rows, object), column.margins)
+        ]
+    for row, items in enumerate(rows):
+        if not all(map(forms.span_of, items or ())):
+            warnings.append(f"Row {row} has a span without its start, end or label.")
+            rows[row] = None
+    return rows
 
 
 def _tags_in(cell: Any, column: LabelColumn | None = None) -> list[Any] | None:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.seeds import stream
-from labelsieve.data import Dataset, Inputs
+from labelsieve.data import Dataset, Inputs, Labels
+from labelsieve.data.dataset import LabelColumn
 from labelsieve.features.words import WordFeatures
 from labelsieve.io.label_json import labels_from_json
 from labelsieve.noise import parse_noise
@@ -15,8 +16,8 @@ from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.record import Record
 from labelsieve.results.recording import make_record
 from labelsieve.tasks.base import Corruption, Noise, Settings, Task, Trained
-from labelsieve.tasks.common import HeldOut, scores_of
-from labelsieve.tasks.tokens import scoring, training
+from labelsieve.tasks.common import NEW_CLASS, HeldOut, scores_of
+from labelsieve.tasks.tokens import checking, scoring, training
 from labelsieve.tasks.tokens.corruption import corrupt
 from labelsieve.tasks.tokens.kind import Tags
 from labelsieve.tasks.tokens.label_model import TagModel
@@ -58,11 +59,19 @@ class Tokens(Task):
         model = TagModel.of(kind, dataset.labels.given, sentences, tags, found.odds, found.rivals)
         seen, predicted = (words.by_row(values) for values in (features, logits))
         warnings = words.warnings + [_SYSTEMATIC] * found.systematic
-        scores = scores_of(model, found, seen, predicted, warnings)
-        rows = np.flatnonzero(scores.flagged)
-        scores.reasons[rows] = [*map(model.reason, rows.tolist(), model.suggest(rows))]
-        for row, why in words.misfits.items():
-            scores.reasons[row] = f"Not judged: it has {why}."
+        return _explained(scores_of(model, found, seen, predicted, warnings), model, words)
+
+    def read_batch(self, trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
+        return cast(Tags, trained.kind).read_later(column, warnings)
+
+    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+        words = TaggedWords(batch, needs_labels=False)
+        features = trained.model.features.transform([one.words for one in words.sentences.all])
+        logs = trained.model.logs_of(features)
+        model, found = checking.score(words, np.exp(logs), trained.noise_rate)
+        seen, predicted = (words.by_row(values) for values in (features, logs))
+        scores = _explained(scores_of(model, found, seen, predicted, words.warnings), model, words)
+        scores.reasons[words.sentences.rows[words.tags >= logs.shape[1]]] = NEW_CLASS
         return scores
 
     def train(self, dataset: Dataset, record: Record | None, settings: Settings) -> Trained:
@@ -88,7 +97,8 @@ class Tokens(Task):
             features, given, corrected, *rest, _REPEATS[settings.effort]
         )
         fitted = settings.featurizer(), training.Model(featurizer, taggers), record.noise_rate
-        return Trained(record.kind, dataset.schema, *fitted, comparison, warnings)
+        seen = words.by_row(features)
+        return Trained(record.kind, dataset.schema, *fitted, comparison, warnings, features=seen)
 
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         return self._tagged(trained, inputs)[1]
@@ -132,6 +142,14 @@ class Tokens(Task):
     def stored_types(self, named: bool) -> dict[str, type]:
         own = {"tokens": training.Model, "tagger": Tagger, "words": WordFeatures}
         return own | {"comparison": HeldOut}
+
+
+def _explained(scores: Scores, model: TagModel, words: TaggedWords) -> Scores:
+    rows = np.flatnonzero(scores.flagged)
+    scores.reasons[rows] = [*map(model.reason, rows.tolist(), model.suggest(rows))]
+    for row, why in words.misfits.items():
+        scores.reasons[row] = f"Not judged: it has {why}."
+    return scores
 
 
 TASK = Tokens()

@@ -18,7 +18,9 @@ class Model:
     taggers: dict[int, Tagger]
 
     def log_probabilities(self, sentences: Sentences) -> np.ndarray:
-        features = self.features.transform([one.words for one in sentences.all])
+        return self.logs_of(self.features.transform([one.words for one in sentences.all]))
+
+    def logs_of(self, features: np.ndarray) -> np.ndarray:
         logits = [one.logits(features, np.arange(len(features))) for one in self.taggers.values()]
         return log_softmax(np.mean(logits, axis=0), axis=1)
 

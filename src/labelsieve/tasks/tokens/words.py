@@ -23,7 +23,7 @@ _FOLDS, _NAMED = 5, 20
 
 
 class TaggedWords:
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, needs_labels: bool = True) -> None:
         self.dataset, self.kind = dataset, (kind := cast(Tags, dataset.labels.kind))
         self.labels = [cell if cell is None else kind.parse(cell) for cell in dataset.labels.given]
         if columns := [one for one in dataset.inputs.columns if one.name == kind.column]:
@@ -44,7 +44,7 @@ class TaggedWords:
             else:
                 own[:] = self.codes(tags)
         self.judged = np.bincount(self.sentences.rows, self.tags >= 0, len(sentences)) > 0
-        if not self.judged.any():
+        if needs_labels and not self.judged.any():
             raise InputError(f"No row can be judged. {' '.join(self.warnings)}")
 
     @property

@@ -20,7 +20,7 @@ from labelsieve.tasks.classification.scoring.scores import Scores
 from labelsieve.tasks.classification.scoring.signal import judgeable_classes
 
 _MOST_OVERLAP = 0.25
-_IMPOSSIBLE = 0.03  # an outcome's chance over its share of the rows, at which it is as likely wrong
+IMPOSSIBLE = 0.03  # an outcome's chance over its share of the rows, at which it is as likely wrong
 
 
 @dataclass(frozen=True)
@@ -141,4 +141,4 @@ def _against_all_odds(scores: Scores, labels: GivenLabels) -> np.ndarray:
         likelihoods = (1 - model.rate) * belief.values[:, 0] + model.rate * shares
     else:
         likelihoods = np.einsum("nk,nk->n", belief, labels.fit_by_em(belief).T[codes])
-    return expit(2 * np.log(_IMPOSSIBLE * shares / (likelihoods + TINY)))
+    return expit(2 * np.log(IMPOSSIBLE * shares / (likelihoods + TINY)))
