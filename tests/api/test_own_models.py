@@ -124,6 +124,7 @@ def test_a_regressor_audits_and_trains():
     "estimator",
     [LogisticRegression(), RidgeClassifier(), MultiOutputClassifier(LogisticRegression())],
 )
+@pytest.mark.filterwarnings("ignore:Classes with fewer")
 def test_sets_of_classes(estimator):
     rng = np.random.default_rng(0)
     truth = np.column_stack([rng.random((300, 3)) < 0.4, np.arange(300) == 7]).astype(int)
