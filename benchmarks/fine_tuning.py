@@ -1,4 +1,8 @@
-"""Named methods that fine-tune MiniLM on real noisy labels, under the default recipe."""
+"""Named methods that fine-tune MiniLM on noisy labels, under one recipe.
+
+The figures for injected noise come from `--set trec_weak --rows 1000 --noise symmetric:0.4
+--methods 'ce[epochs=5]' 'co-teaching[epochs=5]'`.
+"""
 
 import argparse
 
@@ -14,9 +18,10 @@ NETWORK = "sentence-transformers/all-MiniLM-L6-v2"
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--set", default="noisyag_med")
-    parser.add_argument("--rows", type=int, default=3000)
-    parser.add_argument("--methods", nargs="+", default=["ce", "co-teaching"])
+    parser.add_argument("--set", default="banking_llm")
+    parser.add_argument("--rows", type=int)
+    parser.add_argument("--methods", nargs="+", default=["ce", "elr"])
+    parser.add_argument("--noise", nargs="*", default=[], help="injected, in place of the real")
     parser.add_argument("--seeds", type=int, default=1)
     add_data_option(parser)
     options = parser.parse_args()
@@ -24,7 +29,7 @@ def main() -> None:
     train, test = str(folder / "train.parquet"), folder / "test.parquet"
     spec = DataSpec(train, rows=options.rows, label="label", gold="gold", test=test)
     settings = Settings(network=NETWORK, pretrained=True, scores_curves=False)
-    grid = plan_grid([spec], [], options.methods, options.seeds, settings)
+    grid = plan_grid([spec], options.noise, options.methods, options.seeds, settings)
     store = Store(RESULTS / "fine-tuning")
     for job, stored in run_grid(grid, store):
         if "error" in stored:
