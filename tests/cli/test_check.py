@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import labelsieve
 from labelsieve.cli import main
@@ -132,3 +133,19 @@ def test_a_table_is_checked_without_the_slow_imports(model, tmp_path):
     code = "import sys; from labelsieve.cli.app import run; print(run(sys.argv[1:]), *sys.modules)"
     status, *loaded = subprocess.check_output([sys.executable, "-c", code, *words]).split()
     assert status == b"0" and not {b"torch", b"sklearn", b"scipy.stats"} & {*loaded}
+
+
+def test_a_network_on_pixels_checks_a_folder_of_images(run):
+    rng = np.random.default_rng(0)
+    for name, count, channels in (("old", 60, (0, 1)), ("new", 20, (2, 1))):
+        for i in range(count):
+            pixels = rng.integers(60, size=(8, 8, 3), dtype=np.uint8)
+            pixels[..., channels[i % 2]] += 180
+            (folder := Path(name, "ab"[i % 2])).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(folder / f"{i}.png")
+    run("train", "old", "--method", "ce", "--network", "cnn", "--epochs", 1, "--out", "model")
+    run("check", "model", "new", "--out", "audit", "--fail-on-drift", status=5)
+    audit = labelsieve.load_audit("audit")
+    assert set(audit.outliers) >= set(range(10))
+    audit.with_reviews({0: "b"}).save("audit")
+    assert labelsieve.apply("audit", "fixed").changes["new_id"].tolist() == ["b/0.png"]

@@ -15,7 +15,7 @@ _ROUNDING = 1e-3  # of a score, whose cells are stored in half precision
 def effective_size(groups: np.ndarray) -> float:
     """Kish's, as if a group's rows were all the same."""
     sizes = np.unique(groups, return_counts=True)[1]
-    return float(len(groups) ** 2 / max(sizes @ np.minimum(sizes, _LARGEST_GROUP), 1))
+    return len(groups) ** 2 / max(float(sizes @ np.minimum(sizes, _LARGEST_GROUP)), 1)
 
 
 def conformal_p_values(scores: np.ndarray, reference: np.ndarray) -> np.ndarray:
