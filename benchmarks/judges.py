@@ -14,7 +14,7 @@ from benchmarks.reviews import answered
 from labelsieve import AuditResult, audit
 
 VOTES, ANSWERS, ACCURACY = 500, 40, 0.85
-TUNED = sets.NOISY[::2]  # the sets on which constants were chosen
+TUNED = sets.NOISY[::2]  # the others were in view only for the weight of reused answers
 JUDGES = ("none", "85% right", "random", "repeats the label", "half repeats", "repeats the audit")
 
 

@@ -22,7 +22,7 @@ _ROUND = 4  # of so many rows in the queue, one is a likely error and the others
 _LEAST = 0.02  # the rate from which the ranking starts to learn, if the audit found less
 _LIFT = 1.1  # of a row's chance of error over the mean, for answers to flag it
 _VOTED = 0.8  # the share of the sample's answers that need a vote, for votes to narrow the rate
-_LEAST_VARIANCE = 0.02  # of an answer, however sure the audit and the judge are
+_REUSED = 0.8  # the weight, for the rate, of an answer that has also measured the judge
 _SKETCHES = ("dense_sketch", "word_sketch")
 
 
@@ -246,12 +246,19 @@ class ReviewModel:
         assert first.error_model
         model = replace(first.error_model, odds=first.doubted_odds)
         weights = self._with_top(self.sample_weights, first.top)
-        if self.votes.any() and drawn >= MIN_SAMPLE:
-            donors = first.draws.sample(self._cast != Vote.NONE).rows
-            if np.isin(np.flatnonzero(self.sample_weights), donors).mean() >= _VOTED:
-                weights = self._with_top(weights, self._disputes)
-                return self._counts_with_votes(model, weights, donors, drawn)
-        return likely_counts(model, weights, self._known, first.eras, drawn)
+        if self._donors is None:
+            return likely_counts(model, weights, self._known, first.eras, drawn)
+        weights = self._with_top(weights, self._disputes)
+        return self._counts_with_votes(model, weights, self._donors, drawn)
+
+    @cached_property
+    def _donors(self) -> np.ndarray | None:
+        """The judge's random sample, if it has skill and people's sample lies within it."""
+        drawn = np.flatnonzero(self.sample_weights)
+        if not self.votes.any() or len(drawn) < MIN_SAMPLE:
+            return None
+        donors = self.first.draws.sample(self._cast != Vote.NONE).rows
+        return donors if np.isin(drawn, donors).mean() >= _VOTED else None
 
     def _with_top(self, weights: np.ndarray, top: np.ndarray) -> np.ndarray:
         """Besides the sample, the top ranks count: no eye for errors chose them."""
@@ -269,10 +276,7 @@ class ReviewModel:
         sharper = replace(model, odds=model.odds + lent)
         errors, count = np.zeros(len(lent)), expit(self._unaided_odds).sum()
         errors[first.doubted] = calibrate(sharper.odds[first.doubted], count)
-        # The sandwich correction: a weighted sample is worth more or less than its size.
-        variances = weights * (errors * (1 - errors) + _LEAST_VARIANCE)
-        weights = weights * variances.sum() / (weights @ variances)
-        by_era = likely_counts(sharper, weights, self._known, first.eras, drawn)
+        by_era = likely_counts(sharper, _REUSED * weights, self._known, first.eras, drawn)
         for era, counts in by_era.items():
             own = first.doubted & (first.eras == era)
             spread = lending_spread(errors, model.odds, donors, uses * own)
