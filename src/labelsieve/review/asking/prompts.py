@@ -142,8 +142,8 @@ class Prompts:
         text = json.dumps(cells, ensure_ascii=False).encode(errors="replace").decode()
         # Servers obey a chat template's marks, such as <|im_end|> or </s>, even inside a message.
         text = re.sub(r"<(?=[|｜]|/?s>|\w+_of_\w+>)|\[(?=/?INST])", _escaped, text)
-        item = [{"type": "text", "text": text}, *pictures] if pictures else text
-        return Prompt(question, self._guide, item)
+        parts: list[dict[str, Any]] = [{"type": "text", "text": text}, *pictures]
+        return Prompt(question, self._guide, parts if pictures else text)
 
 
 def _decoded(text: str) -> Any:
