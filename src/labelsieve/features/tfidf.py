@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import count, pairwise
 
 import numpy as np
-from scipy.sparse import csr_matrix
-
-if TYPE_CHECKING:
-    from sklearn.feature_extraction.text import CountVectorizer
+from scipy.sparse import csr_matrix, vstack
 
 VIEWS = ("words", "chars")
 MAX_TERMS = 100_000
@@ -34,22 +36,32 @@ class Tfidf:
             sample = np.random.default_rng(0).choice(texts, _VOCABULARY_ROWS, replace=False)
         if not any(text[: _CHARACTERS[view]].strip() for text in sample):
             return None
-        counter = _counter(view)
-        counts = counter.fit_transform(sample)
-        rows_with = np.bincount(counts.indices, minlength=counts.shape[1])
-        kept = np.sort(np.argsort(-rows_with, kind="stable")[:MAX_TERMS])
-        if len(sample) >= _MANY_ROWS:
-            kept = kept[rows_with[kept] >= 2]
-        if not len(kept):
+        terms, counts = _count_terms(view, sample)
+        rows_with = np.bincount(counts.indices, minlength=len(terms))
+        common = np.flatnonzero(rows_with >= (2 if len(sample) >= _MANY_ROWS else 1))
+        if not len(common):
             return None
+        kept = np.array(sorted(common.tolist(), key=terms.__getitem__))
+        kept = kept[np.sort(np.argsort(-rows_with[kept], kind="stable")[:MAX_TERMS])]
         idf = 1 + np.log((1 + len(sample)) / (1 + rows_with[kept]))
-        fitted = cls(view, counter.get_feature_names_out()[kept].tolist(), idf.astype(np.float32))
+        fitted = cls(view, [terms[i] for i in kept], idf.astype(np.float32))
         if sample is texts:
             return fitted, fitted._weigh(counts[:, kept])
         return fitted, fitted.transform(texts)
 
     def transform(self, texts: np.ndarray) -> csr_matrix:
-        return self._weigh(_counter(self.view, self.terms).transform(texts))
+        parts = []
+        for start in range(0, max(1, len(texts)), _VOCABULARY_ROWS):
+            terms, counts = _count_terms(self.view, texts[start : start + _VOCABULARY_ROWS])
+            columns = np.array([self._columns.get(term, -1) for term in terms], np.int32)
+            known = counts[:, columns >= 0]
+            cells = known.data, columns[columns >= 0][known.indices], known.indptr
+            parts.append(self._weigh(csr_matrix(cells, shape=(known.shape[0], len(self.terms)))))
+        return vstack(parts, format="csr")
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return dict(zip(self.terms, count()))
 
     def _weigh(self, counts: csr_matrix) -> csr_matrix:
         counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
@@ -58,26 +70,40 @@ class Tfidf:
 
 def unit_rows(matrix: csr_matrix) -> csr_matrix:
     """A float32 copy whose rows have length 1. Entries that are not finite count as zero."""
-    from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
-
     matrix = csr_matrix(matrix, dtype=float, copy=True)  # in float32, squares could overflow
     matrix.sum_duplicates()
     matrix.data[~np.isfinite(matrix.data)] = 0
     matrix.eliminate_zeros()
-    inplace_csr_row_normalize_l2(matrix)
+    sizes = np.diff(matrix.indptr)
+    squares = np.add.reduceat(np.square(matrix.data), matrix.indptr[:-1][sizes > 0])
+    matrix.data /= np.repeat(np.sqrt(np.where(squares, squares, 1)), sizes[sizes > 0])
     matrix.data = matrix.data.astype(np.float32)
     return matrix
 
 
-def _counter(view: str, terms: list[str] | None = None) -> CountVectorizer:
-    from sklearn.feature_extraction.text import CountVectorizer
+def _count_terms(view: str, texts: np.ndarray) -> tuple[list[str], csr_matrix]:
+    """The terms that occur, and how often each does in each text."""
+    lowered = (text[: _CHARACTERS[view]].lower() for text in texts)
+    if view == "words":
+        tokens = map(re.compile(TOKEN).findall, lowered)
+        return _tally([*words, *map(" ".join, pairwise(words))] for words in tokens)
+    # Runs stay within a word, so each distinct word is cut up only once.
+    words, in_texts = _tally(map(str.split, lowered))
+    runs, in_words = _tally(_runs(f" {word} ") for word in words)
+    return runs, in_texts @ in_words
 
-    limit = _CHARACTERS[view]
-    return CountVectorizer(
-        preprocessor=lambda text: text[:limit].lower(),
-        analyzer="word" if view == "words" else "char_wb",
-        token_pattern=TOKEN if view == "words" else None,
-        ngram_range=(1, 2) if view == "words" else (2, 5),
-        vocabulary=terms,
-        dtype=np.float32,
-    )
+
+def _runs(word: str) -> list[str]:
+    return [word[i : i + length] for length in range(2, 6) for i in range(len(word) - length + 1)]
+
+
+def _tally(rows: Iterable[list[str]]) -> tuple[list[str], csr_matrix]:
+    numbers = defaultdict[str, int](count().__next__)
+    columns, ends = array("i"), [0]
+    for row in rows:
+        columns.extend(map(numbers.__getitem__, row))
+        ends.append(len(columns))
+    cells = np.ones(len(columns), np.float32), np.asarray(columns), ends
+    counts = csr_matrix(cells, shape=(len(ends) - 1, len(numbers)))
+    counts.sum_duplicates()
+    return list(numbers), counts
