@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from hypothesis import given
@@ -125,7 +126,8 @@ def test_a_vector_does_not_depend_on_its_batch(bert, dinov2, monkeypatch, tmp_pa
 
 def test_a_graph_and_its_tokenizer_work_alone(bert, dinov2):
     def run(encoder, **inputs):
-        session = onnxruntime.InferenceSession(encoder.as_onnx().SerializeToString())
+        onnx.checker.check_model(model := encoder.as_onnx())
+        session = onnxruntime.InferenceSession(model.SerializeToString())
         return session.run(["vector"], inputs)[0]
 
     texts, images = TextEncoder(bert), ImageEncoder(dinov2, 28)
@@ -175,7 +177,7 @@ from labelsieve.io.images import Images
 from labelsieve.features import ImageEncoder, TextEncoder
 TextEncoder(sys.argv[1]).embed(["a"])
 ImageEncoder(sys.argv[2]).embed(Images(np.zeros((1, 8, 8))))
-print(sys.modules.keys() & {"timm", "torch", "transformers"})
+print(sys.modules.keys() & {"onnx", "timm", "torch", "transformers"})
 """
     result = subprocess.run([sys.executable, "-c", script, bert, dinov2], capture_output=True)
     assert (result.stdout.strip(), result.stderr) == (b"set()", b"")

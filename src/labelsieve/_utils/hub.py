@@ -167,20 +167,26 @@ def _read_json(path: Path) -> Any:
         return None
 
 
+def _snapshot(name: str) -> Path | None:
+    """The model's folder in the hub's cache, whose client takes a tenth of a second to import."""
+    from huggingface_hub import constants
+
+    home = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    with suppress(OSError, ValueError):
+        folder = home / "snapshots" / (home / "refs" / "main").read_text()
+        return folder if (folder / "config.json").is_file() else None
+    return None
+
+
 def _from_hub(name: str, option: str) -> Path:
-    cached = None
+    # Other programs fill the same cache, with only the files that they need.
+    if (cached := _snapshot(name)) and _has_weights(cached) and not _lacking(cached):
+        known_absent = cached.parents[1] / ".no_exist" / cached.name / _MODULES
+        is_text = _reads_text(_read_json(cached / "config.json"))
+        if not is_text or (cached / _MODULES).is_file() or known_absent.is_file():
+            return cached
     try:
         with hushed():
-            from huggingface_hub import try_to_load_from_cache
-
-            # Other programs fill the same cache, with only the files that they need.
-            config = try_to_load_from_cache(name, "config.json")
-            cached = Path(config).parent if isinstance(config, str) else None
-            if cached and _has_weights(cached):
-                is_text = _reads_text(_read_json(cached / "config.json"))
-                pooling_known = not is_text or try_to_load_from_cache(name, _MODULES) is not None
-                if pooling_known and not _lacking(cached):
-                    return cached
             return _download(name, option)
     except InputError:
         raise

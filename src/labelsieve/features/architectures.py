@@ -15,7 +15,6 @@ import numpy as np
 from labelsieve.features.graphs import Affine, Graph
 
 if TYPE_CHECKING:
-    import onnx
     from tokenizers import Tokenizer
 
 _UNREADABLE = (AttributeError, LookupError, OSError, TypeError, ValueError)
@@ -130,7 +129,7 @@ class Bert:
         """A row for each token. It is most of the file, and few of its rows are ever read."""
         return Weights(self.folder)["embeddings.word_embeddings.weight"]
 
-    def model(self, integers: bool, standalone: bool = False) -> onnx.ModelProto:
+    def model(self, integers: bool, standalone: bool = False) -> bytes:
         """From rows of `words` for texts of one length; if `standalone`, from padded token ids."""
         graph, weights, width = Graph(integers), Weights(self.folder), self.words().shape[1]
         op, mask = graph.op, None
@@ -193,7 +192,7 @@ class Dinov2:
         except _UNREADABLE:
             return None
 
-    def model(self, integers: bool) -> onnx.ModelProto:
+    def model(self, integers: bool) -> bytes:
         """From the bytes of RGB images."""
         graph, weights = Graph(integers), Weights(self.folder)
         op, settings = graph.op, _json(self.folder / "config.json")["pretrained_cfg"]

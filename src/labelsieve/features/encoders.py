@@ -78,7 +78,10 @@ class TextEncoder:
 
     def as_onnx(self) -> onnx.ModelProto:
         """From `input_ids` and `attention_mask`, both int64 and batch × tokens, to `vector`."""
-        return self._bert().model(self.integers and self.precision != "float32", standalone=True)
+        import onnx
+
+        integers = self.integers and self.precision != "float32"
+        return onnx.load_from_string(self._bert().model(integers, standalone=True))
 
     def tokenizer(self) -> Tokenizer:
         """It makes the inputs of `as_onnx` from plain texts: it adds the prefix, cuts and pads."""
@@ -166,8 +169,10 @@ class ImageEncoder:
 
     def as_onnx(self) -> onnx.ModelProto:
         """From `pixels`, uint8 RGB of batch × size × size × 3, to `vector`."""
+        import onnx
+
         dinov2 = Dinov2.read(self.folder(), self.size) or _refuse_export(self.name, "DINOv2-small")
-        return dinov2.model(self.integers and self.precision != "float32")
+        return onnx.load_from_string(dinov2.model(self.integers and self.precision != "float32"))
 
     def of_any_size(self, device: torch.device, dtype: torch.dtype) -> Any:
         """The network, built for images of any width and height."""
@@ -328,7 +333,7 @@ def _images_in_onnx(
 
 @lru_cache(maxsize=8)
 def _started(model: Bert | Dinov2, files: str, precision: str) -> Callable[..., np.ndarray]:
-    return open_session(model.model(precision == "int8").SerializeToString())
+    return open_session(model.model(precision == "int8"))
 
 
 @lru_cache(maxsize=8)

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from labelsieve._utils.hardware import cpu_threads
-
-if TYPE_CHECKING:
-    import onnx
+from labelsieve.features import onnx_files
 
 Affine = tuple[np.ndarray, np.ndarray | None]  # weights, a row for each output, and a bias
 OUTPUT = "vector"
-_OPSETS = {"": 20, "com.microsoft": 1}
-_CONTRIBUTED = ("MatMulIntegerToFloat",)
+_PRODUCT = "com.microsoft.MatMulIntegerToFloat"
 _RUNS_AT_ONCE = 32  # for each thread
 
 
@@ -30,9 +27,9 @@ class Graph:
 
     def __init__(self, integers: bool) -> None:
         self.integers = integers
-        self._nodes: list[tuple[str, list[str], str, dict[str, Any]]] = []
-        self._constants: dict[str, np.ndarray] = {}
-        self._inputs: list[tuple[str, str, Sequence[int | str]]] = []
+        self._nodes: list[onnx_files.Pieces] = []
+        self._constants: list[onnx_files.Pieces] = []
+        self._inputs: list[onnx_files.Value] = []
 
     def input(self, name: str, dtype: str, *shape: int | str) -> str:
         self._inputs.append((name, dtype, shape))
@@ -41,8 +38,9 @@ class Graph:
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """An input that is not a name becomes a constant."""
         names = [one if isinstance(one, str) else self._constant(one) for one in inputs]
-        self._nodes.append((kind, names, f"value{len(self._nodes)}", attributes))
-        return self._nodes[-1][2]
+        output = f"value{len(self._nodes)}"
+        self._nodes.append(onnx_files.node(kind, names, output, attributes))
+        return output
 
     def norm(self, x: str, affine: Affine, epsilon: float) -> str:
         return self.op("LayerNormalization", x, *affine, epsilon=epsilon)
@@ -52,14 +50,14 @@ class Graph:
         if self.integers:
             peak = self.op("ReduceMax", self.op("Abs", x), [1])
             step = self.op("Max", self.op("Div", peak, 127.0), 1e-20)
-            signed = self.op("Squeeze", step, [1])
-            zero = self.op("Expand", np.uint8(128), self.op("Shape", signed))
-            x = self.op("QuantizeLinear", x, signed, zero, axis=0)
+            steps = self.op("Squeeze", step, [1])
+            zero = self.op("Expand", np.uint8(128), self.op("Shape", steps))
+            x = self.op("QuantizeLinear", x, steps, zero, axis=0)
         outputs = []
         for weights, bias in layers:
             if self.integers:
                 whole, scales = to_integers(weights)
-                y = self.op("MatMulIntegerToFloat", x, whole.T, 1.0, scales, np.uint8(128))
+                y = self.op(_PRODUCT, x, whole.T, 1.0, scales, np.uint8(128))
                 y = self.op("Mul", y, step)
             else:
                 y = self.op("MatMul", x, weights.T)
@@ -90,36 +88,17 @@ class Graph:
     def perceptron(self, x: str, first: Affine, second: Affine) -> str:
         return self.linear(self.op("Gelu", *self.linear(x, first)), second)[0]
 
-    def finish(self, vectors: str, width: int) -> onnx.ModelProto:
-        """The model, which gives `vectors` at unit length. The graph is empty afterwards."""
-        from onnx import helper, numpy_helper
-
-        def described(name: str, dtype: str, shape: Sequence[int | str]) -> Any:
-            kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-            return helper.make_tensor_value_info(name, kind, shape)
-
-        self._nodes.append(("LpNormalization", [vectors], OUTPUT, {}))
-        nodes = [
-            helper.make_node(
-                kind, inputs, [output], domain="com.microsoft" * (kind in _CONTRIBUTED), **rest
-            )
-            for kind, inputs, output, rest in self._nodes
-        ]
-        inputs = [described(*one) for one in self._inputs]
-        outputs = [described(OUTPUT, "float32", ["batch", width])]
-        model = helper.make_model(
-            helper.make_graph(nodes, "encoder", inputs, outputs),
-            ir_version=9,
-            opset_imports=[helper.make_opsetid(*one) for one in _OPSETS.items()],
-        )
-        for name in list(self._constants):  # one at a time, so that no weight is held twice
-            model.graph.initializer.append(numpy_helper.from_array(self._constants.pop(name), name))
-        return model
+    def finish(self, vectors: str, width: int) -> bytes:
+        """The file of a model that gives `vectors` at unit length."""
+        nodes = [*self._nodes, onnx_files.node("LpNormalization", [vectors], OUTPUT, {})]
+        output = OUTPUT, "float32", ["batch", width]
+        return onnx_files.model(nodes, self._constants, self._inputs, output)
 
     def _constant(self, value: Any) -> str:
         array, name = np.asarray(value), f"constant{len(self._constants)}"
-        floats = array.dtype.kind == "f"
-        self._constants[name] = array.astype(np.float32, copy=False) if floats else array
+        if array.dtype.kind == "f":
+            array = array.astype(np.float32, copy=False)
+        self._constants.append(onnx_files.tensor(name, array))
         return name
 
 
