@@ -6,12 +6,12 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from labelsieve._utils.errors import InputError
+from labelsieve._utils.startup import import_library
 
 if TYPE_CHECKING:
     import torch
@@ -117,7 +117,7 @@ def openmp_library(name: str) -> Iterator[ModuleType]:
     if on_mac:  # or the second copy aborts the process; scikit-learn sets this too
         os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
     try:
-        library = import_module(name)
+        library = import_library(name)
     except OSError as error:
         if "libomp" not in str(error):
             raise

@@ -4,10 +4,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from labelsieve._utils.startup import claim_process
+
 INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if arguments is None:
+        claim_process()
     try:
         from labelsieve.cli.app import run  # here, so that Ctrl+C is caught from the start
 

@@ -4,8 +4,9 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -164,7 +165,8 @@ def _note_strays(name: str, strays: pd.Series, kind: str, warnings: list[str]) -
 def _is_free_text(text: pd.Series) -> bool:
     if text.empty:
         return False
-    distinct = text.str.lower().str.replace(r"\s+", " ", regex=True).drop_duplicates()
+    distinct = text.drop_duplicates().str.lower()
+    distinct = distinct.str.replace(r"\s+", " ", regex=True).drop_duplicates()
     sample = spread(distinct, _SAMPLE)
     # Bytes rather than words, since many scripts put no spaces between words.
     length = float(np.mean([len(cell.encode()) for cell in sample]))
@@ -197,8 +199,13 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
             values = np.fromiter((text.replace("\xa0", " ") for text in texts), dtype=object)
         case Kind.CATEGORY:
             codes, distinct = pd.factorize(parse.as_text(cells))
-            values = np.array([canonical(text) or None for text in distinct], dtype=object)[codes]
-    return respell(Column(reading.name, reading.kind, values, written), reading.spellings)
+            values = read_categories(distinct, reading.spellings)[codes]
+    return Column(reading.name, reading.kind, values, written)
+
+
+def read_categories(texts: Iterable[str], spellings: tuple[str, ...]) -> np.ndarray:
+    """None for an empty text."""
+    return np.array(_as_usual(map(canonical, texts), spellings), dtype=object)
 
 
 def why_useless(column: Column, rows: np.ndarray) -> str | None:
@@ -253,7 +260,16 @@ def usual_spellings(column: Column, warnings: list[str]) -> tuple[str, ...]:
 def respell(column: Column, spellings: tuple[str, ...]) -> Column:
     if not spellings:
         return column
-    usual = {fold(spelling): spelling for spelling in spellings}
     codes, distinct = pd.factorize(column.values)
-    values = np.array([*(usual.get(fold(value), value) for value in distinct), None], dtype=object)
+    values = np.array([*_as_usual(distinct, spellings), None], dtype=object)
     return replace(column, values=values[codes])
+
+
+def _as_usual(names: Iterable[str], spellings: tuple[str, ...]) -> list[str | None]:
+    usual = _by_folded(spellings)
+    return [usual.get(fold(name), name) if name else None for name in names]
+
+
+@lru_cache(maxsize=256)
+def _by_folded(spellings: tuple[str, ...]) -> dict[str, str]:
+    return {fold(spelling): spelling for spelling in spellings}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,7 @@ def _written_in(values: np.ndarray, labels: Labels) -> str | None:
         return None
     cells, codes = values[rows], labels.codes[rows]
     if np.mean([cell.count(" ") for cell in cells]) < 1:  # not prose, but such as file names
-        names, words = list(map(_words, labels.classes)), list(map(_words, cells))
+        names, words = list(map(_words, labels.classes)), list(map(cache(_words), cells))
         # A yes/no input shares its spelling with a yes/no label without containing it.
         longer = np.mean([cell not in names for cell in words]) > 0.5
         if longer and _hold_own_class(words, codes, names, str.__contains__):

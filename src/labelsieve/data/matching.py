@@ -9,13 +9,16 @@ from scipy import sparse
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import find_column, listing, match_column
-from labelsieve.data.columns import infer_reading, read_column
+from labelsieve.data.columns import infer_reading, read_categories, read_column
 from labelsieve.data.dataset import Column, Inputs, Kind, Reading, Schema
 from labelsieve.data.sources import FEATURES, Source, assemble, to_matrix, to_source, without
 from labelsieve.io import cells as parse
 from labelsieve.io.cells import uses_decimal_comma
 from labelsieve.io.images import Images
 from labelsieve.io.tables import Table
+
+_FEW_ROWS = 16
+_SHORT_TEXT = 1000
 
 
 def make_inputs(X: Any, schema: Schema) -> Inputs:
@@ -78,7 +81,7 @@ def match_inputs(source: Source, schema: Schema, ids: pd.Series | None) -> Input
         frame = frame.set_axis(list(schema.names), axis=1)
     elif only and only.name not in frame:
         frame = _rename_only_candidate(source, only, schema)
-    names = list(frame.columns)
+    names = frame.columns.tolist()
     present = set(names)
     found = {
         r.name: r.name if r.name in present else match_column(r.name, names)
@@ -89,8 +92,37 @@ def match_inputs(source: Source, schema: Schema, ids: pd.Series | None) -> Input
             f"The model needs columns that are missing: {listing(absent, 40)}. Add them; "
             f"the data has {listing(names, 40)}."
         )
-    columns = [_read(frame[found[reading.name]], reading, source) for reading in schema.readings]
+    ready = _plain_columns(frame, schema, found) if len(frame) <= _FEW_ROWS else {}
+    columns = [ready.get(r.name) or _read(frame[found[r.name]], r, source) for r in schema.readings]
     return assemble(columns, replace(source, frame=frame), ids)
+
+
+def _plain_columns(frame: pd.DataFrame, schema: Schema, found: dict[str, Any]) -> dict[str, Column]:
+    """The columns whose cells need no parsing. A Series for each would cost more than the model."""
+    lines = frame.to_numpy(object, na_value=np.nan).T.tolist()
+    cells = dict(zip(frame.columns.tolist(), lines, strict=True))
+    numbers, values = {}, {}
+    for reading in schema.readings:
+        own = cells[found[reading.name]]
+        if reading.kind == Kind.NUMBER and all(map(_is_number, own)):
+            numbers[reading.name] = own
+        elif reading.kind == Kind.CATEGORY and all(map(_is_name, own)):
+            texts = ["" if isinstance(cell, float) else str(cell) for cell in own]
+            values[reading.name] = read_categories(texts, reading.spellings)
+    values.update(zip(numbers, parse.finite(np.array([*numbers.values()], float)), strict=True))
+    return {
+        r.name: Column(r.name, r.kind, values[r.name]) for r in schema.readings if r.name in values
+    }
+
+
+def _is_number(cell: Any) -> bool:
+    return type(cell) is float or (type(cell) is int and abs(cell) < 2**63)
+
+
+def _is_name(cell: Any) -> bool:
+    if type(cell) is str:
+        return len(cell) < _SHORT_TEXT and cell.isprintable()
+    return type(cell) in (bool, int) or cell is np.nan
 
 
 def _rename_only_candidate(source: Source, only: Reading, schema: Schema) -> pd.DataFrame:

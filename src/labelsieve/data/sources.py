@@ -59,10 +59,11 @@ def to_source(X: Any) -> Source:
         return _from_items(X)
     if (frame := to_frame(X)) is not None:
         check_columns(frame.shape[1], "X")
-        names = [str(name) for name in frame.columns]
+        names = [str(name) for name in frame.columns.tolist()]
         check_unique(names)
         _check_shape(frame.shape)
-        return Source(frame.set_axis(names, axis=1))
+        are_text = frame.columns.inferred_type == "string"
+        return Source(frame if are_text else frame.set_axis(names, axis=1))
     if sparse.issparse(X):
         return _from_array(X)
     if hasattr(X, "__array__"):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,13 @@ from labelsieve.features.matrices import Features, side_by_side
 from labelsieve.features.pairs import Pair
 from labelsieve.features.scaling import Scaling
 from labelsieve.features.sounds import DEFAULT_AUDIO_ENCODER
-from labelsieve.features.tables import Category, Date, Number
+from labelsieve.features.tables import Category, Date, Number, number_blocks
 from labelsieve.features.tfidf import VIEWS, Tfidf, unit_rows
 
 NO_ENCODER = "none"
 MAX_TREE_DIMENSIONS = 256  # wider vectors are left out of `Features.table`
 _FARTHEST_ORIGIN = 0.55  # in standard deviations from the centre; beyond, angles say less
+_CELLS_AT_ONCE = 2**16
 # Stored under these names.
 _STEPS = Category, Date, Embedding, Number, Pair, Scaling, SoundEmbedding, Tfidf
 _PACKER = Packer("features", {step.__name__.lower(): step for step in _STEPS})
@@ -175,13 +177,19 @@ class Featurizer:
         scaled: list[np.ndarray] = []
         for_trees: list[np.ndarray] = []
         categorical: list[int] = []
-        for column in columns:
+        for run in _runs(columns, rows):
+            column = run[0]
             steps, values = self._steps[column.name], column.values
             if "table" in steps:
                 if column.kind == Kind.CATEGORY:
                     categorical.append(sum(block.shape[1] for block in for_trees))
-                scaled.append(steps["table"].dense(values))
-                for_trees.append(steps["table"].raw(values))
+                if column.kind == Kind.NUMBER:
+                    numbers = [self._steps[one.name]["table"] for one in run]
+                    block, raw = number_blocks(numbers, [one.values for one in run])
+                else:
+                    block, raw = steps["table"].blocks(values)
+                scaled.append(block)
+                for_trees.append(raw)
             elif column.kind != Kind.VECTOR:
                 for key, step in steps.items():
                     blocks[key] = ready[key] if ready else step.transform(values)
@@ -224,3 +232,10 @@ class Featurizer:
             return None
         names = [chosen] if isinstance(chosen, str | os.PathLike) else chosen
         return [os.fspath(name) for name in names if name != NO_ENCODER]
+
+
+def _runs(columns: list[Column], rows: int) -> Iterator[list[Column]]:
+    """Neighbouring columns of numbers together, and any other alone."""
+    for kind, alike in groupby(columns, lambda column: column.kind):
+        run, step = list(alike), _CELLS_AT_ONCE // (rows + 1) + 1 if kind == Kind.NUMBER else 1
+        yield from (run[start : start + step] for start in range(0, len(run), step))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +16,8 @@ MIN_CATEGORY_ROWS = 3
 _TAIL = 0.005  # the share at each end that does not get to set the scale
 _LARGEST = float(np.finfo(np.float32).max)
 _DAY = 86_400
+
+Blocks = tuple[np.ndarray, np.ndarray]  # scaled and raw
 
 
 @dataclass
@@ -36,15 +40,19 @@ class Number:
         spread = float(known.std()) if ordered[0] < ordered[-1] else 0.0
         return cls(float(known.mean()), spread or 1.0, has_missing)
 
-    def dense(self, values: np.ndarray) -> np.ndarray:
-        missing = ~np.isfinite(values)
-        offsets = np.where(missing, 0, values.clip(-_LARGEST, _LARGEST) - self.mean)
-        scaled = SOFT_LIMIT * offsets / np.hypot(offsets, SOFT_LIMIT * self.spread)
-        parts = [scaled, missing] if self.has_missing else [scaled]
-        return np.stack(parts, axis=1, dtype=np.float32)
 
-    def raw(self, values: np.ndarray) -> np.ndarray:
-        return values.clip(-_LARGEST, _LARGEST).astype(np.float32)[:, None]
+def number_blocks(steps: Sequence[Number], columns: Sequence[np.ndarray]) -> Blocks:
+    """Of several columns at once, since for a few rows each NumPy call costs more than its work."""
+    values = np.array(columns, np.float64).T
+    means, spreads, marked = np.array([(s.mean, s.spread, s.has_missing) for s in steps]).T
+    missing, values = ~np.isfinite(values), values.clip(-_LARGEST, _LARGEST)
+    offsets = np.where(missing, 0, values - means)
+    scaled = (SOFT_LIMIT * offsets / np.hypot(offsets, SOFT_LIMIT * spreads)).astype(
+        np.float32, "C"
+    )
+    if len(places := np.flatnonzero(marked)):  # each mark follows its number
+        scaled = np.insert(scaled, places + 1, missing[:, places], axis=1)
+    return scaled, values.astype(np.float32, "C")
 
 
 @dataclass
@@ -63,13 +71,9 @@ class Date:
                 fitted[name] = Number.fit(values[known])
         return cls(origin, fitted)
 
-    def dense(self, seconds: np.ndarray) -> np.ndarray:
+    def blocks(self, seconds: np.ndarray) -> Blocks:
         values = _date_parts(seconds, self.origin)
-        return np.hstack([part.dense(values[name]) for name, part in self.parts.items()])
-
-    def raw(self, seconds: np.ndarray) -> np.ndarray:
-        values = _date_parts(seconds, self.origin)
-        return np.hstack([part.raw(values[name]) for name, part in self.parts.items()])
+        return number_blocks(list(self.parts.values()), [values[name] for name in self.parts])
 
 
 @dataclass
@@ -87,16 +91,19 @@ class Category:
         room = min(MAX_ONE_HOT, max(2, MAX_ONE_HOT_TOTAL // category_columns))
         return cls([str(name) for name in names], min(common, room), has_missing)
 
-    def dense(self, values: np.ndarray) -> np.ndarray:
-        slots: dict[str | None, int] = {n: i for i, n in enumerate(self.names[: self.frequent])}
-        slots[None] = self.frequent + self.has_missing
+    def blocks(self, values: np.ndarray) -> Blocks:
+        slots, codes = self._places
         one_hot = np.zeros((len(values), slots[None] + 1), np.float32)
         one_hot[np.arange(len(values)), [slots.get(value, self.frequent) for value in values]] = 1
-        return one_hot
+        raw = np.array([codes.get(value, np.nan) for value in values], np.float32)
+        return one_hot, raw[:, None]
 
-    def raw(self, values: np.ndarray) -> np.ndarray:
-        codes = {name: code for code, name in enumerate(self.names)}
-        return np.array([codes.get(value, np.nan) for value in values], np.float32)[:, None]
+    @cached_property
+    def _places(self) -> tuple[dict[str | None, int], dict[str, int]]:
+        """Each name's dimension and code."""
+        slots: dict[str | None, int] = {n: i for i, n in enumerate(self.names[: self.frequent])}
+        slots[None] = self.frequent + self.has_missing
+        return slots, {name: code for code, name in enumerate(self.names)}
 
 
 def _date_parts(seconds: np.ndarray, origin: float) -> dict[str, np.ndarray]:

@@ -84,6 +84,8 @@ def is_numeric(cells: pd.Series) -> bool:
 
 def are_plain_numbers(cells: pd.Series) -> bool:
     """Whether every cell is empty or a text such as -1.5. Cheap, as tables can be very wide."""
+    if len(cells) and not _PLAIN_LINES.fullmatch(f"{cells.iloc[0]}\n"):
+        return False
     texts = cells.tolist()
     if set(map(type, texts)) != {str}:
         return False
@@ -98,8 +100,7 @@ def parse_numbers(cells: pd.Series, decimal: str = ".") -> np.ndarray:
     elif decimal == "." and not is_numeric(cells) and are_plain_numbers(cells):
         cells = pd.Series([float(text or "nan") for text in cells.tolist()])
     if is_numeric(cells):
-        values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
-        return np.where(np.isfinite(values), values, np.nan)
+        return finite(cells.to_numpy(dtype=np.float64, na_value=np.nan))
     text = as_text(cells)
     if decimal != "." or not (text.str.fullmatch(_PLAIN) | (text == "")).all():
         if (clocks := text.str.fullmatch(_CLOCK)).mean() > has_value(text).mean() / 2:
@@ -112,7 +113,10 @@ def parse_numbers(cells: pd.Series, decimal: str = ".") -> np.ndarray:
         text = text.where(text.str.fullmatch(_NUMBER[decimal] + _EXPONENT), "")
         text = text.str.replace("[, ']" if decimal == "." else "[. ']", "", regex=True)
         text = text.str.replace(",", ".")
-    values = text.mask(text == "", "nan").to_numpy(dtype=object).astype(np.float64)
+    return finite(text.mask(text == "", "nan").to_numpy(dtype=object).astype(np.float64))
+
+
+def finite(values: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -125,7 +129,11 @@ def plain_dates(text: pd.Series) -> pd.Series:
 
 
 def looks_like_date(text: pd.Series) -> np.ndarray:
-    return plain_dates(text).str.fullmatch(_DATE, case=False).to_numpy(dtype=bool)
+    # ASCII without a digit is no date, and rewriting it would be slow.
+    dated = text.str.contains(r"[^ -/:-~]").to_numpy(dtype=bool, copy=True)
+    if dated.any():
+        dated[dated] = plain_dates(text[dated]).str.fullmatch(_DATE, case=False).to_numpy(bool)
+    return dated
 
 
 def parse_numbered_dates(text: pd.Series) -> np.ndarray:

@@ -48,13 +48,16 @@ class Scored:
         return self.refit(mix)
 
 
-def cross_validate(predict: Callable[..., np.ndarray], folds: np.ndarray, width: int) -> np.ndarray:
+def cross_validate(
+    predict: Callable[..., np.ndarray], folds: np.ndarray, width: int, each: Callable = map
+) -> np.ndarray:
     """One view, from `predict(rows to train on, rows to score)` for each pair of folds."""
     split_of = scoring_folds(folds) % SPLITS
     scores = np.zeros((1, len(folds), width), np.float32)
-    for split in np.unique(split_of):
-        left_out = split_of == split
-        scores[0, left_out] = predict((folds >= 0) & ~left_out, left_out)
+    splits = [split_of == split for split in np.unique(split_of)]
+    parts = each(lambda left_out: predict((folds >= 0) & ~left_out, left_out), splits)
+    for left_out, part in zip(splits, parts, strict=True):
+        scores[0, left_out] = part
     return scores
 
 

@@ -19,6 +19,8 @@ from labelsieve.learners.threads import in_parallel, one_thread
 _NARROW = 800
 _ROUNDING_GUARD = 3e-6  # of the mean variance; outweighs the error of float32 products
 _WIDE_GUARD = 2e-5  # of the matrix's norm; a last resort, as it would blunt the finest models
+# A strength of this many mean variances leaves a system that float32 solves to about 3 digits.
+_WELL_CONDITIONED = 0.03
 _LOGISTIC_STEPS = 5
 _LOGITS_PER_UNIT = 10.0  # of a ridge score; sets the logistic penalty, and the longest step
 
@@ -60,10 +62,11 @@ class Ridge:
         else:
             self.penalty = basis.similarities(basis.landmarks) + 1e-2 * np.eye(width)
         self.spectrum = linalg.eigh(
-            self.total, self.penalty, eigvals_only=True, check_finite=False, driver="gv"
+            self.total, self.penalty, eigvals_only=True, check_finite=False, driver="gvx"
         ).clip(1e-12)
         self.strengths = self.strengths_for(degrees_of_freedom)
         self._factors: dict[tuple[int, float], tuple[np.ndarray, bool]] = {}
+        self._whole: tuple[float, np.ndarray] | None = None
 
     def weigh(self, values: np.ndarray, fold: int) -> np.ndarray:
         return weighted(values, self.row_weights, self.members[fold])
@@ -95,9 +98,10 @@ class Ridge:
         # On a narrow system, waking them costs more than they save.
         with one_thread() if len(self.total) <= _NARROW else nullcontext():
             weights = [
-                [self.solve(fold, s, rest) for s in strengths] for fold, rest in enumerate(rests)
+                [self.solve(fold, s, rest) for fold, rest in enumerate(rests)] for s in strengths
             ]
-        return RidgeFit(self, np.array(weights, np.float32))
+        self._whole = None
+        return RidgeFit(self, np.array(list(zip(*weights, strict=True)), np.float32))
 
     def solve(self, fold: int, strength: float, moment: np.ndarray) -> np.ndarray:
         """The weights without `fold`. The one after the last fold leaves nothing out."""
@@ -110,17 +114,25 @@ class Ridge:
             # Only the strengths that get refitted are worth their memory.
             if strength not in self.strengths[:-1]:
                 self._factors[fold, strength] = factor
-        return linalg.cho_solve(factor, moment, check_finite=False)
+        return linalg.cho_solve(factor, moment.astype(factor[0].dtype), check_finite=False)
 
     def _factor(self, fold: int, strength: float, guard: float) -> tuple[np.ndarray, bool]:
         if fold < FOLDS:
-            system = strength * self.penalty
-            system -= self.grams[fold]
+            system = self._system(strength) - self.grams[fold]
         else:  # scaled with the number of rows, so that scores shrink as the folds' do
-            system = strength * FOLDS / (FOLDS - 1) * self.penalty
-        system += self.total
+            system = self._system(strength * FOLDS / (FOLDS - 1)).copy()
         system.flat[:: len(system) + 1] += guard
         return linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+
+    def _system(self, strength: float) -> np.ndarray:
+        """Of all rows. The last one is kept, since each fold starts from it."""
+        whole = self._whole
+        if whole is None or whole[0] != strength:
+            system = strength * self.penalty
+            system += self.total
+            easy = strength > _WELL_CONDITIONED * self.total.diagonal().mean()
+            whole = self._whole = strength, system.astype(np.float32) if easy else system
+        return whole[1]
 
     def apply(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Scores of `rows`, each under its own fold's `weights` (folds × width × outputs)."""

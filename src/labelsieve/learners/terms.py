@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property, lru_cache
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -39,13 +40,19 @@ class Basis:
         return points if self.landmarks is None else self.similarities(points)
 
     def similarities(self, points: np.ndarray) -> np.ndarray:
-        assert self.landmarks is not None
-        gamma = np.float32(self.sharpness)
-        exponent = points @ (2 * gamma * self.landmarks).T
+        gamma, (slopes, offsets) = np.float32(self.sharpness), self._exponent
+        exponent = points @ slopes
         exponent -= gamma * np.einsum("ij,ij->i", points, points)[:, None]
-        exponent -= gamma * np.einsum("ij,ij->i", self.landmarks, self.landmarks)
+        exponent -= offsets
         # The floor keeps products clear of subnormal numbers, which are very slow.
         return np.exp(exponent.clip(-20, 0, out=exponent), out=exponent)
+
+    @cached_property
+    def _exponent(self) -> tuple[np.ndarray, np.ndarray]:
+        """Its parts that depend on the landmarks alone."""
+        assert self.landmarks is not None
+        gamma, landmarks = np.float32(self.sharpness), self.landmarks
+        return (2 * gamma * landmarks).T, gamma * np.einsum("ij,ij->i", landmarks, landmarks)
 
 
 @dataclass
@@ -104,9 +111,15 @@ class TreeTerm:
 
     def scores(self, features: Features) -> np.ndarray:
         assert features.table is not None
-        with openmp_library("lightgbm") as lightgbm:
-            raw = lightgbm.Booster(model_str=self.model).predict(features.table, raw_score=True)
+        with openmp_library("lightgbm"):
+            raw = _booster(self.model).predict(features.table, raw_score=True)
         return tree_scores(np.asarray(raw)) * self.scale
+
+
+@lru_cache(maxsize=32)  # outside the term, which thus stays plain data
+def _booster(model: str) -> Any:
+    with openmp_library("lightgbm") as lightgbm:
+        return lightgbm.Booster(model_str=model)
 
 
 @dataclass
@@ -131,7 +144,7 @@ STORED_TYPES = {
 
 def in_chunks(rows: int, width: int) -> Iterator[slice]:
     """Slices of rows that are few enough to hold `width` numbers for each."""
-    step = int(np.clip(_CELLS_AT_ONCE // width, 64, ROWS_AT_ONCE))
+    step = min(max(_CELLS_AT_ONCE // width, 64), ROWS_AT_ONCE)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 

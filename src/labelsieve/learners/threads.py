@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -29,4 +29,17 @@ def in_parallel(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
     if workers < 2:
         return list(map(work, items))
     with _blas().limit(limits=threads // workers), ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, items))
+
+
+def in_parallel_with_openmp(work: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    """For a library that is loaded. Its own threads gain little on the short steps of a tree."""
+    openmp = ThreadpoolController().select(user_api="openmp")
+    threads = min((library["num_threads"] for library in openmp.info()), default=1)
+    workers = min(threads, len(items))
+    if workers < 2:
+        return list(map(work, items))
+    # Each thread has a limit of its own.
+    share = partial(openmp.limit, limits=threads // workers)
+    with share(), ThreadPoolExecutor(workers, initializer=share) as pool:
         return list(pool.map(work, items))

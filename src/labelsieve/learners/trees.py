@@ -5,12 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit
 
 from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
 from labelsieve.learners.base import Scored, Weights, cross_validate, weighted
+from labelsieve.learners.mixing import to_probabilities
 from labelsieve.learners.terms import TreeTerm, tree_scores
+from labelsieve.learners.threads import in_parallel_with_openmp
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -39,15 +41,16 @@ class Trees:
 
     def fit(self, targets: np.ndarray) -> Scored:
         def predict(used: np.ndarray, left_out: np.ndarray) -> np.ndarray:
-            with openmp_library("lightgbm"):
-                raw = self._train(used, targets).predict(self.table[left_out], raw_score=True)
+            raw = self._train(used, targets).predict(self.table[left_out], raw_score=True)
             return tree_scores(np.asarray(raw))
 
         def refit(mix: np.ndarray) -> TreeTerm:
             with openmp_library("lightgbm"):
                 return TreeTerm(self._train(self.folds >= 0, targets).model_to_string(), mix[0])
 
-        return Scored(cross_validate(predict, self.folds, targets.shape[1]), refit)
+        with openmp_library("lightgbm"):
+            scores = cross_validate(predict, self.folds, targets.shape[1], in_parallel_with_openmp)
+        return Scored(scores, refit)
 
     def _train(self, used: np.ndarray, targets: np.ndarray) -> Booster:
         wanted = targets[used]
@@ -55,17 +58,19 @@ class Trees:
         counted, mass = weighted(wanted, self.weights, used), weighted(used, self.weights).sum()
         start, binary = np.log(counted.mean(axis=0) + 1 / rows), self.exclusive and classes == 2
         odds = logit((counted.sum(axis=0) + 0.5) / (mass + 1))
+        if binary:
+            odds, wanted = start[1] - start[0], wanted[:, 1]
+        wanted = np.asfortranarray(wanted)  # as LightGBM lays out its scores
 
         def objective(raw: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
-            if self.exclusive:
-                predicted = softmax((tree_scores(raw) + start).astype(np.float32), axis=1)
+            if binary:
+                predicted = expit((raw + odds).astype(np.float32))
+            elif self.exclusive:
+                predicted = to_probabilities((raw + start).astype(np.float32))
             else:
                 predicted = expit(raw + odds)
             slope, curvature = predicted - wanted, predicted * (1 - predicted) + 1e-6
-            slope, curvature = (weighted(one, self.weights, used) for one in (slope, curvature))
-            if binary:
-                return slope[:, 1].copy(), curvature[:, 1].copy()
-            return slope, curvature
+            return weighted(slope, self.weights, used), weighted(curvature, self.weights, used)
 
         settings = {
             "objective": objective,

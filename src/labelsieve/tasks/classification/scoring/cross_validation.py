@@ -19,6 +19,7 @@ from labelsieve.learners.class_means import ClassMeans
 from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.mixing import mixing_sample
+from labelsieve.learners.trees import trees_are_worthwhile
 from labelsieve.tasks.classification.scoring.findings import Findings, judge
 from labelsieve.tasks.classification.scoring.many_classes import (
     UserProbabilities,
@@ -32,6 +33,8 @@ from labelsieve.tasks.classification.scoring.scores import (
     from_probabilities,
     input_kind,
 )
+
+_FEWEST_CLASSES = 4  # fewer get as many landmarks
 
 
 class CrossValidation:
@@ -92,12 +95,18 @@ class CrossValidation:
 
     @cached_property
     def ensemble(self) -> Ensemble:
+        effort, classes = self.effort, self.labels.classes
+        has_trees = trees_are_worthwhile(self.features, len(self.labels.labelled), classes)
+        if has_trees and input_kind(self.features) == "table" and not self.features.sparse:
+            # Time grows with the cube of their number, and few classes have few boundaries.
+            enough = effort.table_landmarks * max(classes, _FEWEST_CLASSES)
+            effort = replace(effort, landmarks=min(effort.landmarks, enough))
         return Ensemble(
             self._inputs(),
             self.folds,
             self.labels.onehot(),
             self.rng("learners"),
-            self.effort,
+            effort,
             self.weights,
         )
 

@@ -1,0 +1,33 @@
+"""Savings at the start and end of a process, which only the command line may make."""
+
+import atexit
+import gc
+import sys
+from importlib import import_module
+from types import ModuleType
+
+# LightGBM imports scikit-learn if it can, for estimators that we do not use.
+_NEEDLESS = {"lightgbm": "sklearn"}
+_ALLOCATIONS_PER_COLLECTION = 100_000
+_claimed = False
+
+
+def claim_process() -> None:
+    """Declare that the process runs one command, and is not a user's own program."""
+    global _claimed
+    _claimed = True
+    # The libraries' objects live to the end, yet Python would search them for garbage many times.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+
+
+def import_library(name: str) -> ModuleType:
+    """In a claimed process, without the slow optional import that it would make."""
+    needless = _NEEDLESS.get(name)
+    if not _claimed or needless is None or needless in sys.modules or name in sys.modules:
+        return import_module(name)
+    sys.modules[needless] = None  # type: ignore[assignment]
+    try:
+        return import_module(name)
+    finally:
+        del sys.modules[needless]
