@@ -3,10 +3,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from labelsieve._utils.errors import InputError
 from labelsieve.api.datasets import make_dataset
 from labelsieve.data import Schema, inputs_from_table, make_inputs
+from labelsieve.io.cells import with_type
 from labelsieve.io.reading import read_table
 
 RANDOM = np.random.default_rng(0)
@@ -80,3 +83,27 @@ def test_polars_frames_are_accepted():
     frame = FRAME[["size", "ok", "day"]]
     dataset = make_dataset(polars.from_pandas(frame), polars.Series(Y))
     assert_same(dataset.inputs, make_dataset(frame, Y).inputs)
+
+
+SHOP = pd.DataFrame(
+    {"price": RANDOM.normal(size=40), "shade": ["Red", "dark blue", "1", "true"] * 10}
+)
+NUMBERS = st.floats() | st.integers() | st.none()
+NAMES = st.sampled_from(
+    [" RED", "Dark  Blue", "1.0", "TRUE", "", "\ud83d", "a\tb", None, 1, True, 1.0]
+)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(NUMBERS, NAMES | st.text(max_size=3)), min_size=1, max_size=2), st.booleans()
+)
+def test_a_few_rows_are_read_as_they_are_among_many(rows, typed):
+    schema = make_dataset(SHOP, Y).schema
+    many = pd.DataFrame(rows * 20, columns=SHOP.columns, dtype=object)
+    many = many.apply(with_type) if typed else many
+    before = many.copy()
+    alone, among = (make_inputs(X, schema).columns for X in (many[: len(rows)], many))
+    np.testing.assert_array_equal(alone[0].values, among[0].values[: len(rows)])
+    assert alone[1].values.tolist() == among[1].values[: len(rows)].tolist()
+    assert many.equals(before)

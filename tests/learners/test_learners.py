@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, sparse
+from threadpoolctl import threadpool_limits
 
 from labelsieve import InputError
+from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
 from labelsieve.learners import Ensemble, Stacker, assign_folds, stacking
 from labelsieve.learners.base import regression_targets
@@ -12,6 +14,7 @@ from labelsieve.learners.folds import FOLDS, sample_by_class, scoring_folds
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.ridge import Ridge
 from labelsieve.learners.terms import Basis
+from labelsieve.learners.trees import Trees
 
 
 def rng():
@@ -117,3 +120,14 @@ def test_rows_with_few_distinct_values_are_learned(jitter, copies):
             Stacker(codes, draw).plain({name: fits[name]}, targets).held_out().argmax(axis=1)
             == truth
         ).all()
+
+
+def test_trees_are_the_same_on_any_number_of_threads():
+    X = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
+    trees = Trees(Features(200, table=X), np.arange(200) % 10, rounds=3, seed=0)
+    targets, scores = np.eye(3, dtype=np.float32)[X.argmax(axis=1)], []
+    for threads in (1, 2):
+        with openmp_library("lightgbm"), threadpool_limits(threads, "openmp"):
+            scores.append(trees.fit(targets).scores)
+    np.testing.assert_array_equal(*scores)
+    assert (scores[0][0].argmax(axis=1) == X.argmax(axis=1)).mean() > 0.6

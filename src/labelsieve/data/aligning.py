@@ -15,10 +15,11 @@ from labelsieve.data.sources import to_frame
 from labelsieve.io.reading import read_table
 
 
-def aligned_rows(dataset: Dataset, value: Any) -> pd.DataFrame | np.ndarray:
+def aligned_rows(dataset: Dataset, value: Any, single: bool = False) -> pd.DataFrame | np.ndarray:
     """A file, table or array with a row for each of the dataset's, in its order, without ids.
 
-    A table's cells stay as they are, for `as_numbers`; anything else becomes float64.
+    A table's cells stay as they are, for `as_numbers`; anything else becomes float64. With
+    `single`, an array of float32 stays so, which spares a copy.
     """
     rows, order = load_rows(value), None
     if (frame := to_frame(rows)) is not None:
@@ -26,8 +27,9 @@ def aligned_rows(dataset: Dataset, value: Any) -> pd.DataFrame | np.ndarray:
         if rows.shape[1] == 1 and (reading := infer_reading(rows.iloc[:, 0])).kind == Kind.VECTOR:
             frame, rows = None, read_column(rows.iloc[:, 0], reading).values  # a list in each row
     if frame is None:
+        narrow = single and isinstance(rows, np.ndarray) and rows.dtype in (np.float16, np.float32)
         try:
-            rows = np.atleast_1d(np.asarray(rows, dtype=np.float64))
+            rows = np.atleast_1d(np.asarray(rows, dtype=np.float32 if narrow else np.float64))
         except (TypeError, ValueError) as error:
             raise InputError("pred_probs must be a table or an array of numbers.") from error
     is_data = ~np.isin(np.arange(len(dataset)), dataset.margins)
@@ -60,7 +62,7 @@ def load_rows(value: Any) -> Any:
     if (path := as_path(value)).suffix.lower() != ".npy":
         return read_table(path).frame
     try:
-        return np.load(path, allow_pickle=False)
+        return np.load(path, "c", allow_pickle=False)  # mapped, and never written to
     except (OSError, ValueError, EOFError) as error:
         raise InputError(
             f"{path} is not a readable array of numbers. Check the path, or write it again with "

@@ -1,6 +1,7 @@
 """A user's own probabilities, matched to the classes and checked against the labels."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,19 +17,41 @@ from labelsieve.data.labels import RARE
 _BOOKKEEPING = ("row", "id", "predicted", "confidence", "Unnamed: 0")
 _ROUNDING = 0.005  # the most that rounding to two places moves one value
 _CHANCE = 6  # over the root of a class's size: how far chance may tilt it towards another column
+_CELLS_AT_ONCE = 2**21
 
 
-def class_columns(dataset: Dataset, value: Any) -> np.ndarray:
+@dataclass(frozen=True)
+class Probabilities:
+    """The user's array, whose rows are mended as they are read, since a copy may not fit."""
+
+    matrix: np.ndarray
+    floor: float = 0.0  # added to each
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        part = np.maximum(self.matrix[rows], 0, dtype=np.float64)
+        part += self.floor
+        part /= part.sum(axis=1, keepdims=True)
+        return part
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+def class_columns(dataset: Dataset, value: Any, single: bool = False) -> np.ndarray:
     """Rows × the dataset's classes, followed by any classes that no row has."""
-    rows, classes = aligned_rows(dataset, value), dataset.labels.classes
+    rows, classes = aligned_rows(dataset, value, single), dataset.labels.classes
     named = isinstance(rows, pd.DataFrame)
     matrix = _by_name(rows, classes) if named else _by_position(rows, classes)
-    if (bad := ~np.isfinite(matrix).all(axis=1)).any():
+    lowest = matrix.min(axis=1)
+    if (bad := ~(np.isfinite(lowest) & np.isfinite(matrix.max(axis=1)))).any():
         raise InputError(
             f"pred_probs has NaN, infinite or empty values, first in row {bad.argmax()}. "
             "Give a probability for every row and class."
         )
-    if (bad := (matrix < -1e-9).any(axis=1)).any():
+    if (bad := lowest < -1e-9).any():
         raise InputError(
             f"pred_probs has negative values, first in row {bad.argmax()}. "
             "If these are logits, apply softmax first, or for multilabel the sigmoid."
@@ -36,20 +59,18 @@ def class_columns(dataset: Dataset, value: Any) -> np.ndarray:
     return matrix
 
 
-def probabilities_for(dataset: Dataset, value: Any, warnings: list[str]) -> np.ndarray:
+def probabilities_for(dataset: Dataset, value: Any, warnings: list[str]) -> Probabilities:
     """As `class_columns`, where a row has just one class."""
-    matrix = class_columns(dataset, value)
-    totals = matrix.sum(axis=1)
+    matrix = class_columns(dataset, value, single=True)
+    totals = matrix.sum(axis=1, dtype=np.float64)
     slack = max(0.02, _ROUNDING * matrix.shape[1]) + 1e-6
     if (bad := (np.abs(totals - 1) > slack) | (totals == 0)).any():
         raise InputError(
             f"Row {bad.argmax()} of pred_probs sums to {totals[bad.argmax()]:g}, not 1. "
             "Give probabilities, with a column for every class."
         )
-    matrix = matrix.clip(0)
-    matrix /= totals[:, None]
     _check_columns(matrix, dataset.labels, warnings)
-    return matrix
+    return Probabilities(matrix)
 
 
 def _by_position(matrix: np.ndarray, classes: Sequence[Hashable]) -> np.ndarray:
@@ -95,7 +116,7 @@ def _check_columns(matrix: np.ndarray, labels: Labels, warnings: list[str]) -> N
     rows = np.flatnonzero(labels.codes >= 0)
     codes, count = labels.codes[rows], len(labels.classes)
     sizes, names = np.bincount(codes, minlength=count), np.fromiter(labels.classes, object)
-    if (never := (sizes > 0) & ~matrix[:, :count].any(axis=0)).any():
+    if (never := (sizes > 0) & (matrix[:, :count].max(axis=0) <= 0)).any():
         fault = f"pred_probs is 0 in every row for the class {listing(names[never])}"
         if sizes[never].max() >= max(RARE, 2 * _ROUNDING * len(rows)):  # too common to round to 0
             raise InputError(
@@ -104,8 +125,7 @@ def _check_columns(matrix: np.ndarray, labels: Labels, warnings: list[str]) -> N
             )
         warnings.append(f"{fault}, so such labels cannot be checked. Give more decimal places.")
     members = sparse.csr_array((1 / sizes[codes], (codes, rows)), (count, len(matrix)))
-    means = (members @ matrix)[:, :count]  # given class by column
-    if swapped := _swapped(means / np.maximum(means.mean(axis=0), 1e-12), sizes):
+    if swapped := _swapped(members.astype(matrix.dtype), np.ascontiguousarray(matrix), sizes):
         pairs = [
             f"{listing([names[k]])} fits the column of {listing([names[j]])}" for k, j in swapped
         ]
@@ -116,12 +136,24 @@ def _check_columns(matrix: np.ndarray, labels: Labels, warnings: list[str]) -> N
         )
 
 
-def _swapped(lift: np.ndarray, sizes: np.ndarray) -> list[tuple[int, int]]:
+def _swapped(
+    members: sparse.csr_array, matrix: np.ndarray, sizes: np.ndarray
+) -> list[tuple[int, int]]:
     """Classes that clearly favour each other's columns, in a ring. Noise favours one way only."""
-    best, own = lift.argmax(axis=1), lift.diagonal()
+    count, step = len(sizes), _CELLS_AT_ONCE // len(sizes) + 1
+    usual = np.maximum((members.sum(axis=0) @ matrix)[:count] / count, 1e-12)
+    best, (own, most) = np.empty(count, np.int64), np.empty((2, count))
+    for start in range(0, count, step):
+        part = slice(start, start + step)
+        lift = (members[part] @ matrix)[:, :count] / usual  # given class by column
+        best[part], most[part], own[part] = (
+            lift.argmax(axis=1),
+            lift.max(axis=1),
+            lift.diagonal(start),
+        )
     # The margin is wider for a small class, which may favour any column by chance.
     margin = 1.2 + _CHANCE / np.sqrt(np.maximum(sizes, 1))
-    ring = set(np.flatnonzero((sizes >= RARE) & (lift.max(axis=1) > margin * own)).tolist())
+    ring = set(np.flatnonzero((sizes >= RARE) & (most > margin * own)).tolist())
     while (closed := ring & {int(best[k]) for k in ring}) != ring:
         ring = closed
     return [(k, int(best[k])) for k in sorted(ring)]

@@ -75,7 +75,7 @@ class Featurizer:
         dense, columns = dict(features.dense), self._steps.values()
         steps = [column["table"] for column in columns if "table" in column]
         if any(dates := [isinstance(step, Date) for step in steps]):
-            widths = [step.dense(np.empty(0)).shape[1] for step in steps]
+            widths = [step.blocks(np.empty(0))[0].shape[1] for step in steps]
             dense["table"] = dense["table"][:, ~np.repeat(dates, widths)]
         for key, step in (item for column in columns for item in column.items()):
             if key.startswith("image") and key in dense:

@@ -40,6 +40,9 @@ class Number:
         spread = float(known.std()) if ordered[0] < ordered[-1] else 0.0
         return cls(float(known.mean()), spread or 1.0, has_missing)
 
+    def blocks(self, values: np.ndarray) -> Blocks:
+        return number_blocks([self], [values])
+
 
 def number_blocks(steps: Sequence[Number], columns: Sequence[np.ndarray]) -> Blocks:
     """Of several columns at once, since for a few rows each NumPy call costs more than its work."""

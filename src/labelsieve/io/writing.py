@@ -17,6 +17,7 @@ from labelsieve.io import columnar
 from labelsieve.io.formats import COLUMNAR, DELIMITED, open_packed, output_format
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_RISKY = tuple("=+-@\t\r")  # at the start of a cell
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_575, 16_384, 32_767
 
 
@@ -24,7 +25,7 @@ def write_results(frame: pd.DataFrame, path: StrPath) -> None:
     """Write a table by its suffix, so that no text in it runs as a spreadsheet formula."""
     if output_format(path) in DELIMITED:
         columns = {
-            j: cells if cells.dtype.kind in "biufM" else object_column(map(_escape, cells))
+            j: cells if cells.dtype.kind in "biufM" else object_column(map(_escape, cells.tolist()))
             for j, (_, cells) in enumerate(frame.reset_index(drop=True).items())
         }
         frame = pd.DataFrame(columns).set_axis([_escape(str(name)) for name in frame], axis=1)
@@ -38,7 +39,7 @@ def object_column(values: Any) -> pd.Series:
 def _escape(cell: Any) -> Any:
     if isinstance(cell, list):
         return json.dumps(cell, ensure_ascii=False, default=str)
-    risky = isinstance(cell, str) and cell.lstrip(" \n").startswith(tuple("=+-@\t\r"))
+    risky = isinstance(cell, str) and cell.lstrip(" \n").startswith(_RISKY)
     return "'" + cell if risky and not _NUMBER.fullmatch(cell.strip(" ")) else cell
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import nn
 
 from labelsieve._utils.errors import InputError
@@ -72,12 +73,22 @@ def reads_pixels(plan: Plan, inputs: Inputs) -> bool:
 
 
 def probabilities(networks: Sequence[nn.Module], source: Source, classes: int) -> np.ndarray:
-    """Float64. Every batch is filled to one size, since rounding differs between sizes."""
+    """Float64."""
+    table = np.empty((len(source), classes))
+    for rows, logits in logit_batches(networks, source, classes):
+        table[rows] = softmax(logits, axis=1)
+    return table
+
+
+def logit_batches(
+    networks: Sequence[nn.Module], source: Source, classes: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows and their logits. Each batch is filled to one size, as rounding differs by size."""
     size = _FEATURE_ROWS_AT_ONCE if len(source.shape) == 1 else _OTHER_ROWS_AT_ONCE
     batches = torch.arange(len(source), device=source.device).split(size)
-    logits = []
-    with evaluating(*networks), torch.no_grad():
-        for raw in source.load(batches):
+    with evaluating(*networks):
+        for rows, raw in zip(batches, source.load(batches), strict=True):
             filled = raw[torch.arange(size, device=raw.device) % len(raw)]
-            logits.append(mean_logits(networks, plain(filled), classes)[: len(raw)].cpu())
-    return torch.cat(logits).double().softmax(dim=1).numpy()
+            with torch.no_grad():
+                logits = mean_logits(networks, plain(filled), classes)[: len(raw)]
+            yield rows.cpu().numpy(), logits.cpu().double().numpy()

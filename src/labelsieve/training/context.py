@@ -82,8 +82,17 @@ class Context:
 
     def logits(self, model: nn.Module, rows: Rows | None = None) -> Tensor:
         """Of a network, or of a stage's model, for every row without augmentation."""
+        return self.by_row(model, lambda logits, _: logits, rows)
+
+    def by_row(
+        self,
+        model: nn.Module,
+        measure: Callable[[Tensor, Tensor], Tensor],
+        rows: Rows | None = None,
+    ) -> Tensor:
+        """`measure` of those logits and the labels, without holding all the logits."""
         forward = getattr(model, "logits", model)
-        return self.evaluate(model, lambda batch: forward(batch.plain), rows)
+        return self.evaluate(model, lambda batch: measure(forward(batch.plain), batch.y), rows)
 
     def validation_accuracy(self, stage: Any) -> float:
         """Against the noisy labels; of the training rows if none are held out."""

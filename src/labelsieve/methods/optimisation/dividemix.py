@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
@@ -73,8 +73,8 @@ class DivideMixStage(Stage):
         self.chances.copy_(self._divide(self._losses()))
 
     def _losses(self) -> list[Tensor]:
-        labels = self.run.rows.labels
-        return [cross_entropy(self.run.logits(net), labels, reduction="none") for net in self.nets]
+        losses = nn.CrossEntropyLoss(reduction="none")
+        return [self.run.by_row(net, losses) for net in self.nets]
 
     def _divide(self, losses: list[Tensor]) -> Tensor:
         return torch.stack(list(map(low_loss_chances, losses))).masked_fill(

@@ -8,7 +8,7 @@ from labelsieve.training import Rows, Stage
 
 def confidences(stage: Stage) -> Tensor:
     """Each training row's p_ỹ, without augmentation."""
-    return log_confidence(stage.run.logits(stage), stage.run.rows.labels).exp()
+    return stage.run.by_row(stage, log_confidence).exp()
 
 
 def confident(confidence: Tensor, threshold: float, rows: Rows, relative: bool) -> Tensor:

@@ -51,9 +51,11 @@ def flag_highest(suspicion: Tensor, share: float) -> Verdict:
 def row_losses(stage: Stage) -> Tensor:
     """Each training row's cross entropy without augmentation, averaged over the networks."""
     run = stage.run
-    logits = [run.logits(net)[:, : run.classes] for net in stage.nets]
-    losses = [cross_entropy(z, run.rows.labels, reduction="none") for z in logits]
-    return torch.stack(losses).mean(0)
+
+    def losses(logits: Tensor, labels: Tensor) -> Tensor:
+        return cross_entropy(logits[:, : run.classes], labels, reduction="none")
+
+    return torch.stack([run.by_row(net, losses) for net in stage.nets]).mean(0)
 
 
 def judged_as_chosen(stage: Stage) -> Stage:

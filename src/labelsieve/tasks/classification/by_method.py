@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -17,10 +18,12 @@ from labelsieve.estimation.rates import calibrate
 from labelsieve.features import Features, Featurizer
 from labelsieve.features.embeddings import PIXELS
 from labelsieve.learners.given_labels import GivenLabels
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.methods import Need, records
 from labelsieve.methods.auto import Auto
 from labelsieve.methods.feeding import (
     FeatureFeed,
+    logit_batches,
     probabilities,
     reads_pixels,
     reads_tokens,
@@ -35,6 +38,7 @@ from labelsieve.networks.timm_models import PREFIX
 from labelsieve.tasks.classification.posterior import true_class_posterior
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.findings import Findings
+from labelsieve.tasks.classification.scoring.many_classes import MAX_STACKED_CLASSES
 from labelsieve.training import Recipe, Rows
 from labelsieve.training.repeating import repeated
 from labelsieve.training.sources import InMemory, Source, image_source
@@ -150,8 +154,16 @@ def judge_by_method(
     errors[judged] = error_probabilities(
         training.by_row(outcome.suspicion, 0.0)[judged], int(flagged.sum())
     )
-    beliefs = probabilities(outcome.networks, training.source, classes).astype(np.float32)
-    uniform = np.full((classes, classes), 1 / classes)
+    beliefs: ByClass
+    if classes > MAX_STACKED_CLASSES:
+        batches = logit_batches(outcome.networks, training.source, classes)
+        beliefs, uniform = (
+            TopProbabilities.of(batches, codes, classes),
+            csr_array((classes, classes)),
+        )
+    else:
+        beliefs = probabilities(outcome.networks, training.source, classes).astype(np.float32)
+        uniform = np.full((classes, classes), 1 / classes)
     posterior = true_class_posterior(beliefs, uniform, codes, errors)
     given = GivenLabels(codes, dataset.trusted, classes)
     findings = Findings.rough(given, beliefs, posterior, errors, flagged, np.ones(classes, bool))

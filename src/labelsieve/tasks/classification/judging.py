@@ -10,7 +10,9 @@ from scipy.sparse import csr_matrix
 from labelsieve._utils.effort import find_effort
 from labelsieve._utils.names import listing
 from labelsieve.data import Dataset, probabilities_for
+from labelsieve.data.probabilities import Probabilities
 from labelsieve.features import Features
+from labelsieve.learners.terms import in_chunks
 from labelsieve.learners.top_probabilities import TopProbabilities
 from labelsieve.results.label_model import Scores
 from labelsieve.results.reasons import DOUBTFUL, quoted, unflagged_reasons
@@ -96,19 +98,22 @@ def _from_probabilities(
     classes, codes = dataset.labels.classes, dataset.labels.codes
     given = settings.pred_probs
     if unchecked := not settings.out_of_sample:
-        given = probabilities_for(dataset, given, warnings)
-    given = given[:, : len(classes)] + 1e-9
-    given /= given.sum(axis=1, keepdims=True)
+        given = probabilities_for(dataset, given, warnings).matrix
+    given = Probabilities(given[:, : len(classes)], floor=1e-9)
     findings = cv.findings(given, settings.outcome)
-    if unchecked and (given.argmax(axis=1) == codes)[codes >= 0].mean() >= _IN_SAMPLE_AGREEMENT:
+    agreeing, even = np.empty((2, len(codes)), bool)
+    for rows in in_chunks(len(codes), len(classes)):
+        part = given[rows]
+        leading = part >= _EVEN * part.max(axis=1, keepdims=True)
+        agreeing[rows] = part.argmax(axis=1) == codes[rows]
+        even[rows] = leading[np.arange(len(part)), codes[rows]] & (leading.sum(axis=1) > 1)
+    if unchecked and agreeing[codes >= 0].mean() >= _IN_SAMPLE_AGREEMENT:
         warnings.append(
             "pred_probs agree with nearly every label, so they look in-sample: a model that "
             "trained on a row cannot reveal its error, and the audit cannot tell how many there "
             "are. Bring out-of-sample (cross-validated) probabilities."
         )
         findings = replace(findings, error_model=findings.error_model.widened())
-    leading = given >= _EVEN * given.max(axis=1, keepdims=True)
-    even = leading[np.arange(len(codes)), codes] & (leading.sum(axis=1) > 1)
     return replace(findings, flagged=findings.flagged & ~even)
 
 

@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import best_device
 from labelsieve.data import Inputs
 from labelsieve.features import Featurizer
 from labelsieve.features.scaling import Scaling
-from labelsieve.methods.feeding import FeatureFeed, probabilities, token_source
+from labelsieve.methods.feeding import FeatureFeed, logit_batches, token_source
 from labelsieve.methods.preparing import Layout, Projection
 from labelsieve.networks import CUSTOM, Network, NetworkFactory
 from labelsieve.networks.text_models import Tokenizer
 from labelsieve.tasks.classification.by_method import Training
+from labelsieve.tasks.classification.predicting import Chunks, Predicting
 from labelsieve.training.sources import image_source
 
 
@@ -32,7 +34,7 @@ class Weights:
 
 
 @dataclass
-class NetworkModel:
+class NetworkModel(Predicting):
     method: str
     options: dict[str, Any]
     custom: bool  # the network is the user's own: code, which is never stored
@@ -97,10 +99,11 @@ class NetworkModel:
             network.precision = torch.float32
         return networks
 
-    def likeliest(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
-        return self.probabilities(inputs, featurizer).argmax(axis=1)
+    @property
+    def width(self) -> int:
+        return self.classes
 
-    def probabilities(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
+    def chunks(self, inputs: Inputs, featurizer: Featurizer) -> Chunks:
         device = self.networks[0].head.weight.device
         if self.tokenizer is not None:
             source = token_source(self.tokenizer, inputs, device)
@@ -109,7 +112,8 @@ class NetworkModel:
             source = image_source(inputs.columns[0].values, size, device, channels)
         else:
             source = self.feed.source(featurizer.transform(inputs), device)
-        return probabilities(self.networks, source, self.classes)
+        for rows, logits in logit_batches(self.networks, source, self.classes):
+            yield rows, softmax(logits, axis=1)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the built networks, which are tied to a device."""

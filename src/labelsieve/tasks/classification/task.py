@@ -25,6 +25,8 @@ from labelsieve.tasks.classification.targets import ClassTargets
 from labelsieve.tasks.classification.training import StackedModel
 
 _OF_NETWORKS = ("network", "pretrained", "frozen", "epochs", "image_size")
+_MOST_CLASS_COLUMNS = 1000  # beyond these, `predict` writes only the likeliest classes
+_PLACES = ("", "_2", "_3", "_4", "_5")
 
 
 class Classification(Task):
@@ -110,7 +112,15 @@ class Classification(Task):
         return trained.model.probabilities(inputs, trained.featurizer)
 
     def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:
-        probabilities, classes = self.outputs(trained, inputs), as_array(trained.kind.classes)
+        classes = as_array(trained.kind.classes)
+        if len(classes) > _MOST_CLASS_COLUMNS:
+            codes, chances = trained.model.leading(inputs, trained.featurizer, len(_PLACES))
+            columns = {}
+            for k, place in enumerate(_PLACES):
+                columns[f"predicted{place}"] = classes[codes[:, k]]
+                columns[f"confidence{place}"] = chances[:, k]
+            return pd.DataFrame(columns)
+        probabilities = self.outputs(trained, inputs)
         table = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in classes])
         table.insert(0, "predicted", classes[probabilities.argmax(axis=1)])
         table.insert(1, "confidence", probabilities.max(axis=1))

@@ -1,6 +1,5 @@
 """The default method: train on corrected labels, and keep that model if it beats plain training."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,7 +9,7 @@ from scipy.special import softmax
 
 from labelsieve.data import Inputs
 from labelsieve.estimation.rates import CLEAN
-from labelsieve.features import Features, Featurizer
+from labelsieve.features import Featurizer
 from labelsieve.learners import Predictor, Stacked, Stacker
 from labelsieve.learners.base import weighted
 from labelsieve.learners.folds import scoring_folds
@@ -18,6 +17,7 @@ from labelsieve.learners.mixing import fit_mix
 from labelsieve.learners.terms import in_chunks
 from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.tasks.classification.comparing import Comparison, Credits, credit, lead
+from labelsieve.tasks.classification.predicting import Chunks, Predicting
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
 from labelsieve.tasks.classification.scoring.scores import input_kind
 
@@ -30,25 +30,17 @@ _TRIAL_MARGIN = 1.0
 
 
 @dataclass
-class StackedModel:
+class StackedModel(Predicting):
     predictor: Predictor
     order: np.ndarray  # for each class, its column among the predictor's
     doubt: float = 0.0  # shared among the classes: n rows cannot rule out what happens once in n
 
-    def probabilities(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
-        probabilities = np.empty((len(inputs), len(self.order)))
-        for rows, chunk in self._chunks(featurizer.transform(inputs)):
-            probabilities[rows] = chunk
-        return probabilities
+    @property
+    def width(self) -> int:
+        return len(self.order)
 
-    def likeliest(self, inputs: Inputs, featurizer: Featurizer) -> np.ndarray:
-        """Without holding every row's probabilities."""
-        likeliest = np.empty(len(inputs), np.int64)
-        for rows, chunk in self._chunks(featurizer.transform(inputs)):
-            likeliest[rows] = chunk.argmax(axis=1)
-        return likeliest
-
-    def _chunks(self, features: Features) -> Iterator[tuple[slice, np.ndarray]]:
+    def chunks(self, inputs: Inputs, featurizer: Featurizer) -> Chunks:
+        features = featurizer.transform(inputs)
         for rows in in_chunks(len(features), len(self.order)):
             logits = self.predictor.logits(features.take(rows))
             probabilities = softmax(logits, axis=1)[:, self.order]

@@ -22,6 +22,7 @@ from labelsieve.learners.mixing import mixing_sample
 from labelsieve.learners.trees import trees_are_worthwhile
 from labelsieve.tasks.classification.scoring.findings import Findings, judge
 from labelsieve.tasks.classification.scoring.many_classes import (
+    Brought,
     UserProbabilities,
     are_many,
     score_many,
@@ -131,7 +132,7 @@ class CrossValidation:
         """The learners, fitted to the labels as given."""
         return self.ensemble.fit(self.labels.onehot())
 
-    def findings(self, probabilities: np.ndarray | None = None, outcome: bool = False) -> Findings:
+    def findings(self, probabilities: Brought | None = None, outcome: bool = False) -> Findings:
         """From our own models, or from out-of-sample `probabilities` of the given labels."""
         repeated = probabilities is None and not self.many_classes
         seeds = self.rng("repeats").integers(2**32, size=(self.effort.repeats - 1) * repeated)
@@ -146,7 +147,7 @@ class CrossValidation:
         found = found.reordered(self.inner_of)
         return found if self.representatives is None else found.take(self.representatives)
 
-    def scores(self, probabilities: np.ndarray | None = None) -> Scores:
+    def scores(self, probabilities: Brought | None = None) -> Scores:
         labels, rng = self.labels, self.rng("beliefs")
         if probabilities is None:
             if self.many_classes:
@@ -157,7 +158,7 @@ class CrossValidation:
             nearby = neighbour_doubts(self.features, labels, self.groups, self.rng("neighbours"))
             return replace(scores, doubts=scores.doubts | nearby)
         if not self.many_classes:
-            return from_probabilities(probabilities[:, self.outer_of], labels, rng)
+            return from_probabilities(np.asarray(probabilities)[:, self.outer_of], labels, rng)
         sample = mixing_sample(labels.labelled, 0 * self.groups, labels.classes, self.rng("mixing"))
         brought = UserProbabilities(probabilities, self.outer_of)
         return score_many("probabilities", lambda _: brought, labels, sample)

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from labelsieve._utils.progress import progress
+from labelsieve.data.probabilities import Probabilities
 from labelsieve.learners.class_means import MeansFit
 from labelsieve.learners.given_labels import TINY, GivenLabels
 from labelsieve.learners.mixing import fit_mix
@@ -35,6 +36,8 @@ _SCATTERS = 4.0 ** np.arange(-1, 6)
 # So a pair's errors count only as far as they exceed this much of the expected confusion.
 _BEYOND_OVERLAP = 0.5
 
+Brought = np.ndarray | Probabilities  # a user's, read by rows
+
 
 def are_many(labels: GivenLabels) -> bool:
     """Whether the stack would be slow, too large, or short of rows for its classes' parameters."""
@@ -47,7 +50,7 @@ def are_many(labels: GivenLabels) -> bool:
 class UserProbabilities:
     """Another model's out-of-sample probabilities, of which only the sharpness is fitted."""
 
-    probabilities: np.ndarray
+    probabilities: Brought
     order: np.ndarray  # of their columns
 
     @property

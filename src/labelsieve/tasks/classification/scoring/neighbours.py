@@ -36,17 +36,21 @@ def neighbour_doubts(
     for part in in_chunks(len(rows), len(rows)):
         squares = points[part] @ (-2 * points.T) + lengths + lengths[part, None]
         squares[groups[part, None] == groups] = _BARRED
-        agreeing = codes[part, None] == codes
         nearest = np.argpartition(squares, len(_WEIGHTS), axis=1)[:, : len(_WEIGHTS)]
         distances = np.take_along_axis(squares, nearest, axis=1)
         nearest = np.take_along_axis(nearest, distances.argsort(axis=1), axis=1)
-        against[part] = ~np.take_along_axis(agreeing, nearest, axis=1) @ _WEIGHTS
-        near[part] = np.sort(distances, axis=1)[:, :3].mean(axis=1)
-        squares[~agreeing] = _BARRED
-        own[part] = np.partition(squares, 2, axis=1)[:, :3].mean(axis=1)
+        distances, agreeing = np.sort(distances, axis=1), codes[nearest] == codes[part, None]
+        against[part] = ~agreeing @ _WEIGHTS
+        near[part], own[part] = distances[:, :3].mean(axis=1), _three_nearest(distances, agreeing)
+        far = np.flatnonzero(agreeing.sum(axis=1) < 3)  # only these need all rows searched
+        own[part][far] = _three_nearest(squares[far], codes[part][far, None] == codes)
     unvouched = own > _BARRED / 4  # its class lies within its own group, so no row could agree
     near, own = np.log(np.array([near, own]).clip(0, 20) + 0.1 * np.median(near).clip(1e-3))
     doubts = np.full((3, count), np.nan)
     doubts[:, chosen] = against, near, own - near
     doubts[:, chosen[unvouched]] = np.median(doubts[:, chosen], axis=1, keepdims=True)
     return dict(zip(("neighbours", "remoteness", "class remoteness"), doubts, strict=True))
+
+
+def _three_nearest(squares: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    return np.partition(np.where(allowed, squares, _BARRED), 2, axis=1)[:, :3].mean(axis=1)

@@ -1,0 +1,53 @@
+"""Sets with so many classes that rows × classes numbers are too many to hold."""
+
+import tracemalloc
+
+import numpy as np
+
+import labelsieve
+from labelsieve.data import make_inputs
+from labelsieve.tasks import find_task
+
+
+def clusters(classes, size):
+    rng, y = np.random.default_rng(0), np.arange(classes * size) % classes
+    return rng.normal(size=(classes, 12))[y] + 0.05 * rng.normal(size=(len(y), 12)), y
+
+
+def test_only_the_likeliest_of_very_many_classes_are_written(monkeypatch):
+    monkeypatch.setattr("labelsieve.tasks.classification.task._MOST_CLASS_COLUMNS", 30)
+    X, y = clusters(31, 5)
+    model = labelsieve.RobustClassifier("plain").fit(X, y)
+    inputs, chances = make_inputs(X[:50], model.schema_), model.predict_proba(X[:50])
+    table = find_task("classification").predictions(model.trained_, inputs)
+    assert table.shape == (50, 10)
+    np.testing.assert_array_equal(table["predicted"], model.predict(X[:50]))
+    np.testing.assert_array_equal(table["predicted_2"], np.argsort(-chances, kind="stable")[:, 1])
+    np.testing.assert_allclose(table.filter(like="confidence"), -np.sort(-chances)[:, :5])
+
+
+def test_a_users_probabilities_are_neither_copied_nor_changed(monkeypatch):
+    monkeypatch.setattr("labelsieve.learners.terms._CELLS_AT_ONCE", 2**17)
+    monkeypatch.setattr("labelsieve.learners.mixing._SAMPLE_SCORES", 2**17)
+    monkeypatch.setattr("labelsieve.data.probabilities._CELLS_AT_ONCE", 2**17)
+    truth = np.arange(8000) % 1100
+    y = np.where(np.arange(8000) % 13 == 0, np.random.default_rng(0).permutation(truth), truth)
+    chances = np.full((8000, 1100), 1e-4, np.float32)
+    chances[np.arange(8000), truth] = 0.89
+    chances.flags.writeable = False
+    labelsieve.audit(None, [0, 1] * 9, pred_probs=np.eye(2)[[0, 1] * 9])  # imports take memory too
+    tracemalloc.start()
+    flagged = labelsieve.audit(None, y, pred_probs=chances).rows["flagged"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < chances.nbytes
+    assert (flagged == (y != truth)).mean() > 0.99
+
+
+def test_a_named_method_keeps_a_few_classes_for_each_row():
+    X, y = clusters(101, 5)
+    options = {"noise_rate": 0.1, "epochs": 2}
+    result = labelsieve.audit(X, y, method="co-teaching", options=options)
+    assert result.probabilities.tocsr().nnz == 8 * len(y)
+    flagged = result.rows[result.rows["flagged"]]
+    assert len(flagged) and (flagged["suggested"] != flagged["given"]).all()
