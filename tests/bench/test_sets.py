@@ -54,3 +54,25 @@ def test_the_fingerprint_follows_the_content(tmp_path, pets):
     assert load(tmp_path, pets.frame, rows=100).fingerprint != first
     pets.frame.loc[7, "x"] += 1
     assert load(tmp_path, pets.frame).fingerprint != first
+
+
+@pytest.mark.parametrize("form", ["column", "shards"])
+def test_a_sets_own_test_rows_are_scored_and_never_trained_on(tmp_path, pets, form):
+    frame, later = pets.frame, np.arange(400) >= 300
+    if form == "column":
+        loaded = load(tmp_path, frame.assign(part=np.where(later, "test", "train")))
+    else:
+        (tmp_path / "set").mkdir()
+        frame[~later].to_parquet(tmp_path / "set" / "train-0.parquet", index=False)
+        frame[later].to_parquet(tmp_path / "set" / "test-0.parquet", index=False)
+        loaded = DataSpec(str(tmp_path / "set"), label="label", gold="truth").load()
+    assert list(loaded.train.index) == [*range(300)] and set(loaded.train.schema) == {*"uvwxyz"}
+    assert list(np.array(loaded.classes)[loaded.test_labels]) == list(frame.truth[later])
+
+
+def test_test_rows_that_are_not_scored_stay_out_of_training(tmp_path, pets):
+    frame = pets.frame.assign(part=["train"] * 300 + ["test"] * 100)
+    assert len(load(tmp_path, frame, pets.frame[:4]).train) == 300
+    frame.loc[300:, ["label", "truth"]] = None
+    loaded = load(tmp_path, frame)
+    assert sorted([*loaded.train.index, *loaded.test.index]) == [*range(300)]

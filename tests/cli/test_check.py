@@ -12,6 +12,7 @@ from PIL import Image
 
 import labelsieve
 from labelsieve.cli import main
+from tests.io.tools.exports import FORMS, annotation, choice, write_studio
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -105,6 +106,46 @@ def test_another_label_column_is_used_only_when_named(check):
     frame = rows(30, 7).rename(columns={"kind": "guess"})
     assert "If 'guess' holds them" in check(frame)["warnings"][0]
     assert check(frame, "--label", "guess")["labelled"] == 30
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_exports_annotations_are_checked_and_not_the_labels_that_it_imported(run, model, form):
+    frame = rows(60, 11).astype({"day": str})
+    said = frame["kind"].where(frame.index >= 6, frame["kind"].map({"1": "2", "2": "3", "3": "1"}))
+    answers = ([annotation(choice(name, control="pet"))] for name in said)
+    write_studio(form, zip(frame.to_dict("records"), answers, strict=True))
+    found = json.loads(run("check", model, form, "--out", "audit", "--json").out)
+    if form.endswith("csv"):  # which does not tell annotations from data
+        assert "'kind' was taken" in found["warnings"][0]
+        words = "--label", "pet", "--out", "audit", "--json"
+        found = json.loads(run("check", model, form, *words).out)
+    assert (found["columns"]["pet"], found["flagged"], found["input_drift"]) == ("label", 6, False)
+    assert len(labelsieve.apply("audit", f"fixed-{form}", accept_above=0.5).changes) == 6
+
+
+def test_a_batch_has_the_splits_of_training_and_only_people_change_its_test_rows(run):
+    rows(200, 12).assign(is_test=np.arange(200) < 50).to_csv("old.csv", index=False)
+    reading = "--label kind --ignore secret --split is_test --effort fast"
+    run("train", "old.csv", *reading.split(), "--out", "model")
+    frame = rows(100, 13).assign(is_test=np.arange(100) % 2 == 1)
+    frame.loc[:9, "kind"] = frame["kind"].map({"1": "2", "2": "3", "3": "1"})
+    frame.to_csv("new.csv", index=False)
+    splits = json.loads(run("check", "model", "new.csv", "--out", "audit", "--json").out)["splits"]
+    assert splits["test"]["flagged"] == splits["train"]["flagged"] == 5
+    changes = labelsieve.apply("audit", "fixed.csv", drop_flagged=True).changes
+    assert changes["row"].tolist() == [0, 2, 4, 6, 8]
+    assert labelsieve.check("model", frame).splits == splits
+
+
+@pytest.mark.parametrize("in_python", [False, True])
+def test_training_on_a_checked_batch_learns_from_no_column_that_the_model_left_out(
+    check, run, model, in_python
+):
+    check(frame := rows(120, 14).assign(secret=["ab", "cd", "ef"] * 40))
+    if in_python:
+        labelsieve.check(model, frame).save("audit")
+    run("train", "new.csv", "--label", "kind", "--audit", "audit", "--out", "next")
+    assert {one.name for one in labelsieve.load("next").schema_.readings} <= {*"xyz", "shop", "day"}
 
 
 def test_a_row_of_totals_is_no_data(check):

@@ -12,12 +12,13 @@ import pandas as pd
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import find_column, listing, match_column
 from labelsieve.api.exports import label_column
-from labelsieve.data import Dataset, inputs_from_table
-from labelsieve.data.batches import build_batch
+from labelsieve.data import Dataset, Schema, inputs_from_table
+from labelsieve.data.batches import UNUSED, build_batch
 from labelsieve.data.dataset import LabelColumn
 from labelsieve.data.frames import as_pandas
 from labelsieve.data.matching import match_inputs
 from labelsieve.data.sources import Source, to_source
+from labelsieve.data.splits import find_splits, plain_split_column
 from labelsieve.io.cells import decimal_mark
 from labelsieve.io.tables import Table
 from labelsieve.tasks import find_task
@@ -32,14 +33,14 @@ def batch_from_table(
     """Its `schema` names the columns that had each role."""
     frame, schema, warnings = table.frame, trained.schema, list(table.warnings)
     if table.export:
-        own = [name for name in schema.label if name in frame]
-        label, id = label or own or [label_column(table, trained.kind)], id or "id"
+        label, id = label or _annotated(table, trained, warnings), id or "id"
     elif table.format == "folder" or table.layout:
         label, id = label or [*frame.filter(["label"])] or None, id or match_column("id", [*frame])
     id = find_column(id, frame, "--id") if id else _found(schema.id, frame)
     names = _label_columns(frame.drop(columns=[id] if id else []), trained, label, warnings)
     group, trusted = (_found(name, frame) for name in (schema.group, schema.trusted))
     column = _column(trained, frame, frame[names] if names else None, "--label")
+    split = _split_column(frame, schema, names)
     batch = build_batch(
         Source(frame, root=table.root),
         replace(
@@ -55,14 +56,17 @@ def batch_from_table(
         partial(find_task(trained.kind.task).read_batch, trained),
         frame[group] if group else None,
         frame[trusted] if trusted else None,
+        find_splits(frame, split, table.splits),
     )
-    roles = {id: "id", group: "group", trusted: "trusted"}
+    roles = {split: "split", id: "id", group: "group", trusted: "trusted"}
     uses = _uses(batch, frame, {name: role for name, role in roles.items() if name})
     return replace(
         batch,
         column_uses=uses | dict.fromkeys(names, "label"),
         warnings=(*warnings, *batch.warnings),
-        schema=replace(schema, label=tuple(names), id=id, group=group, trusted=trusted),
+        schema=replace(
+            schema, label=tuple(names), id=id, group=group, trusted=trusted, split=split
+        ),
     )
 
 
@@ -79,6 +83,7 @@ def make_batch(X: Any, y: Any, trained: Trained, groups: Any, trusted: Any) -> D
         frame[name] if own is None and (name := _found(stored, frame)) else own
         for own, stored in ((groups, schema.group), (trusted, schema.trusted))
     )
+    split = _split_column(source.frame, schema, [])
     batch = build_batch(
         source,
         _column(trained, frame, as_pandas(y), "y"),
@@ -86,8 +91,29 @@ def make_batch(X: Any, y: Any, trained: Trained, groups: Any, trusted: Any) -> D
         partial(find_task(trained.kind.task).read_batch, trained),
         groups,
         trusted,
+        find_splits(source.frame, split),
     )
-    return replace(batch, column_uses=_uses(batch, source.frame, {}), schema=schema)
+    uses = _uses(batch, source.frame, {split: "split"} if split else {})
+    return replace(batch, column_uses=uses, schema=schema)
+
+
+def _annotated(table: Table, trained: Trained, warnings: list[str]) -> list[str]:
+    """An export's data may still hold the labels that were imported, under the model's name."""
+    assert table.export is not None
+    own, controls = [n for n in trained.schema.label if n in table.frame], table.export.shapes
+    if own and (own[1:] or own[0] in controls):
+        return own
+    name = own[0] if own and not controls else label_column(table, trained.kind)
+    if own:
+        warnings.append(
+            f"{name!r} was taken for the export's annotations. Name any other column with --label."
+        )
+    return [name]
+
+
+def _split_column(frame: pd.DataFrame, schema: Schema, labels: list[str]) -> str | None:
+    inputs = (_found(reading.name, frame) for reading in schema.readings)
+    return _found(schema.split, frame) or plain_split_column(frame, [*labels, *inputs])
 
 
 def _found(name: str | None, frame: pd.DataFrame) -> str | None:
@@ -141,5 +167,5 @@ def _holds_labels(cells: pd.DataFrame, trained: Trained) -> bool:
 
 def _uses(batch: Dataset, frame: pd.DataFrame, roles: dict[str, str]) -> dict[str, str]:
     inputs = {_found(c.name, frame) or c.name: c.kind.value for c in batch.inputs.columns}
-    uses = dict.fromkeys(frame.columns, "left out: the model does not use it") | roles | inputs
+    uses = dict.fromkeys(frame.columns, UNUSED) | roles | inputs
     return {name: uses[name] for name in frame.columns} or inputs

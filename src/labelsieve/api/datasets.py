@@ -133,12 +133,7 @@ def dataset_from_table(
         dataset,
         column_uses=uses,
         warnings=(*table.warnings, *notes, *dataset.warnings),
-        schema=replace(
-            dataset.schema,
-            id=roles.get("id"),
-            group=roles.get("group"),
-            trusted=roles.get("trusted"),
-        ),
+        schema=replace(dataset.schema, **roles),  # type: ignore[arg-type]
     )
 
 
@@ -189,7 +184,8 @@ def make_dataset(
         splits=splits,
     )
     uses = dataset.column_uses | dict.fromkeys(columns, "split")
-    return replace(dataset, column_uses=uses, warnings=(*notes, *dataset.warnings))
+    schema = replace(dataset.schema, split=next(iter(columns), None))
+    return replace(dataset, column_uses=uses, warnings=(*notes, *dataset.warnings), schema=schema)
 
 
 def _table_splits(

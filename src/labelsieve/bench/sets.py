@@ -9,14 +9,14 @@ import pandas as pd
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, find_column, fold, listing, match_column, name_words
-from labelsieve.api.datasets import NO_SPLITS, dataset_from_table
+from labelsieve.api.datasets import dataset_from_table
 from labelsieve.bench.benchmark import Benchmark
 from labelsieve.bench.official import SET_NAMES, SETS, load_official
 from labelsieve.data import MISSING, Labels, inputs_from_table
-from labelsieve.io.reading import read_table, without_test_files
+from labelsieve.io.reading import read_table
 from labelsieve.io.tables import Table
 
-HELD_OUT = 0.2  # of the rows, for testing, when no test file is given
+HELD_OUT = 0.2  # of the rows, for testing, where there are no test rows
 _CELLS_SAMPLED = 200
 
 
@@ -77,7 +77,7 @@ class _Coder:
 
 
 def _load_own(spec: DataSpec) -> Benchmark:
-    table = without_test_files(read_table(spec.name))
+    table = read_table(spec.name)
     frame = table.frame
     labels = dataset_from_table(table, label=spec.label, missing=spec.missing, inputs=False).labels
     coder = _Coder(labels, spec.missing)
@@ -95,7 +95,6 @@ def _load_own(spec: DataSpec) -> Benchmark:
         ignore=[*spec.ignore, *sorted(never), *unnamed],
         keep=spec.keep,
         group=spec.group,
-        split=NO_SPLITS,
         missing=spec.missing,
     )
     warnings = list(dataset.warnings)
@@ -115,13 +114,19 @@ def _load_own(spec: DataSpec) -> Benchmark:
         copies=dataset.copies,
         groups=dataset.groups,
     )
+    tested = np.zeros(len(frame), bool) if dataset.splits is None else dataset.splits.test_rows
+    if tested.all():
+        raise InputError(f"{table.path} holds only test rows. Add those for training.")
     if spec.test is None:
-        benchmark, answers = _hold_out(whole), gold or label
+        # A published test split often has no labels.
+        scored = tested if (whole.test_labels[tested] >= 0).any() else _held_out(whole, ~tested)
+        benchmark, answers = _divided(whole, ~tested & ~scored, scored), gold or label
     else:
         test = read_table(spec.test)
         answers = _answer_column(test, gold, label)
         inputs = inputs_from_table(test, dataset.schema)
-        benchmark = replace(whole, test=inputs, test_labels=coder.encode(test.frame[answers]))
+        rest = whole.take(np.flatnonzero(~tested))
+        benchmark = replace(rest, test=inputs, test_labels=coder.encode(test.frame[answers]))
     if answers != gold and table.format != "folder":
         warnings.append(f"Test rows are scored on {answers!r} as given, with any errors in it.")
     scored = benchmark.test_labels[benchmark.test_labels >= 0]
@@ -149,12 +154,15 @@ def _answer_column(test: Table, gold: str | None, label: str) -> str:
     return found or find_column(label, test.frame.columns, f"the test labels of {test.path}")
 
 
-def _hold_out(whole: Benchmark) -> Benchmark:
+def _held_out(whole: Benchmark, among: np.ndarray) -> np.ndarray:
     """Copies and groups stay on one side."""
     count = int(whole.groups.max()) + 1
-    tested = np.random.default_rng(1).permutation(count)[whole.groups] < HELD_OUT * count
-    if tested.all():
+    held = among & (np.random.default_rng(1).permutation(count)[whole.groups] < HELD_OUT * count)
+    if held[among].all():
         raise InputError("Too few distinct rows to hold some out for testing. Give --test.")
-    test = np.flatnonzero(tested)
-    rest = whole.take(np.flatnonzero(~tested))
+    return held
+
+
+def _divided(whole: Benchmark, training: np.ndarray, testing: np.ndarray) -> Benchmark:
+    test, rest = np.flatnonzero(testing), whole.take(np.flatnonzero(training))
     return replace(rest, test=whole.test.take(test), test_labels=whole.test_labels[test])

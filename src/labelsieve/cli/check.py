@@ -39,6 +39,8 @@ def check(
     from labelsieve.api.batches import batch_from_table
     from labelsieve.api.checking import check_record, opened
     from labelsieve.api.result import save_record
+    from labelsieve.data.batches import UNUSED
+    from labelsieve.data.dataset import ROLES
     from labelsieve.results.report.content import drift_lines
     from labelsieve.results.review_log import ReviewLog
     from labelsieve.results.row_keys import CONTENTS, content_keys
@@ -53,10 +55,11 @@ def check(
             table = replace(reading, sheet=trained.schema.sheet).table(data)
     table = table or reading.table(data)
     batch = batch_from_table(table, trained, label, id)
-    roles = {name: getattr(batch.schema, name) for name in ("id", "group", "trusted")}
+    roles = {name: getattr(batch.schema, name) for name in ROLES}
     reading = replace(
         reading,
         label=list(batch.schema.label) or None,
+        ignore=[name for name, use in batch.column_uses.items() if use == UNUSED],
         missing=list(batch.schema.missing),
         exact_labels=batch.schema.exact_labels,
         **roles,

@@ -219,9 +219,10 @@ def as_audited_in_python(audit: "Record", table: "Table", reading: Reading) -> "
 
 def _withheld_columns(audit: "Record", table: "Table", reading: Reading) -> list[str]:
     """Those that the audit was told to ignore, or was never shown."""
-    shown = {
-        name for name, use in audit.columns.items() if use not in ("left out: ignored", "split")
-    }
+    from labelsieve.data.batches import UNUSED
+
+    withheld = "left out: ignored", UNUSED, "split"
+    shown = {name for name, use in audit.columns.items() if use not in withheld}
     same_names = bool(shown) and shown <= set(table.frame)  # not so for an array or a list
     hidden = set(table.frame if same_names else audit.columns) - shown - set(reading.keep or ())
     return [name for name in table.frame if name in hidden]

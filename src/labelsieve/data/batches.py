@@ -5,16 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from labelsieve._utils.names import listing
-from labelsieve.data.building import read_groups, read_trusted
+from labelsieve.data.building import (
+    read_groups,
+    read_trusted,
+    with_margins_filled,
+    with_related_rows,
+)
 from labelsieve.data.checks import check_media, check_unlabelled
-from labelsieve.data.copies import find_copies, find_groups
 from labelsieve.data.dataset import MISSING, Dataset, Inputs, LabelColumn, Labels
 from labelsieve.data.margins import find_margins
-from labelsieve.data.near_copies import find_near_copies, list_near_copies
 from labelsieve.data.sources import Source
+from labelsieve.data.splits import Splits
+
+UNUSED = "left out: the model does not use it"
 
 
 def build_batch(
@@ -24,18 +28,11 @@ def build_batch(
     read_labels: Callable[[LabelColumn, list[str]], Labels],
     groups: Any,
     trusted: Any,
+    splits: Splits | None,
 ) -> Dataset:
     """Unlike a set to audit, it may have one row, one class or no label, and loses no column."""
-    margins, warnings = find_margins(source.frame, column.cells), []
-    data, nearest = np.flatnonzero(~margins), (np.cumsum(~margins) - 1).clip(0)
-    if margins.any():
-        source = replace(
-            source, frame=source.frame.iloc[data[nearest]].set_axis(source.frame.index)
-        )
-        warnings.append(
-            "These rows hold totals, units or notes rather than data, and were left out: "
-            f"row {listing(np.flatnonzero(margins))}."
-        )
+    margins, warnings = find_margins(source.frame, column.cells), list[str]()
+    source = with_margins_filled(source, margins, warnings)
     inputs, cells = read_inputs(source), np.where(margins, np.array(None), column.cells)
     check_media(inputs, source, warnings)
     labels = read_labels(replace(column, cells=cells, margins=margins), warnings)
@@ -43,16 +40,6 @@ def build_batch(
         check_unlabelled(labels, margins, warnings)
     ordered = sorted(inputs.columns, key=lambda one: one.name not in labels.kind.compared)
     inputs = replace(inputs, columns=tuple(ordered))
-    copies = find_copies(counted := inputs.take(data))
-    classes = np.where(labels.kind.codes_are_classes, labels.codes[data], MISSING)
-    near = pd.factorize(find_near_copies(counted, copies, classes))[0]
-    return Dataset(
-        inputs,
-        labels,
-        read_trusted(trusted, margins) & labelled,
-        copies[nearest],
-        find_groups(near[nearest], read_groups(groups, len(cells))),
-        warnings=tuple(warnings),
-        margins=tuple(np.flatnonzero(margins).tolist()),
-        near_duplicates=list_near_copies(near, copies, data),
-    )
+    trusted, groups = read_trusted(trusted, margins) & labelled, read_groups(groups, len(cells))
+    batch = with_related_rows(inputs, labels, trusted, margins, groups, splits)
+    return replace(batch, warnings=tuple(warnings))

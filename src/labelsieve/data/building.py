@@ -21,9 +21,11 @@ from labelsieve.data.dataset import (
     MISSING,
     Column,
     Dataset,
+    Inputs,
     Kind,
     LabelColumn,
     LabelKind,
+    Labels,
     Reading,
     Schema,
 )
@@ -57,16 +59,7 @@ def build_dataset(
         by_row = {"groups": groups, "trusted": trusted, "ids": ids, "annotations": annotations}
         read = partial(build_dataset, kind=kind, keep=keep, ignore=ignore)
         training = partial(_training_rows, read, source, column, margins, splits, by_row)
-    data = np.flatnonzero(~margins)
-    nearest = (np.cumsum(~margins) - 1).clip(0)  # for each row, a position in `data`
-    if margins.any():
-        # Every array keeps an entry for such a row: another row's inputs, with no label.
-        frame = source.frame.iloc[data[nearest]].set_axis(source.frame.index)
-        source = replace(source, frame=frame)
-        warnings.append(
-            "These rows hold totals, units or notes rather than data, and were left out: "
-            f"row {listing(np.flatnonzero(margins))}."
-        )
+    source, data = with_margins_filled(source, margins, warnings), np.flatnonzero(~margins)
     values, from_text = np.where(margins, np.array(None), column.cells), column.from_text
     if not kind.holds_images and _are_images(values):
         raise InputError(f"The labels are images. For masks, {use_task('masks')}.")
@@ -102,8 +95,43 @@ def build_dataset(
     if ids is not None and (repeated := as_text(ids).duplicated() & ~margins).any():
         warnings.append(f"Some ids belong to more than one row: {listing(ids[repeated], 3)}.")
     has_label = labels.codes != MISSING if ballots is None else ~ballots.unlabelled
+    names = tuple(source.frame.columns)
+    uses = dict.fromkeys(names, "") | {column.name: column.kind.value for column in chosen.columns}
+    is_trusted = read_trusted(trusted, margins) & has_label
+    return replace(
+        with_related_rows(inputs, labels, is_trusted, margins, group_codes, splits),
+        column_uses=uses | {name: f"left out: {why}" for name, why in chosen.left_out.items()},
+        warnings=tuple(warnings),
+        schema=Schema(tuple(chosen.readings), names, source.named).labelled_as(column),
+        votes=votes,
+        read_training_rows=training,
+    )
+
+
+def with_margins_filled(source: Source, margins: np.ndarray, warnings: list[str]) -> Source:
+    """Every array keeps an entry for a row that is not data: another row's inputs."""
+    if not margins.any():
+        return source
+    warnings.append(
+        "These rows hold totals, units or notes rather than data, and were left out: "
+        f"row {listing(np.flatnonzero(margins))}."
+    )
+    frame = source.frame.iloc[np.flatnonzero(~margins)[_nearest_data(margins)]]
+    return replace(source, frame=frame.set_axis(source.frame.index))
+
+
+def with_related_rows(
+    inputs: Inputs,
+    labels: Labels,
+    trusted: np.ndarray,
+    margins: np.ndarray,
+    groups: np.ndarray | None,
+    splits: Splits | None,
+) -> Dataset:
+    """A dataset that knows its copies, near copies and blank rows, and its leaks across splits."""
+    data, nearest = np.flatnonzero(~margins), _nearest_data(margins)
     counted = inputs.take(data) if margins.any() else inputs
-    copies = find_copies(counted)
+    copies, kind = find_copies(counted), labels.kind
     classes = np.where(kind.codes_are_classes, labels.codes[data], MISSING)
     near = find_near_copies(counted, copies, classes, closely=splits is not None)
     # Labels that mark places in an image can be judged on a blank one.
@@ -113,25 +141,23 @@ def build_dataset(
     if splits:
         found = find_twins(counted, near, blank[data], splits.codes[data])
         twins = np.where(margins, -1, np.append(data, -1)[found][nearest])
-    names = tuple(source.frame.columns)
-    uses = dict.fromkeys(names, "") | {column.name: column.kind.value for column in chosen.columns}
     return Dataset(
         inputs,
         labels,
-        read_trusted(trusted, margins) & has_label,
+        trusted,
         copies[nearest],
-        find_groups(near[nearest], group_codes),
-        uses | {name: f"left out: {why}" for name, why in chosen.left_out.items()},
-        tuple(warnings),
-        Schema(tuple(chosen.readings), names, source.named).labelled_as(column),
-        votes,
-        tuple(np.flatnonzero(margins).tolist()),
-        list_near_copies(near, copies, data),
-        tuple(np.flatnonzero(blank).tolist()),
+        find_groups(near[nearest], groups),
+        margins=tuple(np.flatnonzero(margins).tolist()),
+        near_duplicates=list_near_copies(near, copies, data),
+        blank=tuple(np.flatnonzero(blank).tolist()),
         splits=splits,
         twins=twins,
-        read_training_rows=training,
     )
+
+
+def _nearest_data(margins: np.ndarray) -> np.ndarray:
+    """For each row, a position among those that are data."""
+    return (np.cumsum(~margins) - 1).clip(0)
 
 
 def _training_rows(

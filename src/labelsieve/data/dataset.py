@@ -18,6 +18,7 @@ from labelsieve.data.splits import Splits
 from labelsieve.io.tables import Layout
 
 MISSING = -1  # the code of a row without a label
+ROLES = ("id", "group", "trusted", "split")  # of columns; a `Schema` keeps their names
 
 
 class Kind(StrEnum):
@@ -299,6 +300,7 @@ class Schema:
     exact_labels: bool = False
     group: str | None = None
     trusted: str | None = None
+    split: str | None = None
     sheet: str | None = None
 
     def labelled_as(self, column: LabelColumn) -> Schema:
@@ -368,7 +370,7 @@ class Dataset:
         if self.read_training_rows is None:
             return self
         training = self.read_training_rows()
-        named = {name: getattr(self.schema, name) for name in ("id", "group", "trusted", "sheet")}
+        named = {name: getattr(self.schema, name) for name in (*ROLES, "sheet")}
         return replace(training, schema=replace(training.schema, **named))
 
     @property

@@ -77,11 +77,7 @@ def write_tasks(
         raise InputError(f"{to} imports tasks from a {_SUFFIXES[to]} file. Give --out that suffix.")
     record = load_audit(audit).record
     origin = find_origin(record, data, label)
-    if origin.changed:
-        raise InputError(
-            f"{origin.table.path} has changed since the audit. Run the audit again into the same "
-            "folder, which keeps the decisions, or give the audited copy: --data FILE."
-        )
+    origin.check_unchanged()
     suspects, tickets = Suspects(record, origin), Tickets(record)
     _check_fit(record, suspects, to)
     config = out.with_suffix(".xml") if to == label_studio.NAME else None
