@@ -38,28 +38,36 @@ plugins:
 nav:
   - index.md
   - tutorial.md
-  - Guides:
+  - loop.md
+  - Kinds of label:
       - classes.md
       - numbers.md
       - sets-of-classes.md
       - tokens.md
       - preferences.md
-      - sound.md
       - boxes.md
       - masks.md
-      - reviewing.md
-      - splits.md
-      - asking.md
-      - annotators.md
-      - labelling-tools.md
-      - training.md
-      - batches.md
-      - weaker-labels.md
+  - Your data:
       - files.md
+      - sound.md
+      - splits.md
+      - annotators.md
       - encoders.md
+  - Review:
+      - reviewing.md
+      - asking.md
+      - labelling-tools.md
+  - Train and run:
+      - training.md
+      - weaker-labels.md
+      - batches.md
       - pipelines.md
+  - Research:
       - comparing-methods.md
       - own-method.md
+      - methods.md
+      - leaderboard.md
+      - reidvae.md
   - Reference:
       - cli.md
       - labelsieve: api/labelsieve.md
@@ -69,10 +77,6 @@ nav:
       - labelsieve.beyond: api/beyond.md
       - formats.md
       - changelog.md
-  - Methods:
-      - methods.md
-      - leaderboard.md
-      - reidvae.md
   - Inside:
       - how-it-works.md
       - benchmarks.md

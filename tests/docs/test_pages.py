@@ -1,22 +1,76 @@
 """Every example in the pages runs, in order, in a folder that holds the tutorial's files."""
 
+import json
 import re
 import shlex
+import signal
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from sklearn.datasets import load_iris
 from typer import Context
 from typer.main import get_command
 
+import labelsieve
 from labelsieve.cli.app import app
+from labelsieve.review.asking.client import KEYS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-# These need a browser, a server, a cluster or a GPU.
-ONLY_PARSED = {"review", "ask", "torchrun", "--ray", "--recipe"}
+LOOP = ROOT / "docs" / "loop.md"
+# These need a cluster or a GPU.
+ONLY_PARSED = {"torchrun", "--ray", "--recipe"}
 DOWNLOADS = (["pip", "install"], ["hf", "download"])
+
+
+class Judge(BaseHTTPRequestHandler):
+    """Stands in for a language model. Its rule is right about nine tumours in ten."""
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        tumour = json.loads(body["messages"][-1]["content"])
+        answer = "malignant" if float(tumour["worst radius"]) > 17 else "benign"
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"choices": [{"message": {"content": answer}}]}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def endpoint(monkeypatch):
+    for name in KEYS:
+        monkeypatch.delenv(name, raising=False)
+    with HTTPServer(("127.0.0.1", 0), Judge) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1"
+        server.shutdown()
+
+
+@pytest.fixture
+def command(command, endpoint, monkeypatch):
+    """`ask` goes to the stand-in, and `review` gets Ctrl+C once its page has loaded."""
+    loaded = []
+
+    def visit(address):
+        try:
+            with build_opener(ProxyHandler({})).open(address, timeout=60) as page:
+                loaded.append(page.status)
+        finally:
+            signal.raise_signal(signal.SIGINT)
+
+    def run(name, *words):
+        words = [endpoint if word.startswith("http") else word for word in words]
+        command(name, *words)
+        assert name != "review" or loaded.pop() == 200
+
+    monkeypatch.setattr("webbrowser.open", visit)
+    return run
 
 
 def blocks(page):
@@ -60,11 +114,15 @@ def test_the_examples_run(page, command):
         iris = load_iris(as_frame=True)
         iris.data.assign(species=iris.target_names[iris.target]).to_csv("data.csv", index=False)
         iris.data.to_csv("new.csv", index=False)
-    elif page != TUTORIAL:
+    elif page not in (TUTORIAL, LOOP):
         run(blocks(TUTORIAL)[:2], command)
     run(blocks(page), command)
+    if page == LOOP:
+        judge = labelsieve.load_audit("audit").summary()["judge"]
+        assert (judge["votes"], judge["unusable"], judge["measured"]) == (200, 0, True)
+        assert Path("fixed.csv").read_text().count(",test") == 150
 
 
 def test_an_unknown_option_fails_where_a_command_is_only_parsed():
     with pytest.raises(Exception, match="No such option"):
-        run([("sh", "labelsieve review audit --portal 1")], None)
+        run([("sh", "labelsieve audit photos --ray first:6379 --portal 1")], None)
