@@ -1,4 +1,4 @@
-"""Wall time and peak memory of a command, in a process of its own. For Linux and macOS."""
+"""Time and peak memory of a command, in a process of its own. For Linux and macOS."""
 
 import subprocess
 import sys
@@ -13,13 +13,15 @@ import os, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
 print()
-print(os.waitstatus_to_exitcode(status), time.perf_counter() - started, usage.ru_maxrss, end="")
+seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+print(os.waitstatus_to_exitcode(status), *seconds, usage.ru_maxrss, end="")
 """
 
 
 @dataclass(frozen=True)
 class Measurement:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int
     output: str
 
@@ -27,7 +29,7 @@ class Measurement:
 def measure(command: Sequence[str | Path], cwd: Path | None = None) -> Measurement:
     launched = [sys.executable, "-IS", "-c", _LAUNCHER, *command]
     output, _, figures = subprocess.check_output(launched, cwd=cwd, text=True).rpartition("\n")
-    status, seconds, peak = figures.split()
+    status, seconds, cpu_seconds, peak = figures.split()
     if int(status):
         raise subprocess.CalledProcessError(int(status), command, output)
-    return Measurement(float(seconds), int(peak) * _RSS_UNIT, output)
+    return Measurement(float(seconds), float(cpu_seconds), int(peak) * _RSS_UNIT, output)
