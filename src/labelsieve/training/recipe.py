@@ -11,6 +11,7 @@ import torch
 from torch import optim
 
 from labelsieve._utils.options import Options, option
+from labelsieve.training.adam import Adam
 from labelsieve.training.augmentation import AUGMENTATIONS
 from labelsieve.training.schedules import SCHEDULES
 
@@ -63,8 +64,8 @@ class Recipe(Options):
     def make_optimiser(self, groups: Iterable[Any]) -> optim.Optimizer:
         rate, decay, momentum = self.learning_rate, self.weight_decay, self.momentum
         if self.optimiser in ("adam", "adamw"):
-            adam = optim.Adam if self.optimiser == "adam" else optim.AdamW
-            return adam(groups, rate, (momentum, 0.999), weight_decay=decay, fused=True)
+            apart, betas = self.optimiser == "adamw", (momentum, 0.999)
+            return Adam(groups, rate, betas=betas, weight_decay=decay, decoupled_weight_decay=apart)
         nesterov = self.optimiser == "nesterov" and momentum > 0
         # Not fused: that fails when a parameter gets its first gradient later than the others.
         return optim.SGD(
