@@ -35,12 +35,14 @@ _NO_ENCODER = {
 def _commands(name: str) -> Iterator[tuple[str, Line]]:
     file, peer = INPUTS[name].file, _PEERS[name]
     data, out = f"{file} --label label --task {INPUTS[name].task}", file.replace("data", "out")
-    yield "audit", Line(f"labelsieve audit {data} --out audit", peer)
+    audit = "no-encoder" if name in _NO_ENCODER else "audit"  # the cheapest for others to build on
+    kept = "audit" if audit == "audit" else "out"
+    yield "audit", Line(f"labelsieve audit {data} --out {kept}", peer)
     yield "fast", Line(f"labelsieve audit {data} --effort fast --out out", peer)
     if name in _NO_ENCODER:
-        yield "no-encoder", Line(f"labelsieve audit {data} {_NO_ENCODER[name]} --out out")
-    yield "review", Line(f"{OURS} review", after="audit")
-    yield "apply", Line(f"labelsieve apply audit --accept-above 0.5 --out {out}", after="audit")
+        yield "no-encoder", Line(f"labelsieve audit {data} {_NO_ENCODER[name]} --out audit")
+    yield "review", Line(f"{OURS} review", after=audit)
+    yield "apply", Line(f"labelsieve apply audit --accept-above 0.5 --out {out}", after=audit)
     if name != "boxes":
         plain = "lightgbm_fit" if name in ("table", "regression") else _EMBEDDING.get(name, peer)
         yield "train", Line(f"labelsieve train {data} --out model", plain)

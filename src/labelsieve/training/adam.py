@@ -11,21 +11,27 @@ _PASSED = ("lr", "weight_decay", "decoupled_weight_decay", "eps", "maximize")
 
 
 class Adam(optim.Adam):
-    """The same steps and state. The methods that it replaces import the compiler, for a second."""
+    """The same steps and state. torch's own methods spend a second importing its compiler."""
 
     def __init__(self, groups: Iterable[Any], rate: float = 1e-3, **options: Any) -> None:
         super().__init__(groups, rate, fused=True, **options)
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        self.param_groups.append(self.defaults | param_group | {"params": [*param_group["params"]]})
+        given = param_group["params"]
+        weights = [given] if isinstance(given, Tensor) else list(given)
+        self.param_groups.append(self.defaults | param_group | {"params": weights})
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        if not set_to_none:
+            return super().zero_grad(False)
         for group in self.param_groups:
             for weight in group["params"]:
                 weight.grad = None
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+    def step(self, closure: Any = None) -> Any:
+        if closure:
+            return super().step(closure)
         for group in self.param_groups:
             weights = [weight for weight in group["params"] if weight.grad is not None]
             states = [self.state[weight] or self._start(weight) for weight in weights]

@@ -15,6 +15,7 @@ from labelsieve.methods.auto.first_guess import first_guess
 from labelsieve.methods.auto.shrinking import shrunk
 from labelsieve.methods.base import Method
 from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
+from labelsieve.training.adam import Adam
 from labelsieve.training.augmentation import AUGMENTATIONS
 from labelsieve.training.muon import with_muon
 
@@ -95,7 +96,8 @@ class Relabelling(Stage):
         rate = self.options.muon_rate * (not self.run.factory.pretrained)
         *optimisers, rest = with_muon([self.net], self.net.parameters(), rate, recipe)
         if self.destinations is not None:
-            optimisers.append(torch.optim.AdamW(self.destinations.parameters(), 1e-2, fused=True))
+            own = self.destinations.parameters()
+            optimisers.append(Adam(own, 1e-2, weight_decay=1e-2, decoupled_weight_decay=True))
         return [*optimisers, rest]
 
     def loss(self, batch: Batch) -> Tensor:

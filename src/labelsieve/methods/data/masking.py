@@ -96,7 +96,8 @@ class MaskingStage(CorrectedStage):
         players = [
             {"params": m.parameters(), "scheduled": False} for m in (self.generator, self.critic)
         ]
-        return [recipe.make_optimiser(weights), *(RMSprop([p], self.rate, 0.9) for p in players)]
+        games = (RMSprop([player], self.rate, 0.9, foreach=True) for player in players)
+        return [recipe.make_optimiser(weights), *games]
 
     def loss(self, batch: Batch) -> Tensor:
         if not self.drawn.requires_grad:

@@ -16,6 +16,7 @@ from labelsieve.methods.parts.look_ahead import (
 )
 from labelsieve.methods.parts.selection import flag_highest, masked_mean, row_losses
 from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
+from labelsieve.training.adam import Adam
 
 HIDDEN_UNITS = 100
 
@@ -43,7 +44,7 @@ class MetaWeightStage(Stage):
         rate, decay = self.method.meta_rate, self.method.meta_decay
         return [
             recipe.make_optimiser([p for p in self.net.parameters() if p.requires_grad]),
-            torch.optim.Adam(own, rate, weight_decay=decay, fused=True),
+            Adam(own, rate, weight_decay=decay),
         ]
 
     def weights(self, losses: Tensor, trusted: Tensor) -> Tensor:

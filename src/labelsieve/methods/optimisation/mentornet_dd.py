@@ -17,6 +17,7 @@ from labelsieve.methods.optimisation.mentornet import (
 )
 from labelsieve.methods.parts.selection import flag_highest
 from labelsieve.training import Batch, Run, Stage, Verdict
+from labelsieve.training.adam import Adam
 
 MAX_LESSON_ROWS = 5000
 HIDDEN_UNITS = 20
@@ -43,7 +44,7 @@ def fit_mentor(inputs: Tensor, right: Tensor) -> nn.Module:
     """A frozen network that gives the logit of "this label is right"."""
     hidden = nn.Linear(inputs.shape[1], HIDDEN_UNITS)
     mentor = nn.Sequential(hidden, nn.Tanh(), nn.Linear(HIDDEN_UNITS, 1), nn.Flatten(0))
-    optimiser = torch.optim.Adam(mentor.to(inputs.device).parameters(), fused=True)
+    optimiser = Adam(mentor.to(inputs.device).parameters())
     draws = torch.randint(len(inputs), (FIT_STEPS, FIT_BATCH_SIZE), device=inputs.device)
     for step, index in enumerate(draws):
         optimiser.param_groups[0]["lr"] = FIT_RATE * (1 - step / FIT_STEPS)

@@ -45,12 +45,12 @@ class BilevelStage(Stage):
     def update(self, batch: Batch, optimisers: Sequence[Optimizer]) -> Tensor:
         count, (optimiser,) = self.method.batches, optimisers
         labels = batch.y[: max(MIN_ROWS, len(batch) // count)]
-        losses, gradients = [], []
+        losses, gradients, weights = [], [], list(self.net.parameters())
         for x in self.run.batch(self.draws.draw(labels, count).flatten()).x.chunk(count):
             losses.append(cross_entropy(self.net(x), labels))
-            self.net.zero_grad()
+            optimiser.zero_grad()
             losses[-1].backward()  # not autograd.grad, which several processes cannot average
-            slopes = [p.grad for p in self.net.parameters() if p.grad is not None]
+            slopes = [p.grad for p in weights if p.grad is not None]
             gradients.append(torch.cat([slope.flatten() for slope in slopes]))
         agreed = agreed_gradient(gradients[0], torch.stack(gradients[1:]), self.method.damping)
         for slope, part in zip(slopes, agreed.split([s.numel() for s in slopes]), strict=True):

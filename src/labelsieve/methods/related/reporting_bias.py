@@ -71,8 +71,9 @@ def log_presence(logits: Tensor) -> Tensor:
 
 def log_mention(presence: Tensor, relevance: Tensor) -> Tensor:
     """log(1 − m) and log m, where m = r₁v + r₀(1 − v). In logarithms, nothing needs clamping."""
-    joint = relevance.view(*presence.shape, 2)  # row, class, present, mentioned
-    return (presence[..., None] + joint.log_softmax(dim=3)).logsumexp(dim=2)
+    # To present, mentioned, row, class: a short last axis would not be vectorised.
+    joint = relevance.view(*presence.shape, 2).log_softmax(dim=3).permute(2, 3, 0, 1).contiguous()
+    return (joint + presence.permute(2, 0, 1).contiguous()[:, None]).logsumexp(0).permute(1, 2, 0)
 
 
 class ReportingStage(Stage):

@@ -47,10 +47,11 @@ class Suspects:
         self.texts, self.cells = worded, [name for name in rest if name not in worded]
         if kind.control == "spans":
             self.texts, self.cells = [find_column(kind.compared[0], frame, "the words")], []
+        self._columns = {name: frame[name].array for name in self.texts + self.cells}
 
     def at(self, row: int, ticket: str) -> Suspect:
-        record, kind, frame = self._record, self._record.kind, self._table.frame
-        cells = {name: frame[name].iloc[row] for name in self.texts + self.cells}
+        record, kind = self._record, self._record.kind
+        cells = {name: column[row] for name, column in self._columns.items()}
         texts = {name: _text(cells[name]) for name in self.texts}
         text = ""
         if kind.control == "spans":

@@ -33,6 +33,8 @@ class Tagger:
         import torch
         from torch.nn.functional import cross_entropy
 
+        from labelsieve.training.adam import Adam
+
         batch = int(np.clip(_EPOCHS * chances.sum() / _STEPS[0], *_BATCH))
         steps = int(np.clip(_EPOCHS * chances.sum() / batch, *_STEPS))
         shares = (chances > 0) @ targets + 0.1
@@ -47,7 +49,7 @@ class Tagger:
         )
         weights = [torch.tensor(one, dtype=torch.float32, requires_grad=True) for one in start]
         inner, inner_bias, outer, outer_bias = weights
-        optimizer = torch.optim.AdamW(weights, _RATE, weight_decay=_DECAY, fused=True)
+        optimizer = Adam(weights, _RATE, weight_decay=_DECAY, decoupled_weight_decay=True)
         draws = rng.choice(len(chances), (steps, batch), p=chances / chances.sum())
         for step, words in enumerate(draws):
             optimizer.param_groups[0]["lr"] = _RATE * (1 - step / steps)
