@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from labelsieve.api.checking import check
     from labelsieve.api.estimators import RobustClassifier, RobustRegressor
     from labelsieve.api.evaluating import Evaluation, evaluate
+    from labelsieve.api.exporting import export
     from labelsieve.api.result import AuditResult, load_audit
     from labelsieve.loading import load
     from labelsieve.results.answers import DROP, NewClass
@@ -34,6 +35,7 @@ __all__ = [
     "audit",
     "check",
     "evaluate",
+    "export",
     "load",
     "load_audit",
     "ray_cluster",
@@ -53,6 +55,7 @@ _HOMES = {
     "RobustRegressor": "api.estimators",
     "evaluate": "api.evaluating",
     "Evaluation": "api.evaluating",
+    "export": "api.exporting",
     "load": "loading",
     "ray_cluster": "_utils.cluster",
     "apply": "api.applying",

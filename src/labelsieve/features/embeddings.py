@@ -44,14 +44,17 @@ class Embedding:
         if size and name == PIXELS:
             vectors = _pixels(values, size)
             return self.scaling.apply(vectors, out=vectors)
+        vectors = _embed(self.checked_encoder(), values)
+        return self.scaling.apply(vectors, out=vectors)
+
+    def checked_encoder(self) -> Encoder:
         encoder = self._encoder()
         if fingerprint(encoder.folder(), WEIGHTS) != self.weights:
             raise InputError(
                 f"The weights of the encoder {self.encoder} are not those that this model was "
                 "trained with. Restore the encoder's earlier files, or train the model again."
             )
-        vectors = _embed(encoder, values)
-        return self.scaling.apply(vectors, out=vectors)
+        return encoder
 
     def _encoder(self) -> Encoder:
         if self.size:

@@ -64,6 +64,15 @@ class Featurizer:
         return {key: step.encoder for key, step in steps if isinstance(step, Embedding)}
 
     @property
+    def steps(self) -> dict[str, dict[str, Any]]:
+        """By column, in the order of the blocks, and then by the block that each feeds."""
+        return {name: self._steps[name] for name in self._kinds}
+
+    @property
+    def pair(self) -> Pair | None:
+        return self._pair
+
+    @property
     def fitted(self) -> bool:
         return bool(self._kinds)
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from labelsieve.features.scaling import Scaling
 from labelsieve.features.tfidf import TOKEN, Tfidf
 
-_CHARACTERS = 2000
+CHARACTERS_COMPARED = 2000
 
 Blocks = dict[str, np.ndarray | csr_matrix]
 
@@ -49,7 +49,7 @@ class Pair:
     ) -> dict[str, np.ndarray]:
         measures, unshared = [], []
         for both in zip(*(texts[name] for name in self.columns), strict=True):
-            words = [re.findall(TOKEN, text[:_CHARACTERS].lower()) for text in both]
+            words = [re.findall(TOKEN, text[:CHARACTERS_COMPARED].lower()) for text in both]
             singles, doubles = list(map(set, words)), [set(pairwise(side)) for side in words]
             measures.append([*_contained(*singles), *_contained(*doubles), *map(len, words)])
             shared = singles[0] & singles[1]

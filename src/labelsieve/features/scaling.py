@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _CELLS_AT_ONCE = 1 << 18
-_FARTHEST = 1e6  # in standard deviations; keeps the squares of new rows within float32
+FARTHEST = 1e6  # in standard deviations; keeps the squares of new rows within float32
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Scaling:
             scaled = values[rows] - self.mean
             scaled /= self.spread
             scaled[~np.isfinite(scaled)] = 0
-            out[rows] = scaled.clip(-_FARTHEST, _FARTHEST, out=scaled)
+            out[rows] = scaled.clip(-FARTHEST, FARTHEST, out=scaled)
         return out
 
 

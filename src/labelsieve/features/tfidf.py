@@ -15,11 +15,11 @@ from scipy.sparse import csr_matrix, vstack
 
 VIEWS = ("words", "chars")
 MAX_TERMS = 100_000
-_CHARACTERS = {"words": 20_000, "chars": 1000}
+CHARACTERS_READ = {"words": 20_000, "chars": 1000}
 _VOCABULARY_ROWS = 50_000  # terms are chosen from at most this many rows, to bound memory
 _MANY_ROWS = 100  # from here on, a term must occur in two rows
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Chinese characters: a token each
-TOKEN = rf"[^\W{_UNSPACED}]+|\S"
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # kana and Chinese characters: a token each
+TOKEN = rf"[^\W{UNSPACED}]+|\S"
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Tfidf:
         sample = texts
         if len(texts) > _VOCABULARY_ROWS:
             sample = np.random.default_rng(0).choice(texts, _VOCABULARY_ROWS, replace=False)
-        if not any(text[: _CHARACTERS[view]].strip() for text in sample):
+        if not any(text[: CHARACTERS_READ[view]].strip() for text in sample):
             return None
         terms, counts = _count_terms(view, sample)
         rows_with = np.bincount(counts.indices, minlength=len(terms))
@@ -83,7 +83,7 @@ def unit_rows(matrix: csr_matrix) -> csr_matrix:
 
 def _count_terms(view: str, texts: np.ndarray) -> tuple[list[str], csr_matrix]:
     """The terms that occur, and how often each does in each text."""
-    lowered = (text[: _CHARACTERS[view]].lower() for text in texts)
+    lowered = (text[: CHARACTERS_READ[view]].lower() for text in texts)
     if view == "words":
         tokens = map(re.compile(TOKEN).findall, lowered)
         return _tally([*words, *map(" ".join, pairwise(words))] for words in tokens)

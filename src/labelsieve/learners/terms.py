@@ -13,7 +13,7 @@ from labelsieve.features import Features
 
 ROWS_AT_ONCE = 8192
 _CELLS_AT_ONCE = 2**21
-_HASH_BITS = 10
+HASH_BITS = 10
 _HASHES = np.array(
     [0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0xD6E8FEB86659FD93], np.uint64
 )
@@ -67,12 +67,10 @@ class Hashed:
     def expand(self, features: Features, rows: np.ndarray | slice) -> np.ndarray:
         joined = sparse.hstack([features.sparse[key][rows] for key in self.blocks], format="csr")
         columns, entries = np.unique(joined.indices, return_inverse=True)
-        hashes = (columns.astype(np.uint64)[:, None] + np.uint64(1)) * _HASHES
-        hashes = (hashes ^ (hashes >> np.uint64(32))) * _HASHES >> np.uint64(63 - _HASH_BITS)
-        places, signs = np.divmod(hashes.astype(np.int64).ravel(), 2)
+        places, signs = hashed_places(columns)
         spread = sparse.csr_matrix(
-            (signs.astype(np.float32) - 0.5, places, np.arange(0, hashes.size + 1, len(_HASHES))),
-            (len(columns), 2**_HASH_BITS),
+            (signs.ravel(), places.ravel(), np.arange(0, places.size + 1, len(_HASHES))),
+            (len(columns), 2**HASH_BITS),
         )
         used = sparse.csr_matrix(
             (joined.data, entries, joined.indptr), (joined.shape[0], len(columns))
@@ -140,6 +138,14 @@ STORED_TYPES = {
     "trees": TreeTerm,
     "predictor": Predictor,
 }
+
+
+def hashed_places(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the places that it is added to, and its weight at each."""
+    hashes = (columns.astype(np.uint64)[:, None] + np.uint64(1)) * _HASHES
+    hashes = (hashes ^ (hashes >> np.uint64(32))) * _HASHES >> np.uint64(63 - HASH_BITS)
+    places, signs = np.divmod(hashes.astype(np.int64), 2)
+    return places, signs.astype(np.float32) - 0.5
 
 
 def in_chunks(rows: int, width: int) -> Iterator[slice]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,9 @@ from labelsieve.features import Features, Featurizer
 from labelsieve.io.label_json import labels_from_json
 from labelsieve.results.label_model import Arrays, LabelModel, Scores
 from labelsieve.results.record import Record
+
+if TYPE_CHECKING:
+    from labelsieve.exporting.graph import Graph
 
 OWN_METHODS = ("auto", "plain")
 _ALWAYS = (
@@ -173,6 +176,12 @@ class Task(ABC):
     @abstractmethod
     def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
         """By the trained model. Its `features` are made as `Trained.features` were."""
+
+    def as_graph(self, trained: Trained) -> Graph:
+        """From raw values to predictions, for `export`."""
+        raise InputError(
+            f"A model of {self.kind.task} cannot be exported. Serve it with labelsieve.load."
+        )
 
     def targets(self, trained: Trained, y: Any) -> Any:
         """Labels as scikit-learn's metrics take them."""

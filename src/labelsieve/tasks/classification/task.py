@@ -111,6 +111,11 @@ class Classification(Task):
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         return trained.model.probabilities(inputs, trained.featurizer)
 
+    def as_graph(self, trained: Trained) -> Any:
+        from labelsieve.tasks.classification.exporting import as_graph  # which loads onnx
+
+        return as_graph(trained)
+
     def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:
         classes = as_array(trained.kind.classes)
         if len(classes) > _MOST_CLASS_COLUMNS:

@@ -11,7 +11,7 @@ from labelsieve.learners.terms import Predictor
 
 # Prior spreads of a weight: common to all classes, and of a class's own.
 _COMMON, _OWN, _OWN_BIAS = 3.0, 0.15, 1.0
-_KNEE, _MOST_BEND, _MOST_NOISE, _LEAST_NOISE = -2.0, 2.0, 0.45, 1e-5
+KNEE, _MOST_BEND, _MOST_NOISE, _LEAST_NOISE = -2.0, 2.0, 0.45, 1e-5
 _SAMPLE_CELLS, _SAMPLE_ROWS = 500_000, (1000, 6000)
 
 
@@ -34,7 +34,7 @@ class Stack:
 
 def bent(scores: np.ndarray, bend: float) -> np.ndarray:
     """Steeper below the knee, where least squares crowds together all that is surely absent."""
-    return scores + bend / 2 * (scores - _KNEE - np.sqrt((scores - _KNEE) ** 2 + 1))
+    return scores + bend / 2 * (scores - KNEE - np.sqrt((scores - KNEE) ** 2 + 1))
 
 
 class Stacker:
@@ -87,8 +87,8 @@ class Stacker:
             missed = missed * doubted + _LEAST_NOISE
             added = (added * doubted + _LEAST_NOISE) * self.landing
             scores = np.einsum("vnk,vk->nk", views, weights(values).astype(np.float32)) + base
-            root = np.sqrt((scores - _KNEE) ** 2 + 1)
-            dip = (scores - _KNEE - root) / 2
+            root = np.sqrt((scores - KNEE) ** 2 + 1)
+            dip = (scores - KNEE - root) / 2
             true, span = expit((scores + bend * dip).clip(-30, 30)), 1 - added - missed
             probabilities = np.where(self.marks, added + span * true, missed + span * (1 - true))
             pulls = weighted(signs / probabilities, self.row_weights)

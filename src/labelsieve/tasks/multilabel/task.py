@@ -85,6 +85,11 @@ class Multilabel(CommonTask):
         kind = cast(ClassSets, trained.kind)
         return kind.marks(kind.cells(y, "y"))
 
+    def as_graph(self, trained: Trained) -> Any:
+        from labelsieve.tasks.multilabel.exporting import as_graph  # which loads onnx
+
+        return as_graph(trained)
+
     def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:
         probabilities = self.outputs(trained, inputs)
         kind = cast(ClassSets, trained.kind)

@@ -90,6 +90,11 @@ class Regression(CommonTask):
     def targets(self, trained: Trained, y: Any) -> np.ndarray:
         return as_values(trained.kind.cells(y, "y"), cast(Numbers, trained.kind).decimal)
 
+    def as_graph(self, trained: Trained) -> Any:
+        from labelsieve.tasks.regression.exporting import as_graph  # which loads onnx
+
+        return as_graph(trained)
+
     def predictions(self, trained: Trained, inputs: Inputs) -> pd.DataFrame:
         return pd.DataFrame({"predicted": self.predict(trained, inputs)})
 
