@@ -36,3 +36,20 @@ def served():
         return onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
 
     return serve
+
+
+@pytest.fixture
+def dinov2(tmp_path):
+    """The folder of a random DINOv2 of one narrow layer."""
+    import timm
+    from safetensors.numpy import save_file
+
+    name, shape = "vit_small_patch14_dinov2", {"img_size": 28, "embed_dim": 24, "depth": 1}
+    rng, weights = np.random.default_rng(0), timm.create_model(name, **shape).state_dict()
+    (folder := tmp_path / "dinov2").mkdir()
+    arrays = {key: rng.normal(0, 0.3, value.shape).astype("f4") for key, value in weights.items()}
+    save_file(arrays, folder / "model.safetensors")
+    settings = {"input_size": [3, 28, 28], "mean": [0.5] * 3, "std": [0.2] * 3}
+    config = {"architecture": name, "model_args": shape, "pretrained_cfg": settings}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder

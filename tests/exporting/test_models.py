@@ -48,7 +48,10 @@ def test_the_command_writes_a_table_model_that_describes_itself(command, pets, s
     command("train", "pets.csv", "--label", "kind", "--effort", "fast", "--out", "model")
     assert "model.onnx" in command("export", "model", "--out", "out")
     command("predict", "model", "pets.csv", "--out", "predicted.csv")
-    predicted, (labels, probabilities) = pd.read_csv("predicted.csv"), served(tmp_path / "out", pets)
+    predicted, (labels, probabilities) = (
+        pd.read_csv("predicted.csv"),
+        served(tmp_path / "out", pets),
+    )
     assert labels.tolist() == predicted["predicted"].tolist()
     np.testing.assert_allclose(probabilities, predicted.filter(regex="^p_"), atol=1e-4)
     onnx.checker.check_model(model := onnx.load("out/model.onnx"))
@@ -56,7 +59,9 @@ def test_the_command_writes_a_table_model_that_describes_itself(command, pets, s
     assert {one.key: json.loads(one.value) for one in model.metadata_props} == metadata
     assert [one.name for one in model.graph.input] == ["day", "label", "note", "x", "z"]
     assert [one.name for one in model.graph.output] == ["label_", "probabilities"]
-    assert "already holds a labelsieve model" in command("export", "model", "--out", "model", status=2)
+    assert "already holds a labelsieve model" in command(
+        "export", "model", "--out", "model", status=2
+    )
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
@@ -88,7 +93,9 @@ def test_a_pair_of_texts_beside_a_table(agrees, tiny_text_encoder, tmp_path, mon
 def test_images_of_another_size(agrees, dinov2, monkeypatch):
     monkeypatch.setattr(ImageEncoder, "size", 28)
     rng = np.random.default_rng(0)
-    images = (rng.integers(150, size=(60, 9, 9, 3)) + 99 * np.eye(3)[TRUTH, None, None]).astype("u1")
+    images = (rng.integers(150, size=(60, 9, 9, 3)) + 99 * np.eye(3)[TRUTH, None, None]).astype(
+        "u1"
+    )
     new = images[:6].repeat(5, axis=1)
     for encoder in (str(dinov2), "pixels"):
         model = RobustClassifier(image_encoder=encoder, effort="fast").fit(images, TRUTH)
@@ -97,7 +104,9 @@ def test_images_of_another_size(agrees, dinov2, monkeypatch):
 
 def test_the_networks_of_a_named_method(agrees):
     X = pd.DataFrame({"text": TEXTS, "size": TRUTH + np.linspace(0, 2, 60)})
-    model = RobustClassifier("co-teaching", epochs=2, text_encoder="none", options={"noise_rate": 0.1})
+    model = RobustClassifier(
+        "co-teaching", epochs=2, text_encoder="none", options={"noise_rate": 0.1}
+    )
     assert agrees(model.fit(X, TRUTH), X) == ["size", "text"]
 
 
@@ -123,7 +132,9 @@ def test_what_cannot_be_exported_is_named(blobs, tiny_image_encoder, tmp_path):
     models = {
         "This RobustClassifier": RobustClassifier(),
         "Your DummyClassifier": RobustClassifier("plain", estimator=DummyClassifier()).fit(X, y),
-        "tiny-image-encoder": RobustClassifier(image_encoder=tiny_image_encoder, **fast).fit(images, y),
+        "tiny-image-encoder": RobustClassifier(image_encoder=tiny_image_encoder, **fast).fit(
+            images, y
+        ),
         "network 'cnn'": RobustClassifier("co-teaching", network="cnn", **named).fit(images, y),
         "model of preference": RobustClassifier(task="preference", text_encoder="none", **fast).fit(
             pairs, np.array(["a", "b"])[y % 2]
