@@ -61,6 +61,7 @@ nav:
       - training.md
       - weaker-labels.md
       - batches.md
+      - export.md
       - pipelines.md
   - Research:
       - comparing-methods.md

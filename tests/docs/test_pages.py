@@ -15,6 +15,7 @@ from typer import Context
 from typer.main import get_command
 
 import labelsieve
+from labelsieve._utils.effort import NORMAL
 from labelsieve.cli.app import app
 from labelsieve.review.asking.client import KEYS
 
@@ -109,7 +110,11 @@ def run(examples, command):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_the_examples_run(page, command):
+def test_the_examples_run(page, command, request, monkeypatch):
+    if page.name == "export.md":  # stand-ins for the default encoders, which need a download
+        encoder = request.getfixturevalue("tiny_text_encoder")
+        monkeypatch.setitem(vars(NORMAL), "english_encoders", (encoder,))
+        monkeypatch.setitem(vars(NORMAL), "image_encoders", ("pixels",))
     if page.name == "README.md":
         iris = load_iris(as_frame=True)
         iris.data.assign(species=iris.target_names[iris.target]).to_csv("data.csv", index=False)
