@@ -178,7 +178,11 @@ def test_the_command_and_the_review_that_it_suggests(command, folder):
     session.compare(["good.csv", "copier.csv"])
     rows = [item["row"] for item in session.next("tab", 20, [], [])]
     session.decide("one", {row: int(TRUE[row]) for row in rows})
+    session.progress()  # starts the refit
+    session._refit.result()
+    shown = session.progress()["verdicts"]
     session.close()
+    assert shown == labelsieve.evaluate("audit", ["good.csv", "copier.csv"]).verdicts()
     assert rows == before["next_to_review"] and labelsieve.load_audit("audit").picked == set(rows)
     after = json.loads(command(*words, "copier.csv", "--json"))
     widths = [np.ptp(one["differences"][0]["interval"]) for one in (before, after)]

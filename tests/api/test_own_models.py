@@ -71,6 +71,11 @@ def test_a_column_that_restates_the_label_teaches_nothing(blobs, form):
     assert f1(labelsieve.audit(X, y, estimator=model), y != truth) > 0.8
 
 
+def test_an_estimators_own_error_names_it(blobs):
+    with pytest.raises(AttributeError, match="fitting your Pipeline"):
+        labelsieve.audit(*blobs()[:2], estimator=make_pipeline(TfidfVectorizer(), LinearSVC()))
+
+
 def test_pipelines_get_raw_columns_and_texts(blobs):
     X, y, truth = blobs()
     words = np.array(["purrs and naps", "barks and digs", "hoots and flies"])
@@ -169,6 +174,16 @@ def test_weights_shift_the_odds_as_repeated_rows_do(settings):
         for weights in (1 + 4 * y, 5 - 4 * y)
     ]
     assert shares[0] > 0.85 and shares[1] < 0.15
+
+
+def test_a_method_that_estimates_the_noise_follows_the_weights_too():
+    y = np.arange(400) % 2
+    X, model = (
+        np.random.default_rng(0).normal(size=(400, 2)) + y[:, None],
+        RobustClassifier("forward"),
+    )
+    high, low = (model.fit(X, y, sample_weight=w).predict(X).mean() for w in (1 + 4 * y, 5 - 4 * y))
+    assert high > 0.6 and low < 0.4
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])

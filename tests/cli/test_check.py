@@ -88,6 +88,18 @@ def test_a_column_that_changed_is_named(check, change, what):
     assert f"where {what}" in [one["what"] for one in found["drift_findings"]]
 
 
+@pytest.mark.parametrize(
+    ("change", "count"), [({"kind": "9"}, 60), ({"kind": "9"}, 90), ({"x": 300}, 90)]
+)
+def test_labels_that_cannot_be_judged_pass_no_gate_and_are_not_flagged(check, change, count):
+    frame = rows(90, 15)
+    frame.loc[: count - 1, [*change]] = [*change.values()]
+    found = check(frame, "--fail-above", 0.5, status=4)
+    assert (found["unjudged"], found["flagged"]) == (count, 0)
+    assert found["noise_rate_interval"][1] >= count / 90
+    assert "barely predict" not in str(found["warnings"])
+
+
 def test_a_batch_of_one_class_has_drifted_and_is_not_wrong(check):
     found = check(rows(200, 5).query("kind == '2'"))
     assert found["label_drift"] and not found["flagged"] and len(found["classes"]) == 3

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,7 @@ def test_folders_of_splits_hold_folders_of_classes(run):
     run("audit", "im", "--image-encoder", "pixels", "--effort", "fast", "--out", "audit")
     result = labelsieve.load_audit("audit")
     assert result.splits["Val"]["missing_classes"] == ["owl"]
+    assert re.search("copy.png</bdi> and row .*cat/6.png", Path("audit/report.html").read_text())
     result.with_reviews({list(result.ids).index("Val/dog/copy.png"): "cat"}).save("audit")
     run("apply", "audit", "--out", "fixed")
     assert Path("fixed/Val/cat/copy.png").exists() and len(read_table("fixed").frame) == 41

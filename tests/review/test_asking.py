@@ -185,6 +185,31 @@ def test_a_hopeless_run_stops_early(ask, server, monkeypatch, reply, requests, s
     assert said in ask(status=2) and len(server.seen) == requests
 
 
+def test_a_model_without_a_class_never_counts_and_an_earlier_one_comes_back_for_free(ask, server):
+    ask("--rows", 12)
+    server.reply = lambda *_: ""
+    for _ in range(2):
+        assert "--retry-unusable" in ask("--model", "mute", "--rows", 5, status=2)
+    assert judge()["model"] == "small"
+    server.reply = truthful
+    ask("--model", "mute", "--rows", 5, "--retry-unusable")
+    assert judge()["model"] == "mute"
+    ask("--rows", 12)
+    assert (judge()["model"], judge()["votes"], len(server.seen)) == ("small", 12, 22)
+    assert json.loads(Path("audit/summary.json").read_bytes())["judge"] == judge()
+
+
+def test_a_checked_batch_sends_only_the_models_inputs_and_only_if_it_has_labels(ask, command):
+    write(np.arange(150), part=["train", "train", "test"] * 25 + ["train"] * 75, old=0)
+    reading = "--label kind --id name --ignore secret --effort fast"
+    command("train", "data.csv", *reading.split(), "--out", "model")
+    command("check", "model", "data.csv", "--out", "audit")
+    assert ask("--dry-run").strip().endswith(": 'x'.")
+    pd.read_csv("data.csv").drop(columns="kind").to_csv("data.csv", index=False)
+    command("check", "model", "data.csv", "--out", "audit")
+    assert "none that is in doubt" in ask(status=2)
+
+
 def test_a_silent_server_times_out(ask, server, monkeypatch):
     monkeypatch.setattr(client, "_RETRIES", 0)
     over = threading.Event()

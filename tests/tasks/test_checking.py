@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score
 
 import labelsieve
 from labelsieve.api.estimators import estimator_for
+from labelsieve.estimation.drift import Reference
 from labelsieve.io.reading import read_table
 from labelsieve.io.writing import write_results
 from labelsieve.review.session import Session
@@ -54,7 +55,7 @@ def test_a_few_rows_are_judged_too(task, model, rows, tmp_path):
     result = labelsieve.check(model, case.X[rows], case.given[rows])
     assert result.rows["flagged"].tolist() == case.wrong[rows].tolist() and not result.drift
     result.with_reviews({0: case.truth[rows][0]}).save(tmp_path / "audit")
-    assert labelsieve.load_audit(tmp_path / "audit").drift is False
+    assert labelsieve.load_audit(tmp_path / "audit").drift is None
 
 
 def test_a_batch_whose_labels_are_other_rows_has_drifted_or_fails_the_gate(task, model):
@@ -94,3 +95,25 @@ def test_a_class_that_the_model_lacks_is_named_and_not_judged(task, model):
     result = labelsieve.check(model, case.X[:20], [new, *case.truth[1:20]])
     assert len(result.new_classes) == (new is not None) and not result.rows["flagged"].any()
     assert result.rows["reason"].iloc[0].startswith("Not judged" if new else "No label")
+
+
+def test_rows_unlike_any_in_training_are_not_judged_and_widen_the_interval(
+    task, model, monkeypatch
+):
+    case, far = case_of(task), np.arange(30)
+    monkeypatch.setattr(Reference, "compare", lambda *_: ([], far))
+    result = labelsieve.check(model, case.X[:NEW], case.given[:NEW])
+    assert not result.rows["error_probability"][far].any() and result.noise_rate_interval[1] > 0.35
+    assert result.rows["reason"][3].startswith("Not judged. The row is unlike any in training")
+    assert f1_score(case.wrong[30:NEW], result.rows["flagged"][30:]) > 0.7
+
+
+def test_a_correction_is_spelled_as_the_batch_is(task, model, command):
+    if task not in ("classification", "multilabel"):
+        pytest.skip("its labels are no names")
+    case = case_of(task)
+    loud = [one.upper() if isinstance(one, str) else [*map(str.upper, one)] for one in case.given]
+    write_results(case.X.assign(y=pd.Series(loud, dtype=object))[:NEW], Path("new.jsonl"))
+    command("check", model, "new.jsonl", "--out", "audit")
+    assert len(labelsieve.apply("audit", "fixed.jsonl", accept_above=0.2).changes) > 3
+    assert all(map(str.isupper, read_table("fixed.jsonl").frame["y"].explode().dropna()))

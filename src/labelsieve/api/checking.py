@@ -14,11 +14,13 @@ from labelsieve.api.model_store import load_model
 from labelsieve.api.result import AuditResult
 from labelsieve.data import Dataset
 from labelsieve.data.torch_sets import unpacked
-from labelsieve.estimation.drift import FEWEST_ROWS, INPUTS, LABELS
+from labelsieve.estimation.drift import FEWEST_IN_BATCH, FEWEST_ROWS, INPUTS, LABELS, Finding
+from labelsieve.results.reasons import DOUBTFUL
 from labelsieve.results.record import Record, json_label
 from labelsieve.results.recording import make_record
 from labelsieve.tasks import find_task
 from labelsieve.tasks.base import Settings, Trained
+from labelsieve.tasks.common import NEW_CLASS
 
 NO_REFERENCE = (
     "Only the labels were checked. Drift and unfamiliar rows need retraining: this model keeps no "
@@ -88,29 +90,50 @@ def _fitted(model: Any) -> tuple[Trained, bool]:
 
 
 def check_record(trained: Trained, batch: Dataset, settings: Settings) -> Record:
-    scores = find_task(trained.kind.task).judge_batch(trained, batch, settings)
-    labelled, warnings = int((batch.labels.codes >= 0).sum()), list(scores.warnings)
-    if not labelled:
-        scores, warnings = replace(scores, conclusive=False), []
+    task, labelled = find_task(trained.kind.task), batch.labels.codes >= 0
+    scores, notes = task.judge_batch(trained, batch, settings), []
     if new := batch.labels.classes[len(trained.kind.classes) :]:
-        warnings.append(
+        notes.append(
             f"The model has never seen these classes, and cannot judge them: {listing(new)}."
         )
-    found: dict[str, Any] = dict.fromkeys(("drift", "input_drift", "label_drift"))
-    findings, outliers = [], np.empty(0, np.int64)
+    findings, outliers = list[Finding](), np.empty(0, np.int64)
     if trained.reference is None:
-        warnings.append(NO_REFERENCE)
+        notes.append(NO_REFERENCE)
     else:
         features = trained.featurizer.for_drift(scores.features)
         findings, outliers = trained.reference.compare(batch, features)
-        drifted = {finding.of for finding in findings}
-        found |= {"drift": bool(drifted), "input_drift": INPUTS in drifted}
-        found["label_drift"] = LABELS in drifted if labelled else None
-    found |= {
+    doubted, unjudged = labelled & ~batch.trusted, scores.reasons == NEW_CLASS
+    if (scores.flagged | (scores.errors >= DOUBTFUL))[outliers].any():
+        # The model's word on them means little, and would distort its word on the others.
+        unseen = replace(batch, blank=(*batch.blank, *outliers.tolist()))
+        scores = task.judge_batch(trained, unseen, settings)
+        scores.reasons[outliers[~unjudged[outliers]]] = "Not judged."
+        unjudged[outliers] = True
+        count = doubted[outliers].sum()
+        notes.append(f"Labels not judged, as their rows are unlike any in training: {count:,}.")
+    unjudged &= doubted
+    if (unjudged == labelled).all():
+        scores = replace(scores, conclusive=False, warnings=[])
+    found = _verdicts(findings, trained.reference is not None, len(batch), labelled.any()) | {
         "drift_findings": [asdict(finding) for finding in findings],
         "new_classes": [json_label(label) for label in new],
-        "labelled": labelled,
+        "labelled": int(labelled.sum()),
+        "unjudged": int(unjudged.sum()),
         "training_noise_rate": float(trained.noise_rate),
     }
-    record = make_record(batch, replace(scores, warnings=warnings), settings.seed, outliers)
-    return replace(record, check=found)
+    scores = replace(scores, warnings=[*scores.warnings, *notes])
+    record = make_record(batch, scores, settings.seed, outliers)
+    low, high = record.noise_rate_interval or (0, 1)
+    high = min(high + float(unjudged.sum() / max(labelled.sum(), 1)), 1.0)  # all may be wrong
+    return replace(record, noise_rate_interval=(low, high), check=found)
+
+
+def _verdicts(findings: list[Finding], tested: bool, rows: int, labelled: bool) -> dict[str, Any]:
+    """Among a few rows, only a gross change can show, so finding none proves nothing."""
+    drifted = {finding.of for finding in findings}
+    otherwise = False if tested and rows >= FEWEST_IN_BATCH else None
+    return {
+        "drift": bool(drifted) or otherwise,
+        "input_drift": INPUTS in drifted or otherwise,
+        "label_drift": (LABELS in drifted or otherwise) if labelled else None,
+    }

@@ -61,6 +61,17 @@ class Evaluation:
         """
         return self._queue[: checked_count(n)].tolist()
 
+    def verdicts(self) -> list[str]:
+        """A sentence for each pair."""
+
+        def said(one: dict[Any, Any]) -> str:
+            verdict = "cannot tell yet" if one["low"] < one["high"] else "they are equal"
+            verdict = verdict if one["better"] is None else f"{one['better']} is better"
+            line = "{first} - {second}: {difference:+.1%} ({low:+.1%} to {high:+.1%})"
+            return f"{line.format(**one)}; {verdict}"
+
+        return [*map(said, self.differences.to_dict("records"))]
+
     def summary(self, n: int = 20) -> dict[str, Any]:
         """What `labelsieve evaluate --json` prints, with `n` rows to review."""
 

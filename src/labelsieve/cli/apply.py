@@ -45,10 +45,9 @@ def apply(
     for (change, grounds), count in done.changes.groupby(["change", "by"]).size().items():
         say(f"  {count:,} {change} by {grounds}")
     if done.changes.empty:
-        say(
-            "No label was corrected. Decide on rows with labelsieve review, or take the audit's "
-            "word with --accept-above P or --drop-flagged."
-        )
+        other = ", or take the audit's word with --accept-above P or --drop-flagged"
+        other = "" if drop_flagged or accept_above is not None else other
+        say(f"No label was corrected. Decide on rows with labelsieve review{other}.")
     say(f"\nChanges: {done.changes_path}")
     return Outcome(
         {

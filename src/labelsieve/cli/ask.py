@@ -54,12 +54,14 @@ def ask(
         label=label,
         announce=complain,  # so that --json and --quiet do not hide it
     )
+    if asked.problem == run.NO_CLASS:
+        raise InputError(asked.problem)
     missing = 0 if dry_run else asked.planned - asked.replies
     problem = f"{asked.problem} Run the command again to go on; the votes so far are kept."
     if missing and asked.replies <= missing:
         raise InputError(f"{missing:,} of {asked.planned:,} rows have no vote. {problem}")
-    if asked.problem:
-        warn([f"{missing:,} rows got no reply. {problem}" if missing else asked.problem])
+    if missing:
+        warn([f"{missing:,} rows got no reply. {problem}"])
     if not dry_run:
         say(f"Replies: {asked.replies:,}. {headline(asked.result.record, audit)}")
         again = options.as_arguments({"data": data, "label": label})

@@ -55,11 +55,8 @@ def evaluate(
         say(f"  {one['name']:{width}}  {line.format(**one)}")
     if summary["differences"]:
         say("\nDifferences:")
-    for one in summary["differences"]:
-        verdict = "cannot tell yet" if one["low"] < one["high"] else "they are equal"
-        verdict = verdict if one["better"] is None else f"{one['better']} is better"
-        line = "{first} - {second}: {difference:+.1%} ({low:+.1%} to {high:+.1%})"
-        say(f"  {line.format(**one)}; {verdict}")
+    for verdict in found.verdicts():
+        say(f"  {verdict}")
     if queue := summary["next_to_review"]:
         say(f"\nRows to review, in this order: {', '.join(map(str, queue))}")
         again = [_FLAG, *predictions, *options.as_arguments({"split": split})]

@@ -34,14 +34,14 @@ FailOnDrift = Annotated[
     bool,
     Option(
         "--fail-on-drift",
-        help=f"Exit {DRIFTED} on drift, and {CANNOT_TELL} if the model cannot test for it.",
+        help=f"Exit {DRIFTED} on drift, and {CANNOT_TELL} if it cannot be tested.",
     ),
 ]
 
 
 def drift_status(drift: bool | None) -> int:
     if drift is None:
-        complain("Failed: this model cannot test for drift. Train it again.")
+        complain("Failed: drift was not tested. Give more rows, or retrain as any warning says.")
         return CANNOT_TELL
     if drift:
         complain("Failed: the batch has drifted from the training rows.")

@@ -22,7 +22,7 @@ _TAILS = np.array([1, 0.3, 0.1])  # the p-values up to which rows are counted by
 _BY_CELLS = 2.0  # the least odds ratio by nearest cells, which differ from fold to fold
 _UNUSUAL = 0.05  # the p-value at which people are told the share of rows
 _FALSE_OUTLIERS = 0.25
-_FEWEST_FOR_TAIL = 10  # rows; one odd row among fewer is an outlier, and no drift
+FEWEST_IN_BATCH = 10  # rows; one odd row among fewer is an outlier, and no drift
 _MOST_FINDINGS = 5  # of one family
 
 
@@ -126,7 +126,7 @@ class Reference:
 
     def _tail(self, p_values: np.ndarray, size: float) -> Iterator[Finding]:
         p = shifts.tail_grew(p_values, size, own := self._own_p_values, self.scored_size)
-        if p < _NOVELTY and len(p_values) >= _FEWEST_FOR_TAIL:
+        if p < _NOVELTY and len(p_values) >= FEWEST_IN_BATCH:
             shares = np.mean(p_values <= _UNUSUAL), np.mean(own <= _UNUSUAL)
             yield Finding(INPUTS, "far from the training rows", *shares, p)
 
@@ -161,7 +161,9 @@ class Reference:
         tests = shifts.share_rose(shares, size, usual, self.scored_size, _BY_CELLS) * shares.size
         for k, p in _significant(tests.min(axis=0), _MIX):
             tail, name = tests[:, k].argmin(), self.traits.described(k, kind)
-            what = f"{'only loosely like' if tail else 'like'} the training rows with {name}"
+            what = f"nearest to the training rows with {name}" + ", but not close to them" * bool(
+                tail
+            )
             yield Finding(INPUTS, what, shares[tail, k], usual[tail, k], p)
 
     def _columns(self, values: dict[str, np.ndarray], size: float) -> list[Finding]:

@@ -71,7 +71,15 @@ def fit_clone(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray | None)
     from sklearn.base import clone
 
     model = clone(estimator)
-    model.fit(X, y, **({} if weights is None else {weight_argument(estimator): weights}))
+    arguments = {} if weights is None else {weight_argument(estimator): weights}
+    try:
+        model.fit(X, y, **arguments)
+    except Exception as error:
+        error.add_note(
+            f"This came from fitting your {type(model).__name__} to {len(y):,} rows of X, as a "
+            f"{type(X).__name__}. Check that it can be fitted to X by itself."
+        )
+        raise
     return model
 
 

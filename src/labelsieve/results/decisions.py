@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from labelsieve.results.reviewing import with_only_reviews
 from labelsieve.results.row_keys import NO_ROW, RowKeys, answer_key, audit_keys, match_rows
 
 _ASIDE = "Earlier decisions set aside: "
+_IMPORT = "import-"  # starts the actions that a labelling tool's export brought
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Decided:
     answers: dict[int, Any]  # oldest first; None where none stands any more
     aside: int  # decisions that fit no row of this audit
     picked: frozenset[int] = frozenset()  # answered rows that the queue did not offer
+    imported: dict[int, Any] = field(default_factory=dict)  # a tool's last word, standing or not
 
     @cached_property
     def standing(self) -> dict[int, Any]:
@@ -43,6 +45,9 @@ class Decisions:
     ) -> None:
         if answers:
             self._log.append(action or uuid.uuid4().hex, self._keys, answers, picked)
+
+    def record_imported(self, answers: Mapping[int, Any], picked: Collection[int]) -> None:
+        self.record(answers, _IMPORT + uuid.uuid4().hex, picked)
 
     def adopt_saved(self) -> None:
         """Record the audit's reviews that the log lacks, as it does after being moved away."""
@@ -67,6 +72,7 @@ class Decisions:
         answers: dict[int, Any] = {}
         aside: dict[Any, bool] = {}
         picked: dict[int, bool] = {}
+        imported: dict[int, Any] = {}
         new: dict[str, NewClass] = {}  # one spelling for each
         for entry in self._log.entries():
             if entry.edition not in self._editions:
@@ -86,9 +92,11 @@ class Decisions:
                 if isinstance(answer, NewClass):
                     answer = new.setdefault(canonical(answer.label), answer)
                 answers[row] = answer
+                if entry.action.startswith(_IMPORT):
+                    imported[row] = answer
                 aside[row] = answers[row] is None and entry.answer is not None
         rows = frozenset(row for row in picked if picked[row] and answers[row] is not None)
-        return Decided(answers, sum(aside.values()), rows)
+        return Decided(answers, sum(aside.values()), rows, imported)
 
     def _standing(self, answer: Any, label_then: np.uint64, row: int) -> Any:
         """None if the class is gone, or the row has since been given yet another label."""

@@ -24,12 +24,14 @@ def add_remarks(
     reasons: np.ndarray,
     labels: Labels,
     medium: str,
+    is_batch: bool,
     unreadable: Sequence[int],
     outliers: Sequence[int],
     conflicting_duplicates: Sequence[Sequence[int]],
 ) -> None:
     reasons[list(unreadable)] += f" The {medium} is unreadable: damaged or missing."
-    reasons[list(outliers)] += " The row is unlike all others, and may not belong in the set."
+    others = "any in training" if is_batch else "all others"
+    reasons[list(outliers)] += f" The row is unlike {others}, and may not belong in the set."
     codes = labels.codes
     for group in conflicting_duplicates:
         first = group[0]

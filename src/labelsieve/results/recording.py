@@ -27,6 +27,7 @@ def make_record(
     """`found` are the outliers, if they are not to be sought among the rows themselves."""
     inputs, labels, margins = dataset.inputs, dataset.labels, list(dataset.margins)
     labelled, conflicts = labels.codes >= 0, _conflicting_duplicates(dataset, scores.model.kind)
+    is_batch = found is not None
     if found is None:
         rng = stream(seed, "outliers")
         found = find_outliers(scores.features, scores.strata, ~inputs.unreadable, rng)
@@ -41,9 +42,8 @@ def make_record(
     reasons[~labelled] = "No label was given; the suggestion comes from the inputs."
     reasons[inputs.unreadable & (scores.errors == 0)] = "Not judged."
     reasons[list(scores.vote_reasons)] = list(scores.vote_reasons.values())
-    add_remarks(
-        reasons, labels, media_name(inputs.schema.values()), unreadable, outliers, conflicts
-    )
+    medium = media_name(inputs.schema.values())
+    add_remarks(reasons, labels, medium, is_batch, unreadable, outliers, conflicts)
     reasons[margins] = "Not data: the row holds totals, units or a note."
     suggested, wanted = labels.given.copy(), np.flatnonzero(scores.flagged | ~labelled)
     suggested[wanted] = np.fromiter(map(labels.kind.shaped, scores.model.suggest(wanted)), object)

@@ -34,6 +34,7 @@ _UPGRADES = (_CREATE, ("ALTER TABLE decisions ADD picked INTEGER NOT NULL DEFAUL
 
 @dataclass(frozen=True)
 class Entry:
+    action: str
     edition: str  # the state of the data in which `row` is a position
     row: int
     answer: Any  # a label, DROP, a NewClass, or None for an answer withdrawn
@@ -60,8 +61,8 @@ class ReviewLog:
         )
         try:
             return [  # format 1 has no column `picked`
-                Entry(edition, row, _answer(verdict, label), bool(undone), any(picked))
-                for undone, _, _, edition, row, verdict, label, _, *picked in records
+                Entry(action, edition, row, _answer(verdict, label), bool(undone), any(picked))
+                for undone, _, action, edition, row, verdict, label, _, *picked in records
             ]
         except (KeyError, TypeError, ValueError) as error:
             raise self._damaged(error) from error

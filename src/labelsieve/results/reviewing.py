@@ -63,7 +63,7 @@ def with_votes(record: Record, votes: Mapping[int, Any], model: str) -> Record:
 
 
 def with_only_votes(record: Record, votes: ModelVotes) -> Record:
-    if votes == record.votes:
+    if (votes, votes.model) == (record.votes, record.votes.model):
         return record
     first = replace(record.without_reviews(), votes=votes)
     return with_only_reviews(first, record.reviews, record.picked)
@@ -137,7 +137,9 @@ def _changes(first: Record, learnt: ReviewModel, reviews: dict[int, Any]) -> dic
             )
     flagged[learnt.rows] = learnt.wrong
     remarks = first.unreadable, first.outliers, first.conflicting_duplicates
-    add_remarks(reasons, first.labels, media_name(first.columns.values()), *remarks)
+    add_remarks(
+        reasons, first.labels, media_name(first.columns.values()), bool(first.check), *remarks
+    )
 
     table = before.reset_index(drop=True).assign(
         suggested=typed(suggested),

@@ -90,8 +90,9 @@ def _earlier_audit(folder: StrPath, unpack: Unpack) -> Record | None:
 
 def _write(record: Record, folder: StrPath) -> None:
     summary, issues = record.summary(), record.issues()
+    twins = record.by_split.twins if record.by_split else None
     page = render_report(
-        summary, issues, record.codes, record.previews, record.model, record.reviews
+        summary, issues, record.codes, record.previews, record.model, record.reviews, twins
     )
     parts = record.model.parts(record.rows, _LEAST_LISTED)
     # The state is the first audit and the answers, from which loading works out the rest.

@@ -54,9 +54,10 @@ class VoteLog:
         rows = np.where(by_contents >= 0, by_contents, by_inputs).tolist()
         cast: dict[tuple[str, int], Any] = {}
         for (model, verdict, label, *_), row in zip(lines, rows, strict=True):
-            if row >= 0 and cast.get((model, row), UNUSABLE) is UNUSABLE:
+            if row >= 0:
                 with suppress(InputError):  # the class is gone
-                    cast[model, row] = self._vote(verdict, label)
+                    vote, first = self._vote(verdict, label), cast.pop((model, row), UNUSABLE)
+                    cast[model, row] = vote if first is UNUSABLE else first  # and now the latest
         return ModelVotes(cast)
 
     def append(self, votes: ModelVotes) -> None:

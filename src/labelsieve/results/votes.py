@@ -37,10 +37,11 @@ class ModelVotes:
         new = {k: v for k, v in later.cast.items() if self.cast.get(k, UNUSABLE) is UNUSABLE}
         return ModelVotes(self.cast | new)
 
-    @property
+    @cached_property
     def model(self) -> str:
-        """The one that voted last, whose votes count."""
-        return next(reversed(self.cast))[0] if self.cast else ""
+        """The one that last gave a label, whose votes count."""
+        names = [name for (name, _), vote in self.cast.items() if not isinstance(vote, NoLabel)]
+        return (names or ["", *(name for name, _ in self.cast)])[-1]
 
     @cached_property
     def answers(self) -> dict[int, Any]:

@@ -56,11 +56,14 @@ class Session:
         self._refit: Future[None] | None = None
         self._fits, self._problem = 0, ""
         self._comparing: list[int] | None = None
+        self._models: tuple[Any, str | None] | None = None
+        self._verdicts: list[str] = []
 
     def compare(self, predictions: Any, split: str | None = None) -> None:
         """Offer the rows that tell these models apart, in place of the audit's own queue."""
         found = evaluate(AuditResult(self.record), predictions, split)
         self._comparing = found.next_to_review(found.rows)
+        self._models, self._verdicts = (predictions, split), found.verdicts()
         self.notes += found.warnings
 
     def about(self) -> dict[str, Any]:
@@ -197,6 +200,7 @@ class Session:
             "interval": record.noise_rate_interval,
             "remaining": record.errors_remaining,
             "conclusive": record.conclusive,
+            "verdicts": self._verdicts,
             "fit": fits,
             "updating": stale and not self._problem,
             "problem": self._problem,
@@ -217,6 +221,8 @@ class Session:
             while not self._closing.is_set() and self._is_stale():
                 started, decided = time.monotonic(), self._decisions.read()
                 refitted = with_only_reviews(self.record, decided.standing, decided.picked)
+                if self._models:
+                    self._verdicts = evaluate(AuditResult(refitted), *self._models).verdicts()
                 with self._lock:
                     self.record, self._fits = refitted, self._fits + 1
                 self._closing.wait(_REST * (time.monotonic() - started))

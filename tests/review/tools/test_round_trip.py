@@ -75,6 +75,19 @@ def test_only_peoples_answers_come_back(command, audited, name):
     assert labelsieve.read_decisions("audit", name).result.reviews == found.reviews
 
 
+def test_an_export_that_is_read_again_undoes_no_later_decision(command, audited):
+    (task,) = sent(command, "--rows", "1")
+
+    def read(name):
+        write_studio(FORMS[0], [(task["data"], [says(name)])])
+        labelsieve.read_decisions("audit", FORMS[0])
+        return labelsieve.load_audit("audit").reviews[row_of(task)]
+
+    assert read("owl") == "owl"
+    labelsieve.load_audit("audit").with_reviews({row_of(task): DROP}).save("audit")
+    assert [*map(read, ["owl", "cat", "owl"])] == [DROP, "cat", "owl"]
+
+
 def test_the_queue_measures_the_rate(command, audited):
     tasks = sent(command, "--queue", "--rows", "40")
     assert [*map(row_of, tasks)] == labelsieve.load_audit("audit").next_to_review(40)
@@ -109,7 +122,7 @@ def test_doccanos_untouched_suggestions_are_no_decisions(command, audited):
     write_doccano("both.zip", {"admin": lines, "bo": other})
     done = labelsieve.read_decisions("audit", "both.zip")
     assert done.decisions == {rows[0]: NewClass("lion"), rows[1]: PETS[rows[1] % 3]}
-    assert "--confirmed: 2 " in done.warnings[0]
+    assert "skipped: 2 " in done.warnings[0]
     write_doccano("approved", {"admin": lines[2:3]}, ".csv")
     command("decisions", "audit", "approved/admin.csv", "--confirmed")
     assert labelsieve.load_audit("audit").reviews.keys() == set(rows[:3])

@@ -53,6 +53,8 @@ def verdict(summary: Mapping[str, Any]) -> str:
     """The finding in one sentence."""
     if summary.get("labelled") == 0:
         return "No row has a label to check, so each got a suggestion."
+    if "labelled" in summary and summary.get("unjudged") == summary["labelled"]:
+        return "No label could be judged: the model has not seen these classes, or such rows."
     if not summary["conclusive"]:
         return "The audit cannot tell which labels are wrong: the inputs say too little about them."
     flagged, rows, interval = summary["flagged"], summary["rows"], summary["noise_rate_interval"]
@@ -78,6 +80,8 @@ def caveat(summary: Mapping[str, Any], how: Callable[[int], str]) -> str:
     low, high = interval
     source = "the reviewed rows and the audit" if summary["reviewed"] else "the labels alone"
     said = f"That is a 90% interval from {source}, with {summary['noise_rate']:.1%} expected. "
+    if summary.get("unjudged") and not summary["reviewed"]:
+        said = f"That allows for {summary['unjudged']:,} labels that the model cannot judge. "
     said = said if summary["conclusive"] else ""
     if not (answers := answers_to_halve(low, high, summary["rows"] - summary["reviewed"])):
         return said.strip()
@@ -170,6 +174,7 @@ def page_content(
     previews: Mapping[int, Preview],
     model: LabelModel,
     decided: Collection[int],
+    twins: np.ndarray | None,
 ) -> dict[str, Any]:
     by_row = issues.set_index("row", drop=False)
 
@@ -177,6 +182,9 @@ def page_content(
         records = by_row.loc[list(positions)].to_dict("records")
         return [_item(r, model, previews.get(r["row"]), r["row"] in decided) for r in records]
 
+    leaks = (
+        [] if twins is None else [(r, twins[r]) for r in summary["split_leaks"][:MAX_OTHER_ROWS]]
+    )
     labelled = issues[issues["given"].notna()]
     listed = listed_rows(labelled["row"].to_numpy(), labelled["flagged"].to_numpy(bool), decided)
     return {
@@ -204,7 +212,7 @@ def page_content(
             split | {"name": name, "rate": split_rate(split)}
             for name, split in summary.get("splits", {}).items()
         ],
-        "split_leaks": items(summary.get("split_leaks", [])[:MAX_OTHER_ROWS]),
+        "split_leaks": [items(pair) for pair in dict.fromkeys(map(tuple, map(sorted, leaks)))],
         "outliers": items(summary["outliers"][:MAX_OTHER_ROWS]),
         "unreadable": items(summary["unreadable"][:MAX_OTHER_ROWS]),
         "defects": [
@@ -230,6 +238,7 @@ def _item(
         )
     has_id = record["id"] is not None and str(record["id"]) != str(record["row"])
     unlabelled = pd.isna(record["given"]) is True
+    judged = not (unlabelled or str(record["reason"]).startswith("Not judged"))
     given = "(no label)" if unlabelled else shorten(kind.show(record["given"]), MAX_NAME)
     return {
         "row": record["row"],
@@ -237,7 +246,7 @@ def _item(
         "given": given,
         "suggested": suggestion(kind, record["suggested"], MAX_NAME),
         "decided": decided,
-        "probability": record["error_probability"],
+        "probability": record["error_probability"] if judged else None,
         "flagged": record["flagged"],
         "reason": shorten(record["reason"], 300) if isinstance(record["reason"], str) else "",
         "vote": shorten(vote, MAX_NAME)

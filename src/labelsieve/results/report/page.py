@@ -22,6 +22,7 @@ def render_report(
     previews: Mapping[int, Preview],
     model: LabelModel,
     decided: Collection[int] = (),
+    twins: np.ndarray | None = None,
 ) -> str:
     """The page, from the contents of summary.json and issues.csv and each row's code."""
     environment = Environment(
@@ -36,7 +37,7 @@ def render_report(
         f"style-src {allowance(style)}; script-src {allowance(script)}"
     )
     return environment.from_string(_asset("report.html.j2")).render(
-        page_content(summary, issues, codes, previews, model, decided)
+        page_content(summary, issues, codes, previews, model, decided, twins)
         | model.sections(summary, issues),
         sections=environment.from_string(model.kind.asset("sections.html.j2")),
         crowd=annotator_content(summary),

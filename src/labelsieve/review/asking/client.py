@@ -69,7 +69,8 @@ class Client:
         except openai.APIStatusError as error:
             status = error.status_code
             said = error.message.replace(self._key, "(the key)") if self._key else error.message
-            message = f"The server answered {status}: {shorten(said, 300)} {_CURES.get(status, '')}"
+            said = shorten(said.removeprefix(f"Error code: {status} - ").rstrip("."), 300)
+            message = f"The server answered {status}: {said}. {_CURES.get(status, '')}"
             raise NoReply(message.strip(), final=status in _CURES or status < 400) from None
         except openai.APITimeoutError:
             raise NoReply("The server took too long. Raise --timeout.") from None

@@ -18,11 +18,12 @@ from labelsieve.results.record import Record
 from labelsieve.results.reviewing import checked_count
 from labelsieve.results.row_keys import same_rows
 from labelsieve.results.vote_log import VoteLog
-from labelsieve.results.votes import UNUSABLE, ModelVotes
+from labelsieve.results.votes import UNUSABLE, ModelVotes, NoLabel
 from labelsieve.review.asking.client import Client, NoReply, checked_endpoint
 from labelsieve.review.asking.prompts import Prompts
 from labelsieve.review.items import SourceItems
 
+NO_CLASS = "No reply named a class. Try another model, or a --guide with --retry-unusable."
 _LOCK = ".ask.lock"
 _MOST_FAILURES, _MOST_UNUSABLE = 5, 20  # in a row; and from the start, with no vote among them
 
@@ -101,25 +102,32 @@ def ask(
         raise InputError("Give a model's name, a time-out above 0, and at least one worker.")
     record = load_audit(audit).record
     record.kind.question([], False)  # refuses labels that are no choice among classes
+    if not record.review_model.first.doubted.any():
+        raise InputError("A model votes on labels, and these rows have none that is in doubt.")
     origin = find_origin(record, data, label)
     origin.check_unchanged()
     prompts, log = Prompts(record, origin, guide.strip()), VoteLog(audit, record)
     try:
         with FileLock(as_path(audit) / _LOCK, timeout=0):
-            todo = _unasked(record, prompts, log.read().of(model), rows, retry_unusable)
+            earlier = log.read().of(model)
+            todo = _unasked(record, prompts, earlier, rows, retry_unusable)
             announce(_announcement(len(todo), prompts.columns, endpoint, bool(guide), dry_run))
             if dry_run:
                 return Asked(AuditResult(record), tuple(prompts.columns), len(todo))
             with closing(Client(endpoint, model, timeout)) as client:
                 run = _Run(client, prompts, log, model)
                 run.through(todo, workers)
+            labels = [(r, vote) for r, vote in earlier.items() if not isinstance(vote, NoLabel)]
+            if labels and log.read().model != model:  # a vote cast again makes this model count
+                log.append(ModelVotes({(model, row): vote for row, vote in labels[:1]}))
     except Timeout:
         raise InputError(f"Another `labelsieve ask` is at work on {audit}. Let it end.") from None
     if run.replies or record.votes:  # the audit may have been run again meanwhile
         now = load_audit(audit).record
         inputs = SourceItems(origin).inputs(now.columns) if same_rows(now, record) else None
         record = save_record(now, audit, inputs)
-    return Asked(AuditResult(record), tuple(prompts.columns), len(todo), run.replies, run.problem)
+    problem = NO_CLASS if set(record.votes.of(model).values()) == {UNUSABLE} else run.problem
+    return Asked(AuditResult(record), tuple(prompts.columns), len(todo), run.replies, problem)
 
 
 def _unasked(
@@ -137,7 +145,11 @@ def _unasked(
 
 def _announcement(count: int, columns: list[str], endpoint: str, guide: bool, dry: bool) -> str:
     if not count:
-        return "Nothing to send: the model has voted on these rows. For more, raise --rows."
+        return (
+            "Nothing to send: the model has replied on these rows"
+            f"{', and a guide does not change that' * guide}. For more, raise --rows, or use "
+            "--retry-unusable."
+        )
     return (
         f"{'Would send' if dry else 'Sending'} {count:,} row{'s' * (count > 1)} to {endpoint}, "
         f"with the class names{' and the guide' * guide}. "
@@ -159,8 +171,6 @@ class _Run:
                     advance()
             finally:  # after Ctrl+C, replies that are on their way are still stored
                 self._stop.set()
-        if self.replies and not self._usable:
-            self.problem = "No reply named a class. Try another model, or a --guide."
 
     def _ask(self, row: int) -> None:
         if self._stop.is_set():
@@ -180,4 +190,5 @@ class _Run:
             self.replies, self._failures = self.replies + 1, 0
             self._usable += vote is not UNUSABLE
             if self.replies >= _MOST_UNUSABLE and not self._usable:
+                self.problem = NO_CLASS
                 self._stop.set()

@@ -18,8 +18,8 @@ from labelsieve.io.tools.reading import read_data
 from labelsieve.io.tools.regions import LISTS
 from labelsieve.io.tools.studio_tasks import CONTROL, DROP_CONTROL
 from labelsieve.results.answers import DROP, NewClass
+from labelsieve.results.decisions import Decisions
 from labelsieve.results.record import Record
-from labelsieve.results.reviewing import with_reviews
 from labelsieve.results.row_keys import answer_key
 from labelsieve.review.tools.label_studio import LABEL
 from labelsieve.review.tools.tickets import SUGGESTED, TEXT, TICKET, Tickets
@@ -28,12 +28,11 @@ _NOTES = {
     "lost": "Tasks that fit no row of this audit, or whose row has changed, were skipped",
     "unfit": "Answers that are no label of this audit were skipped",
     "split": "Rows on which no answer has a majority stay undecided",
-    "untouched": (
-        "doccano exports a filled-in suggestion like an answer, so these were skipped. Export only "
-        "approved examples, and pass --confirmed"
-    ),
+    "untouched": "doccano exports a filled-in suggestion like an answer, so these were skipped",
+    "overruled": "Answers that were read before, and have been overruled since, were skipped",
     "replaced": "Earlier decisions were replaced",
 }
+_CURES = {"untouched": " Export only approved examples, and pass --confirmed."}
 
 
 @dataclass(frozen=True)
@@ -91,18 +90,27 @@ def read_decisions(
         raise InputError(
             f"The tasks in {table.path} are not from the audit in {audit}. Name theirs."
         )
-    decisions = {}
+    log, decisions = Decisions(audit, record), {}
+    log.adopt_saved()
+    earlier = log.read().imported
     for row, cast in answers.items():
         answer, count = Counter(cast).most_common(1)[0]
         if count <= len(cast) / 2:
             skipped["split"].append(row)
+        elif record.reviews.get(row, answer) == answer:
+            decisions[row] = answer
+        elif earlier.get(row) == answer:  # exports repeat all that went before
+            skipped["overruled"].append(row)
         else:
             decisions[row] = answer
-            skipped["replaced"] += [row] * (record.reviews.get(row, answer) != answer)
-    if decisions:
-        record = save_record(with_reviews(record, decisions, decisions.keys() - queued), audit)
+            skipped["replaced"].append(row)
+    if new := {
+        r: a for r, a in decisions.items() if not a == earlier.get(r) == record.reviews.get(r)
+    }:
+        log.record_imported(new, new.keys() - queued)
+        record = save_record(load_audit(audit).record, audit)
     notes = (
-        f"{note}: {len(rows):,} (row {listing(rows, 5)})."
+        f"{note}: {len(rows):,} (row {listing(rows, 5)}).{_CURES.get(name, '')}"
         for name, note in _NOTES.items()
         if (rows := [*dict.fromkeys(skipped[name])])
     )

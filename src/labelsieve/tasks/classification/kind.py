@@ -91,7 +91,9 @@ class Classes(LabelKind):
         choices = single_choices(cells, self.classes)
         pairs = zip(choices, cells, strict=True)
         used = {(type(c), c): cell for c, cell in pairs if pd.api.types.is_hashable(c)}
-        alike = {canonical(choice): cell for (_, choice), cell in used.items()}
+        # A model's class may be spelled otherwise in a new batch.
+        alike = {canonical(self.spellings.get(c, c)): cell for (_, c), cell in used.items()}
+        alike |= {canonical(choice): cell for (_, choice), cell in used.items()}
 
         def spelled(answer: Any) -> Any:
             label = label_of(answer)

@@ -129,14 +129,15 @@ class ClassSets(LabelKind):
                 {r: [n in one for n in names] for r, one in labels.items()}, frame
             )
         cells = frame.iloc[:, 0].tolist()
-        written = forms.writer_like(cells, self.classes)
+        spelled = self._spelled_as_in(cells)
+        written = forms.writer_like(cells, spelled)
 
         def items(row: int, label: frozenset[Hashable]) -> list[Any]:
             """The classes that stay keep their order."""
             if self.shape == "matrix":
                 return self.shaped(label)
             codes = [*map(self._code, self._items(cells[row]) or ()), *self.classes_in(label)]
-            return [self.classes[k] for k in dict.fromkeys(codes) if k in self.classes_in(label)]
+            return [spelled[k] for k in dict.fromkeys(codes) if k in self.classes_in(label)]
 
         return {frame.columns[0]: {row: written(items(row, one)) for row, one in labels.items()}}
 
@@ -181,6 +182,16 @@ class ClassSets(LabelKind):
             if self._knows(items) and self.shape != "matrix":
                 return items
         return first if self.shape != "matrix" or isinstance(cell, set | frozenset) else None
+
+    def _spelled_as_in(self, cells: list[Any]) -> tuple[Hashable, ...]:
+        """A model's class may be spelled otherwise in a new batch."""
+        distinct = _distinct(np.fromiter(cells, object))[1]
+        used = {one for cell in distinct for one in self._items(cell) or () if isinstance(one, str)}
+        own = {self._code(one): one for one in sorted(used)}
+        return tuple(
+            own.get(code, name) if isinstance(name, str) and name not in used else name
+            for code, name in enumerate(self.classes)
+        )
 
     def _knows(self, items: list[Any] | None) -> bool:
         return all(self._code(item) is not None for item in items or ())

@@ -14,7 +14,7 @@ def score(words: TaggedWords, chances: np.ndarray, usual_rate: float) -> tuple[T
     kind, tags, rows, width = words.kind, words.tags, words.sentences.rows, chances.shape[1]
     dataset, inside = words.dataset, kind.scheme.type_codes[:width] > 0
     # The words around a span of a new type may be tagged otherwise too.
-    given = np.where(np.isin(rows, rows[tags >= width]), -1, tags)
+    given = np.where(np.isin(rows, rows[tags >= width]) | ~dataset.usable[rows], -1, tags)
     share = np.clip(chances[:, inside].sum() / max(len(tags), 1), 1e-3, 0.5)
     leave = np.where(inside, 1, _SURPLUS * share / (1 - share))
     slips = Slips(leave, np.where(inside, 1 / inside.sum(), 1))

@@ -4,6 +4,8 @@ let lastFit = -1;
 
 function drawProgress(progress) {
   drawEstimate(progress);
+  $("comparison").hidden = !progress.verdicts.length;
+  $("verdicts").replaceChildren(...progress.verdicts.map((verdict) => make("p", "", verdict)));
   $("reviewed").textContent = `${count(progress.reviewed)} of ${count(progress.rows)}`;
   $("changed").textContent = count(progress.changed);
   $("dropped").textContent = count(progress.dropped);

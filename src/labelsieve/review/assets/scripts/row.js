@@ -43,7 +43,7 @@ function drawRow(item) {
     $(id).classList.toggle(id, item.given !== item.suggested);
   }
   $("chance").textContent = item.given === NO_LABEL || item.reason.startsWith("Not judged") ? "–" : chance(item.chance);
-  const sampled = item.chance < 0.2 && !item.picked;
+  const sampled = item.chance < 0.2 && !item.picked && $("comparison").hidden;
   $("reason").textContent = item.reason + (sampled ? " Checking such rows too keeps the estimate honest." : "");
   $("vote").textContent = item.vote;
   $("vote").hidden = !item.vote;
