@@ -29,9 +29,9 @@ class Weights:
     """A safetensors file whose arrays are mapped singly, so that only those in use take memory."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "model.safetensors"
-        size = self._path.stat().st_size
-        with self._path.open("rb") as file:
+        path = folder / "model.safetensors"
+        self._path, size = str(path), path.stat().st_size  # NumPy would resolve a Path each time
+        with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
             self._entries = json.loads(file.read(min(length, size)))
         self._entries.pop("__metadata__", None)

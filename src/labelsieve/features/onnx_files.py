@@ -5,6 +5,7 @@ Importing the onnx package takes longer than building an encoder and running it 
 
 import struct
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -71,5 +72,6 @@ def _field(number: int, *values: float | str | Pieces) -> Pieces:
     return pieces
 
 
+@lru_cache(maxsize=1024)
 def _varint(number: int) -> bytes:
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
