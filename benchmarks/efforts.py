@@ -51,7 +51,7 @@ def _audit(cv: CrossValidation, data: sets.LabelledSet) -> tuple[Findings, dict[
 
 def _study(data: sets.LabelledSet, effort: Effort) -> CrossValidation:
     dataset = make_dataset(data.X, data.y)
-    features = Featurizer(effort=effort).fit_transform(dataset.inputs)
+    features = Featurizer(effort=effort.for_classes()).fit_transform(dataset.inputs)
     return CrossValidation.of(dataset, features, 0, effort)
 
 
@@ -61,7 +61,7 @@ def _means(runs: Sequence[dict[str, float | None]]) -> list[str]:
 
 def at_effort(data: sets.LabelledSet, effort: Effort) -> dict[str, float | None]:
     """The audit's figures, and the accuracy of the model that is trained on it."""
-    dataset, featurizer = make_dataset(data.X, data.y), Featurizer(effort=effort)
+    dataset, featurizer = make_dataset(data.X, data.y), Featurizer(effort=effort.for_classes())
     cv = CrossValidation.of(dataset, featurizer.fit_transform(dataset.inputs), 0, effort)
     found, figures = _audit(cv, data)
     if data.X_test is None or data.gold_test is None:

@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 from sklearn import datasets
 
 from benchmarks import sets
+from labelsieve._utils.effort import NORMAL
 from labelsieve.api.datasets import make_dataset
 from labelsieve.features import Features, Featurizer
 
@@ -39,7 +40,7 @@ def generate(name: str, rng: np.random.Generator) -> Source:
 def _source(X: Any, gold: np.ndarray, real: Any = ()) -> Source:
     dataset = make_dataset(X, real[0] if real else gold)
     classes = pd.Index(pd.unique(np.concatenate([gold, *real])))
-    features = Featurizer().fit_transform(dataset.inputs)
+    features = Featurizer(effort=NORMAL.for_classes()).fit_transform(dataset.inputs)
     labels = tuple(map(classes.get_indexer, real))
     return Source(features, classes.get_indexer(gold), dataset.groups, labels)
 

@@ -83,3 +83,20 @@ def test_a_missing_libomp_is_named_with_its_cure(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(InputError, match="brew install libomp"), openmp_library("boosting"):
         pass
+
+
+@pytest.mark.parametrize(
+    ("gpu", "chosen", "expected"),
+    [
+        (False, "", "int8"),
+        (False, "float32", "float32"),
+        (False, "bfloat16", None),
+        (True, "", None),
+    ],
+)
+def test_onnx_runtime_is_only_for_a_cpu(monkeypatch, tmp_path, gpu, chosen, expected):
+    monkeypatch.setattr(hardware, "_GPU_FILES", [tmp_path])
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpu)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setenv("LABELSIEVE_PRECISION", chosen)
+    assert hardware.graph_precision(integers=True) == expected

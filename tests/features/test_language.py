@@ -3,6 +3,7 @@ import pytest
 
 from labelsieve._utils.effort import EFFORTS, NORMAL
 from labelsieve.features.language import MULTILINGUAL_ENCODER, WIDE_ENCODER, choose_text_encoders
+from labelsieve.tasks.base import Settings
 
 ENGLISH = ["The parcel came late and the box was torn.", "Where can I change my password?"]
 GERMAN = ["Das Paket kam zu spät und die Schachtel war zerrissen.", "Wo ändere ich mein Passwort?"]
@@ -53,3 +54,10 @@ def test_real_sets(shared_data, name):
     texts = pd.read_parquet(shared_data / name / "train.parquet")["text"].tolist()
     expected = (WIDE_ENCODER,) if name == "hausa" else NORMAL.english_encoders
     assert choose_text_encoders([texts]) == expected
+
+
+@pytest.mark.parametrize(("effort", "count"), [("fast", 1), ("normal", 1), ("thorough", 3)])
+def test_classes_take_one_encoder_unless_thorough(effort, count):
+    featurizer = Settings(effort=effort).featurizer(for_classes=True)
+    expected = Settings(effort=effort).featurizer().effort.english_encoders[:count]
+    assert choose_text_encoders([ENGLISH], featurizer.effort) == expected

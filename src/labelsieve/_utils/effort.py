@@ -1,6 +1,6 @@
 """How much time an audit or the default method may spend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labelsieve._utils.errors import InputError
 
@@ -17,6 +17,12 @@ class Effort:
     patch_epochs: int = 16  # of a detector on patch features
     table_landmarks: int = 150  # the most for each class of a table, which also has trees
     linear_width: int = 2048  # the most dense features that get a linear model
+
+    def for_classes(self) -> "Effort":
+        """A second small encoder helps with numbers and sets of classes, but not with classes."""
+        if self.repeats > 1:
+            return self
+        return replace(self, english_encoders=self.english_encoders[:1])
 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -70,8 +70,9 @@ class Settings:
     def seed(self) -> int:
         return as_seed(self.random_state)
 
-    def featurizer(self) -> Featurizer:
+    def featurizer(self, *, for_classes: bool = False) -> Featurizer:
         effort = find_effort(self.effort)
+        effort = effort.for_classes() if for_classes else effort
         return Featurizer(self.text_encoder, self.image_encoder, effort, self.audio_encoder)
 
 

@@ -23,7 +23,8 @@ from labelsieve.tasks.classification.scoring.cross_validation import CrossValida
 
 def fit_own(dataset: Dataset, record: Record | None, settings: Settings) -> Trained:
     given = reviewed_dataset(dataset, record)
-    dataset, featurizer, warnings = _on_consensus(given, record), settings.featurizer(), []
+    dataset, warnings = _on_consensus(given, record), []
+    featurizer = settings.featurizer(for_classes=True)
     features, codes = featurizer.fit_transform(dataset.inputs), dataset.labels.codes
     cv = CrossValidation.of(dataset, features, settings.seed, find_effort(settings.effort))
     if record is None:

@@ -81,9 +81,8 @@ def _findings(
 ) -> tuple[Findings, Features, list[str]]:
     """A user's probabilities are checked against the labels as `given`."""
     brought = settings.pred_probs is not None
-    features = (
-        Features(len(given)) if brought else settings.featurizer().fit_transform(given.inputs)
-    )
+    featurizer = settings.featurizer(for_classes=True)
+    features = Features(len(given)) if brought else featurizer.fit_transform(given.inputs)
     cv = CrossValidation.of(judged, features, settings.seed, find_effort(settings.effort))
     warnings: list[str] = []
     if brought:
