@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from labelsieve._utils.errors import InputError
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+_LONGEST_NAME = 40
 
 
 def fold(text: str) -> str:
@@ -20,12 +22,21 @@ def fold(text: str) -> str:
 
 def canonical(value: Any) -> str:
     """The same string for a value and for its form in a text file: 1, 1.0 and "1"."""
+    if type(value) is str:
+        return _canonical_name(value) if len(value) <= _LONGEST_NAME else _canonical_text(value)
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    text = unicodedata.normalize("NFC", str(value).strip())
+    return _canonical_text(str(value))
+
+
+def _canonical_text(text: str) -> str:
+    text = unicodedata.normalize("NFC", text.strip())
     if whole := _WHOLE.fullmatch(text):
         return whole[1]
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+_canonical_name = lru_cache(4096)(_canonical_text)  # classes and tags recur in every row
 
 
 def name_words(name: str) -> list[str]:

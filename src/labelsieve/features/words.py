@@ -100,7 +100,7 @@ def _spelling(sentences: Sentences, counts: dict[str, int], own: int, hashed: bo
     if hashed:
         pieces = np.array([_hashed(word.lower()) for word in [*places, ""]], np.float32)[codes]
         blocks += [pieces, *(shifted(pieces[:, : _HASHED // 2], rows, by) for by in (1, -1))]
-    return np.column_stack(blocks).astype(np.float32)
+    return np.column_stack([block.astype(np.float32, copy=False) for block in blocks])
 
 
 def _hashed(word: str) -> np.ndarray:
