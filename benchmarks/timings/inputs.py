@@ -20,6 +20,7 @@ from benchmarks import sets
 from benchmarks.scale import noisy_labels
 
 BATCH = 1000  # rows for `check`
+_SIDE = 256  # images are enlarged to cost what photos do
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,9 @@ def _images(rows: int, data: Path, folder: Path) -> pd.DataFrame:
     gold = pd.concat([_read("cifar10n", split, data)["gold"] for split in splits]).to_numpy()[:rows]
     pixels = np.concatenate([sets.cifar_images("cifar10n", split, data) for split in splits])
     (folder / "images").mkdir()
-    paths = [f"images/{row}.png" for row in range(rows)]
+    paths = [f"images/{row}.jpg" for row in range(rows)]
     for path, image in zip(paths, pixels, strict=False):
-        Image.fromarray(image).save(folder / path)
+        Image.fromarray(image).resize((_SIDE, _SIDE)).save(folder / path, quality=90)
     return _with_noise(pd.DataFrame({"image": paths, "gold": gold}))
 
 

@@ -127,6 +127,7 @@ def lightgbm_all_rows(file):
 
 def lightgbm_one_row(file):
     model, row = lightgbm_fit(file), _with_categories(_read(file)[0]).head(1)
+    model.set_params(n_jobs=1)  # threads only slow one row down
     time_call(lambda: model.predict_proba(row), 200)
 
 
