@@ -24,12 +24,13 @@ from benchmarks.measure import measure
 # The rows to train on, and those to compare.
 SETS = {
     "clean_adult": (2000, 5000),
-    "clean_cars": (1000, 500),
+    "clean_cars": (1000, 300),
     "clean_letter": (2000, 4000),
     "triage_nurses": (600, 600),
     "clean_emotion": (400, 600),
     "clean_clinc": (900, 600),
     "clean_russian_topics": (200, 300),
+    "hausa": (120, 200),
     "clean_japanese_nli": (200, 300),
     "cifar10n": (200, 400),
     "labelme_images": (200, 400),

@@ -15,6 +15,7 @@ from labelsieve import InputError, RobustClassifier, RobustRegressor
 from labelsieve.api import exporting
 from labelsieve.features import ImageEncoder
 
+FIXTURES = Path(__file__).parents[1] / "formats" / "fixtures"
 TRUTH = np.arange(60) % 3
 NAMES = np.array(["cat", "dog", "owl"])
 TEXTS = [f"{'a very ' * (i % 5)}small {NAMES[i % 3]}, number {i}" for i in range(60)]
@@ -54,6 +55,7 @@ def test_the_command_writes_a_table_model_that_describes_itself(command, pets, s
     )
     assert labels.tolist() == predicted["predicted"].tolist()
     np.testing.assert_allclose(probabilities, predicted.filter(regex="^p_"), atol=1e-4)
+    assert [one.shape for one in served(tmp_path / "out", pets[:0])] == [(0,), (0, 3)]
     onnx.checker.check_model(model := onnx.load("out/model.onnx"))
     metadata = json.loads(Path("out/metadata.json").read_text())
     assert {one.key: json.loads(one.value) for one in model.metadata_props} == metadata
@@ -110,6 +112,13 @@ def test_the_networks_of_a_named_method(agrees):
     assert agrees(model.fit(X, TRUTH), X) == ["size", "text"]
 
 
+@pytest.mark.parametrize("name", ["auto", "named"])
+def test_a_model_of_format_1(agrees, name):
+    folder = FIXTURES / "model-1"
+    X = pd.read_csv(folder / "tickets.csv")
+    agrees(labelsieve.load(folder / name), X.fillna(dict.fromkeys(X.select_dtypes("str"), "")))
+
+
 def test_numbers_and_sets_as_labels(blobs, served, tmp_path):
     X, y, _ = blobs(120)
     regressor = RobustRegressor(effort="fast").fit(X, 1e9 + X[:, 0] * X[:, 1])
@@ -140,6 +149,9 @@ def test_what_cannot_be_exported_is_named(blobs, tiny_image_encoder, tmp_path):
             pairs, np.array(["a", "b"])[y % 2]
         ),
     }
+    models["weak-label model"] = FIXTURES / "weak-model-1" / "nnpu"
+    models["network 'transformer'"] = FIXTURES / "text-model-2" / "model"
+    models["sounds"] = FIXTURES / "sound-model-2" / "model"
     for name, model in models.items():
         with pytest.raises(InputError, match=f"{name}.* cannot be exported"):
             labelsieve.export(model, tmp_path / "out")

@@ -1,6 +1,7 @@
 """A trained model as files that run without labelsieve."""
 
 import json
+import math
 import shutil
 from typing import Any
 
@@ -54,10 +55,13 @@ def export(model: Any, out: StrPath) -> dict[str, Any]:
     described = json.dumps(metadata, indent=2)
     is_large, written = graph.bytes_held() > _LARGEST_INLINE, graph.model()
     onnx.helper.set_model_props(written, {key: json.dumps(one) for key, one in metadata.items()})
+    for tensor in written.graph.initializer if is_large else ():
+        if math.prod(tensor.dims) > 256 and tensor.HasField("raw_data"):  # shapes must stay inside
+            onnx.external_data_helper.set_external_data(tensor, _WEIGHTS)
     with atomic_folder(out, KIND) as folder:
         for name, text in (graph.files | {"metadata.json": described}).items():
             (folder / name).write_text(text, encoding="utf-8")
-        onnx.save(written, folder / _MODEL, save_as_external_data=is_large, location=_WEIGHTS)
+        onnx.save(written, folder / _MODEL)
         if is_large:  # onnx lets only the owner read it
             shutil.copymode(folder / _MODEL, folder / _WEIGHTS)
     return json.loads(described)

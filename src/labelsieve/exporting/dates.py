@@ -4,7 +4,7 @@ import numpy as np
 
 from labelsieve.data.dataset import Reading
 from labelsieve.exporting.graph import Graph
-from labelsieve.exporting.strings import concatenated, split
+from labelsieve.exporting.strings import concatenated, never_empty, split
 
 _DAY = 86_400
 # The calendar repeats every 400 years. These are the first days of their months, from 1970.
@@ -19,7 +19,8 @@ def date_parts(graph: Graph, reading: Reading, origin: float) -> dict[str, str]:
     """Float64 columns, with NaN for a missing date."""
     op, double = graph.op, graph.double
     dates = graph.input(reading.name, "string", column=reading.name, kind="date")
-    seconds, known = _seconds(graph, dates, reading)
+    found = _seconds(graph, never_empty(graph, dates), reading)
+    seconds, known = (op("Slice", one, [0], [-1]) for one in found)
     days = op("Floor", op("Div", seconds, double(_DAY)))
     whole = graph.cast(days, "int64")
     months = np.repeat(np.arange(4800) % 12, np.diff(_STARTS)).astype(np.uint8)

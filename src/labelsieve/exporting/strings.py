@@ -16,6 +16,11 @@ def split(graph: Graph, strings: str, pattern: str = "", padding: str = " ") -> 
     )
 
 
+def never_empty(graph: Graph, strings: str) -> str:
+    """With a last string to drop afterwards, since `split` fails on none."""
+    return graph.join(strings, graph.text([""]))
+
+
 def joined(graph: Graph, pieces: str, most: int) -> str:
     """The last axis as one string, by joining neighbours. It holds from one to `most` pieces."""
     blank = graph.op("Expand", graph.text(""), graph.op("Shape", graph.part(pieces, 0, 1)))

@@ -13,6 +13,7 @@ from labelsieve.exporting.strings import (
     concatenated,
     equals,
     joined,
+    never_empty,
     split,
     translated,
 )
@@ -118,7 +119,7 @@ def _codes(graph: Graph, reading: Reading, step: Category) -> str:
     changes = {old: new for old, new in changed_by(change).items() if letters_of >= set(new)}
     loose = {" ".join(["", *change(name).split(), ""]): code for name, code in known.items()}
 
-    distinct, _, places, _ = graph.ops(4, "Unique", values)
+    distinct, _, places, _ = graph.ops(4, "Unique", never_empty(graph, values))
     longest = 2 * max(map(len, known), default=0) + 200
     letters = split(graph, concatenated(graph, space, distinct, space))
     letters = translated(graph, graph.part(letters, 0, longest), changes)
@@ -129,4 +130,4 @@ def _codes(graph: Graph, reading: Reading, step: Category) -> str:
     roughly = op("Reshape", graph.look_up(tidy, loose | {" ": _MISSING}, _UNSEEN), [-1])
     exactly = graph.look_up(distinct, dict.fromkeys(_GAPS, _MISSING) | known, _UNSEEN)
     is_sure = op("Or", op("GreaterOrEqual", exactly, 0), op("Equal", roughly, _UNSEEN))
-    return op("Gather", op("Where", is_sure, exactly, roughly), places)
+    return op("Gather", op("Where", is_sure, exactly, roughly), graph.part(places, 0, -1))

@@ -29,7 +29,8 @@ def _of_networks(trained: Trained) -> tuple[Graph, str]:
 
     model = trained.model
     if model.custom or model.feed is None or not all(map(can_export, model.networks)):
-        name = "of your own" if model.custom else repr(model.networks[0].architecture)
+        kind = model.networks[0].architecture.partition(":{")[0]  # without a transformer's settings
+        name = "of your own" if model.custom else repr(kind)
         raise InputError(
             f"The network {name}, trained by {model.method}, cannot be exported. Train with the "
             "default method, or with the network mlp or linear on features."
