@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from labelsieve._utils.paths import StrPath
-from labelsieve.api.estimators import load_robust
-from labelsieve.api.model_store import WEAK_KIND
+from labelsieve.api.model_store import WEAK_KIND, load_ready
 from labelsieve.io.storage import kind_of
+from labelsieve.tasks.base import Trained
 
 
 def load(folder: StrPath, network: Callable[..., Any] | None = None) -> Any:
@@ -28,9 +28,16 @@ def load(folder: StrPath, network: Callable[..., Any] | None = None) -> Any:
         [0, 0]
     """
     if kind_of(folder) != WEAK_KIND:
+        from labelsieve.api.estimators import load_robust
+
         return load_robust(folder, network)
     from labelsieve import weak  # which loads torch
     from labelsieve.methods.catalogue import records_in
     from labelsieve.weak.store import load_weak_model
 
     return load_weak_model(folder, network, {r.name: r.method for r in records_in(weak)})
+
+
+def load_trained(folder: StrPath) -> Trained:
+    """Without the estimator around it, which would load scikit-learn."""
+    return load(folder).trained_ if kind_of(folder) == WEAK_KIND else load_ready(folder)[1]

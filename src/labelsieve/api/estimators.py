@@ -6,15 +6,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from labelsieve._utils.errors import InputError
 from labelsieve._utils.paths import StrPath
 from labelsieve._utils.seeds import RandomState
 from labelsieve.api.base import RobustEstimator
-from labelsieve.api.model_store import load_model
+from labelsieve.api.model_store import load_ready
 from labelsieve.data import Inputs
 from labelsieve.data.labels import as_array, as_typed
 from labelsieve.data.torch_sets import unpacked
@@ -130,6 +128,8 @@ class RobustClassifier(ClassifierMixin, RobustEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of rows whose whole label is predicted. `y` is read as in `fit`."""
+        from sklearn.metrics import accuracy_score
+
         X, y = unpacked(X, y)
         predicted, task = self.predict(X), find_task(self.task)
         truths, guesses = (task.targets(self.trained_, labels) for labels in (y, predicted))
@@ -244,11 +244,5 @@ def estimator_for(task: str, **settings: Any) -> RobustEstimator:
 
 
 def load_robust(folder: StrPath, network: Callable[..., Any] | None = None) -> Any:
-    settings, trained = load_model(folder)
-    if network is not None:
-        if trained.comparison or not trained.model.custom:
-            raise InputError(f"The model in {folder} has no network of yours. Remove network.")
-        settings["network"] = network
-    if trained.comparison is None:
-        trained.model.restored(network)
+    settings, trained = load_ready(folder, network)
     return estimator_for(**settings | {"task": trained.kind.task})._adopt(trained)

@@ -1,7 +1,7 @@
 """A fitted model as a folder of JSON and arrays."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,20 @@ def load_model(folder: StrPath) -> tuple[dict[str, Any], Trained]:
         )
     except (KeyError, TypeError) as error:
         raise InputError(f"The model in {folder} is damaged ({error!r}). Train again.") from error
+
+
+def load_ready(
+    folder: StrPath, network: Callable[..., Any] | None = None
+) -> tuple[dict[str, Any], Trained]:
+    """With any networks built."""
+    settings, trained = load_model(folder)
+    if network is not None:
+        if trained.comparison or not trained.model.custom:
+            raise InputError(f"The model in {folder} has no network of yours. Remove network.")
+        settings["network"] = network
+    if trained.comparison is None:
+        trained.model.restored(network)
+    return settings, trained
 
 
 def storable(setting: Any) -> Any:

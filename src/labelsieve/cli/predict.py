@@ -35,14 +35,15 @@ def predict(
 
     output_format(out)  # refuses a suffix that cannot be written, before any work
 
-    from labelsieve.loading import load
+    from labelsieve.loading import load_trained
 
-    model = load(model_dir)
-    table = read_data(data, sheet, find_task(model.task).kind.layouts)
+    trained = load_trained(model_dir)
+    task = find_task(trained.kind.task)
+    table = read_data(data, sheet, task.kind.layouts)
     warn(table.warnings)
-    inputs = inputs_from_table(table, model.schema_, id=id)
+    inputs = inputs_from_table(table, trained.schema, id=id)
     del table
-    predicted = find_task(model.task).predictions(model.trained_, inputs)
+    predicted = task.predictions(trained, inputs)
     rows = pd.DataFrame({"row": np.arange(len(inputs)), "id": inputs.ids})
     with atomic_file(out) as draft:
         write_results(pd.concat([rows, predicted], axis=1), draft)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.names import canonical, listing
@@ -101,7 +101,7 @@ def _named(
     labelled = pd.notna(given)
     agreement = np.eye(len(names)) / len(names) ** 2  # sorted order breaks ties
     np.add.at(agreement, (voted[labelled], pd.Index(names).get_indexer(given[labelled])), 1)
-    chosen = [names[k] for k in linear_sum_assignment(agreement, maximize=True)[1]]
+    chosen = [names[k] for k in scipy.optimize.linear_sum_assignment(agreement, maximize=True)[1]]
     warnings.append(
         "The annotations' numbers were read, from 0 up, as the classes that they agree with most: "
         f"{listing(chosen, 20)}. If that is wrong, put the classes' names in the annotations."

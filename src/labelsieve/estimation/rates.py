@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 from scipy.special import expit, logit
 
 ROOT_EDGES = np.linspace(0, 1, 401)  # rates are binned by their square roots: finely near zero
@@ -157,5 +157,5 @@ def calibrate(scores: np.ndarray, count: float) -> np.ndarray:
     if not len(scores):
         return scores
     count = float(np.clip(count, 1e-9, len(scores) - 1e-6))
-    shift = optimize.brentq(lambda s: expit(scores + s).sum() - count, -200, 200, xtol=1e-9)
+    shift = scipy.optimize.brentq(lambda s: expit(scores + s).sum() - count, -200, 200, xtol=1e-9)
     return expit(scores + shift)

@@ -1,7 +1,7 @@
 """One weight for each view, by likelihood: the stack for sets with too many classes for more."""
 
 import numpy as np
-from scipy import optimize
+import scipy
 from scipy.special import expit
 
 from labelsieve.learners.given_labels import GivenLabels
@@ -47,7 +47,7 @@ def fit_mix(
         value += _WEIGHT_DECAY * weights @ weights
         return value / rows, np.append(by_weight, by_rate) / rows
 
-    found = optimize.minimize(
+    found = scipy.optimize.minimize(
         cost,
         np.append(np.full(count, 3 / count), -2),
         jac=True,

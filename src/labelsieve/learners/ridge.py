@@ -7,7 +7,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
+from scipy import linalg
 from scipy.special import log_softmax, softmax
 
 from labelsieve.features import Features
@@ -81,7 +82,7 @@ class Ridge:
         most = min(0.95 * excess(np.log(floor), 0), 0.6 * self.count)
         wanted = sorted({min(dof, most) for dof in degrees_of_freedom})
         bounds = np.log(floor), np.log(1e9 * top)
-        return [float(np.exp(optimize.brentq(excess, *bounds, args=(w,)))) for w in wanted]
+        return [float(np.exp(scipy.optimize.brentq(excess, *bounds, args=(w,)))) for w in wanted]
 
     def scores(self, targets: np.ndarray, strength: float) -> np.ndarray:
         """Every row's held-out scores at one strength."""

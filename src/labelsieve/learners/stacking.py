@@ -1,7 +1,7 @@
 """Weighing views by likelihood, either of the labels as they stand or through label noise."""
 
 import numpy as np
-from scipy import optimize
+import scipy
 from scipy.special import log_softmax, softmax
 
 from labelsieve.learners.given_labels import GivenLabels
@@ -57,7 +57,7 @@ def fit_stack(
     start = [np.full(count, 2 / count), np.zeros(classes), bias - bias.mean(), likelihood.start]
     bounds = [(0, 50)] * count + [(-2, 2)] * classes + [(-30, 30)] * (classes + len(start[3]))
     with one_thread():
-        found = optimize.minimize(
+        found = scipy.optimize.minimize(
             cost,
             np.concatenate(start),
             jac=True,
