@@ -89,7 +89,8 @@ class Ridge:
         return self.fit(targets, [strength]).held_out(np.ones((1, targets.shape[1])))
 
     def fit(self, targets: np.ndarray, strengths: Sequence[float] = ()) -> RidgeFit:
-        strengths = strengths or self.strengths
+        # Only the strengths that get refitted are worth the memory of their factors.
+        kept, strengths = strengths or self.strengths[-1:], strengths or self.strengths
         scaled = regression_targets(targets, self.folds >= 0, self.row_weights)
         scaled = weighted(scaled, self.row_weights)
         moments = in_parallel(lambda f: self.blocks[f].T @ scaled[self.members[f]], range(FOLDS))
@@ -99,12 +100,15 @@ class Ridge:
         # On a narrow system, waking them costs more than they save.
         with one_thread() if len(self.total) <= _NARROW else nullcontext():
             weights = [
-                [self.solve(fold, s, rest) for fold, rest in enumerate(rests)] for s in strengths
+                [self.solve(fold, s, rest, s in kept) for fold, rest in enumerate(rests)]
+                for s in strengths
             ]
         self._whole = None
         return RidgeFit(self, np.array(list(zip(*weights, strict=True)), np.float32))
 
-    def solve(self, fold: int, strength: float, moment: np.ndarray) -> np.ndarray:
+    def solve(
+        self, fold: int, strength: float, moment: np.ndarray, keep: bool = True
+    ) -> np.ndarray:
         """The weights without `fold`. The one after the last fold leaves nothing out."""
         factor = self._factors.get((fold, strength))
         if factor is None:
@@ -112,8 +116,7 @@ class Ridge:
                 factor = self._factor(fold, strength, 0.0)
             except linalg.LinAlgError:  # nearly equal features add up their rounding errors
                 factor = self._factor(fold, strength, _WIDE_GUARD * linalg.norm(self.total))
-            # Only the strengths that get refitted are worth their memory.
-            if strength not in self.strengths[:-1]:
+            if keep:
                 self._factors[fold, strength] = factor
         return linalg.cho_solve(factor, moment.astype(factor[0].dtype), check_finite=False)
 
@@ -192,14 +195,14 @@ def fit_logistic(ridge: Ridge, targets: np.ndarray) -> RidgeFit:
     penalty = strength / _LOGITS_PER_UNIT * ridge.penalty.astype(np.float32)
     logits = [np.tile(start, (len(rows), FOLDS + 1, 1)) for rows in ridge.members]
     for _ in range(_LOGISTIC_STEPS):
-        descent = -_product(penalty, weights)
+        descent = -product(penalty, weights)
         for fold, block in enumerate(ridge.blocks):
             residuals = wanted[fold][:, None] - softmax(logits[fold], axis=2)
             residuals[:, fold] = 0
-            descent += _product(block.T, ridge.weigh(residuals, fold))
+            descent += product(block.T, ridge.weigh(residuals, fold))
         solved = [ridge.solve(f, strength, descent[:, f]) for f in range(FOLDS + 1)]
         direction = np.stack(solved, axis=1).astype(np.float32)
-        moves = [_product(block, direction) for block in ridge.blocks]
+        moves = [product(block, direction) for block in ridge.blocks]
         lengths = _LOGITS_PER_UNIT * np.array([0.1, 0.25, 0.5, 1, 1.5], np.float32)
         costs = np.zeros(len(lengths))
         for i, length in enumerate(lengths):  # judged on the model for all rows
@@ -215,7 +218,7 @@ def fit_logistic(ridge: Ridge, targets: np.ndarray) -> RidgeFit:
     return RidgeFit(ridge, weights.transpose(1, 0, 2)[:, None])
 
 
-def _product(matrix: np.ndarray, models: np.ndarray) -> np.ndarray:
+def product(matrix: np.ndarray, models: np.ndarray) -> np.ndarray:
     """`matrix` times every model at once."""
     flat = matrix @ models.reshape(len(models), models.shape[1] * models.shape[2])
     return flat.reshape(len(matrix), *models.shape[1:])

@@ -6,7 +6,7 @@ from scipy.special import softmax
 from labelsieve.learners.base import top_margins
 from labelsieve.learners.folds import FOLDS
 from labelsieve.learners.given_labels import GivenLabels
-from labelsieve.learners.ridge import Ridge, RidgeFit
+from labelsieve.learners.ridge import Ridge, RidgeFit, product
 from labelsieve.learners.threads import in_parallel
 
 MIN_ROWS_PER_CLASS = 300
@@ -60,31 +60,36 @@ def purify(ridge: Ridge, labels: GivenLabels) -> RidgeFit:
     # The mean share of a row's own target in its score. Taking it out all but leaves the row out.
     leverage = float((ridge.spectrum / (ridge.spectrum + strength)).sum()) / ridge.count
 
-    def without(fold: int) -> np.ndarray:
-        kept = [f for f in range(FOLDS) if f != fold]
-        blocks = [ridge.blocks[f] for f in kept]
-        known = labels.take(np.concatenate([ridge.members[f] for f in kept]))
-        cuts = np.cumsum([len(block) for block in blocks])[:-1]
+    folds = ridge.folds[np.concatenate(ridge.members)]
+    known, models = labels.take(np.concatenate(ridge.members)), range(FOLDS + 1)
+    kept = [np.flatnonzero(folds != fold) for fold in models]
+    cuts = np.cumsum([len(block) for block in ridge.blocks])[:-1]
 
-        def fit(centred: np.ndarray) -> np.ndarray:
-            parts = zip(blocks, np.split(centred, cuts), strict=True)
-            moment = np.sum([block.T @ part for block, part in parts], axis=0, dtype=np.float64)
-            return ridge.solve(fold, strength, np.asarray(moment)).astype(np.float32)
+    def fit(targets: list[np.ndarray]) -> np.ndarray:
+        """Width × models × classes. Side by side, all models share one pass over the rows."""
+        centred = np.zeros((len(folds), len(models), labels.classes), np.float32)
+        for fold, own in enumerate(targets):
+            centred[kept[fold], fold] = own - own.mean(axis=0)
+        parts = zip(ridge.blocks, np.split(centred, cuts), strict=True)
+        moments = np.sum([product(block.T, part) for block, part in parts], axis=0, dtype=float)
+        solved = [ridge.solve(fold, strength, moments[:, fold]) for fold in models]
+        return np.stack(solved, axis=1, dtype=np.float32)
 
-        targets = known.onehot()
-        for _ in range(_PURIFYING_REFITS):
-            shares = targets.mean(axis=0)
-            weights = fit(targets - shares)
-            scores = np.concatenate([block @ weights for block in blocks])
-            scores = (scores - leverage * (targets - shares)) / (1 - leverage)
-            shares += 1 / len(targets)
-            even = bounded_shares(1 / labels.classes, shares)
-            estimates = scores * np.sqrt(even / shares) + even
-            belief = softmax(with_mean_margin(estimates, _PURIFYING_MARGIN), axis=1)
-            targets = known.posterior(belief, known.fit_by_em(belief, steps=3))
-        return fit(targets - targets.mean(axis=0))
+    def corrected(fold: int) -> np.ndarray:
+        shares, own = targets[fold].mean(axis=0), known.take(kept[fold])
+        left_out = (scores[kept[fold], fold] - leverage * (targets[fold] - shares)) / (1 - leverage)
+        shares += 1 / len(left_out)
+        even = bounded_shares(1 / labels.classes, shares)
+        estimates = left_out * np.sqrt(even / shares) + even
+        belief = softmax(with_mean_margin(estimates, _PURIFYING_MARGIN), axis=1)
+        return own.posterior(belief, own.fit_by_em(belief, steps=3))
 
-    return RidgeFit(ridge, np.array(in_parallel(without, range(FOLDS + 1)))[:, None])
+    targets = [known.take(rows).onehot() for rows in kept]
+    for _ in range(_PURIFYING_REFITS):
+        weights = fit(targets)
+        scores = np.concatenate([product(block, weights) for block in ridge.blocks])
+        targets = in_parallel(corrected, models)
+    return RidgeFit(ridge, fit(targets).transpose(1, 0, 2)[:, None])
 
 
 def bounded_shares(wanted: np.ndarray | float, given: np.ndarray) -> np.ndarray:
