@@ -99,7 +99,7 @@ def test_the_stacks_gradient_is_right(monkeypatch, classes, noisy):
         gaps.append(optimize.check_grad(lambda p: cost(p)[0], lambda p: cost(p)[1], point))
         return minimize(cost, start, **settings)
 
-    monkeypatch.setattr(stacking.optimize, "minimize", checked)
+    monkeypatch.setattr(stacking.scipy.optimize, "minimize", checked)
     codes = np.arange(40) % classes
     labels = GivenLabels(codes, np.arange(40) < 5, classes) if noisy else np.eye(classes)[codes]
     stacking.fit_stack(rng().normal(size=(2, 40, classes)), labels, rng().uniform(0.5, 1.5, 40))
