@@ -12,11 +12,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import labelsieve
 from labelsieve import InputError, RobustClassifier
 from labelsieve.api.datasets import make_dataset
-from tests.tasks.cases import UNEQUAL
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([RobustClassifier()], expected_failed_checks=lambda _: UNEQUAL)
+@parametrize_with_checks([RobustClassifier()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

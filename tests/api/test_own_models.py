@@ -209,6 +209,17 @@ def test_rows_of_no_weight_teach_nothing_and_equal_weights_change_nothing(blobs)
     assert np.array_equal(one, two) and np.array_equal(three, four)
 
 
+@pytest.mark.parametrize("task", ["classification", "multilabel"])
+def test_whole_weights_are_repeated_rows_in_any_order(blobs, task):
+    X, y, _ = blobs(rows=90)
+    X, rng = pd.DataFrame(X).add_prefix("x").assign(shop=PETS[y[::-1]]), np.random.default_rng(0)
+    y = y if task == "classification" else np.column_stack([y == 0, y < 2, y == 2]).astype(int)
+    rows = rng.permutation(np.arange(90).repeat(weights := rng.integers(4, size=90)))
+    model = RobustClassifier(task=task, effort="fast")
+    weighted = model.fit(X, y, sample_weight=weights).predict_proba(X)
+    assert np.array_equal(weighted, model.fit(X.iloc[rows], y[rows]).predict_proba(X))
+
+
 def test_weights_are_refused_where_they_cannot_count(blobs):
     X, y, _ = blobs()
     for model, weights, cause in [

@@ -79,8 +79,10 @@ def test_a_model_of_format_1_checks_labels_and_asks_for_retraining(expected, nam
 @every("check")
 def test_a_model_finds_the_drift_that_it_did(expected):
     run("check model tickets.csv --out now")
-    for audit in map(labelsieve.load_audit, ("audit", "now")):
-        assert audit.drift_findings["what"].tolist() == expected["findings"]
+    then, now = map(labelsieve.load_audit, ("audit", "now"))
+    assert then.drift_findings["what"].tolist() == expected["findings"]
+    assert now.drift_findings["share"].tolist() == then.drift_findings["share"].tolist()
+    for audit in (then, now):
         assert audit.new_classes == ("fraud",) and audit.outliers[0] == 0
 
 

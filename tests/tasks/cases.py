@@ -53,10 +53,3 @@ def case_of(task):
 def blurred(signal):
     blur = np.random.default_rng(1).normal(0, 0.15, signal.shape)
     return pd.DataFrame((signal + blur).round(4)).add_prefix("x")
-
-
-# The checks of scikit-learn that ask weights to equal repeated rows, to seven digits.
-UNEQUAL = dict.fromkeys(
-    (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")),
-    "copies of a row count once, and folds follow the order of the rows",
-)

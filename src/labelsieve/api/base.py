@@ -19,7 +19,7 @@ from labelsieve.api.model_store import save_model
 from labelsieve.data import Dataset, Inputs, make_inputs
 from labelsieve.data.raw import take_rows
 from labelsieve.data.torch_sets import unpacked
-from labelsieve.data.weights import with_weights
+from labelsieve.data.weights import with_copies_as_weights, with_weights
 from labelsieve.tasks import find_task
 from labelsieve.tasks.base import Settings, Trained
 from labelsieve.tasks.estimator_run import EstimatorRun, UserModel
@@ -60,8 +60,8 @@ class RobustEstimator(BaseEstimator):
         Returns:
             The estimator itself.
         """
-        self.plan(confidences)
-        find_task(self.task).taking(sample_weight=sample_weight)
+        plan = self.plan(confidences)
+        task = find_task(self.task).taking(sample_weight=sample_weight)
         X, y = unpacked(X, y)
         if getattr(y, "shape", ())[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
@@ -85,6 +85,8 @@ class RobustEstimator(BaseEstimator):
             X = take_rows(X, ~dataset.splits.test_rows) if dataset.splits else X
             run = EstimatorRun(X, dataset.for_training(), self._settings(confidences))
             return self._adopt(run.train())
+        if plan is None and annotations is None and "sample_weight" in task.takes:
+            dataset = with_copies_as_weights(dataset.for_training())
         return self.fit_dataset(dataset, confidences=confidences)
 
     def predict(self, X: Any) -> np.ndarray:

@@ -15,7 +15,6 @@ from labelsieve.api.result import AuditResult
 from labelsieve.data import Dataset
 from labelsieve.data.torch_sets import unpacked
 from labelsieve.estimation.drift import FEWEST_IN_BATCH, FEWEST_ROWS, INPUTS, LABELS, Finding
-from labelsieve.results.reasons import DOUBTFUL
 from labelsieve.results.record import Record, json_label
 from labelsieve.results.recording import make_record
 from labelsieve.tasks import find_task
@@ -103,13 +102,12 @@ def check_record(trained: Trained, batch: Dataset, settings: Settings) -> Record
         features = trained.featurizer.for_drift(scores.features)
         findings, outliers = trained.reference.compare(batch, features)
     doubted, unjudged = labelled & ~batch.trusted, scores.reasons == NEW_CLASS
-    if (scores.flagged | (scores.errors >= DOUBTFUL))[outliers].any():
+    if count := doubted[outliers].sum():
         # The model's word on them means little, and would distort its word on the others.
         unseen = replace(batch, blank=(*batch.blank, *outliers.tolist()))
         scores = task.judge_batch(trained, unseen, settings)
         scores.reasons[outliers[~unjudged[outliers]]] = "Not judged."
         unjudged[outliers] = True
-        count = doubted[outliers].sum()
         notes.append(f"Labels not judged, as their rows are unlike any in training: {count:,}.")
     unjudged &= doubted
     if (unjudged == labelled).all():

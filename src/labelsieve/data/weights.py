@@ -4,10 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelsieve._utils.errors import InputError, refusing
 from labelsieve.data.dataset import MISSING, Dataset
+from labelsieve.data.fingerprints import fingerprint, input_fingerprints
 from labelsieve.data.frames import as_pandas
+
+_STRAY_COPIES = 0.1  # up to this share of the rows, copies count once
 
 
 def with_weights(dataset: Dataset, sample_weight: Any) -> Dataset:
@@ -41,4 +45,33 @@ def with_weights(dataset: Dataset, sample_weight: Any) -> Dataset:
         labels=replace(labels, codes=codes, given=given),
         trusted=dataset.trusted & (weights > 0),
         sample_weight=weights,
+    )
+
+
+def with_copies_as_weights(dataset: Dataset) -> Dataset:
+    """Each distinct row once, in an order of its content, so that weights equal repeated rows.
+
+    Rows without weights stay as they are, unless they repeat as after oversampling.
+    """
+    given, labels = dataset.sample_weight, dataset.labels
+    weights = np.ones(len(dataset)) if given is None else given.copy()
+    keys = (dataset.copies * (labels.codes.max() + 2) + labels.codes + 1) * 2 + dataset.trusted
+    if not np.ptp(weights) and len(pd.unique(keys)) >= (1 - _STRAY_COPIES) * len(keys):
+        return dataset
+    weights[list(dataset.margins)] = 0
+    counted = np.flatnonzero(weights)
+    _, firsts, merged = np.unique(keys[counted], return_index=True, return_inverse=True)
+    rows = counted[firsts]
+    contents = input_fingerprints(dataset.inputs)[rows]
+    order = np.lexsort((fingerprint(labels.kind.keys(labels.given[rows])), contents))
+    rows = rows[order]
+    return Dataset(
+        dataset.inputs.take(rows),
+        replace(labels, codes=labels.codes[rows], given=labels.given[rows]),
+        dataset.trusted[rows],
+        pd.factorize(dataset.copies[rows])[0],
+        pd.factorize(dataset.groups[rows])[0],
+        schema=dataset.schema,
+        blank=tuple(np.flatnonzero(np.isin(rows, dataset.blank)).tolist()),
+        sample_weight=np.bincount(merged, weights[counted])[order],
     )

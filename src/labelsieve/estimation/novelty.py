@@ -101,9 +101,20 @@ class Cells:
             cell, least = squares.argmin(axis=1), squares.min(axis=1)
             other = np.where(self.strata == self.strata[cell, None], np.inf, squares).min(axis=1)
             between = np.where(np.isfinite(other), least / other, 1)
+            if self.metrics is None:
+                between *= self._ambiguity(points[rows])
             far = np.log(least * between / np.sqrt(self.radii[cell]))
             novelty[rows], nearest[rows] = np.where(least > _NEAR, far, LOWEST), self.strata[cell]
         return novelty, nearest
+
+    def _ambiguity(self, points: np.ndarray) -> np.ndarray | float:
+        """The same ratio by whole strata, since in many dimensions a few rows' mean is noisy."""
+        parts = np.split(self.means.astype(np.float32), np.flatnonzero(np.diff(self.strata)) + 1)
+        if len(parts) < 2:
+            return 1.0
+        squares = _squared_distances(points, np.array([part.mean(axis=0) for part in parts]))
+        least, second = np.partition(squares.clip(_NEAR), 1, axis=1)[:, :2].T
+        return least / second
 
     def _squares(self, points: np.ndarray) -> np.ndarray:
         means = self.means.astype(np.float32)

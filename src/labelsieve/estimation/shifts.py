@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaincc, ndtr, rel_entr
 
 _SAME_ODDS = 1.5  # shares whose odds are closer than this count as the same
-_SAME_MEAN = 0.18  # likewise means, in standard deviations
+_SAME_MEAN = 0.2  # likewise means, in standard deviations
 _LARGEST_GROUP = 20  # or a batch of nothing but copies would count as one row
 _ROUNDING = 1e-3  # of a score, whose cells are stored in half precision
 

@@ -11,7 +11,6 @@ import labelsieve
 from labelsieve import InputError, RobustClassifier, RobustRegressor
 from labelsieve.api.datasets import make_dataset
 from labelsieve.tasks.regression.kind import Numbers
-from tests.tasks.cases import UNEQUAL
 
 X = np.random.default_rng(0).normal(size=(200, 2))
 AUDIT = ["audit", "a.csv", "--label", "y", "--task", "regression", "--effort", "fast"]
@@ -123,7 +122,7 @@ def test_the_classifier_points_to_the_regressor():
         RobustClassifier(task="regression").fit(X, PRICES)
 
 
-@parametrize_with_checks([RobustRegressor(effort="fast")], expected_failed_checks=lambda _: UNEQUAL)
+@parametrize_with_checks([RobustRegressor(effort="fast")])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -81,7 +81,7 @@ def caveat(summary: Mapping[str, Any], how: Callable[[int], str]) -> str:
     source = "the reviewed rows and the audit" if summary["reviewed"] else "the labels alone"
     said = f"That is a 90% interval from {source}, with {summary['noise_rate']:.1%} expected. "
     if summary.get("unjudged") and not summary["reviewed"]:
-        said = f"That allows for {summary['unjudged']:,} labels that the model cannot judge. "
+        said = f"That allows for the labels that the model cannot judge: {summary['unjudged']:,}. "
     said = said if summary["conclusive"] else ""
     if not (answers := answers_to_halve(low, high, summary["rows"] - summary["reviewed"])):
         return said.strip()
