@@ -34,11 +34,15 @@ SETS = {
     "clean_japanese_nli": (200, 300),
     "cifar10n": (200, 400),
     "labelme_images": (200, 400),
+    "large_jpegs": (200, 400),  # the same, enlarged, and decoded whole for the export
 }
 
 
 def rows_of(name: str, data: Path) -> tuple[pd.DataFrame, np.ndarray]:
     """In a seeded order."""
+    if name == "large_jpegs":
+        X, y = rows_of("labelme_images", data)
+        return X.map(enlarged), y
     if name == "cifar10n":
         X = pd.DataFrame({"image": list(sets.cifar_images(name, "test", data))})
         y = pd.read_parquet(data / name / "test.parquet")["gold"].to_numpy()
@@ -49,11 +53,15 @@ def rows_of(name: str, data: Path) -> tuple[pd.DataFrame, np.ndarray]:
     return X.iloc[order].reset_index(drop=True), y[order]
 
 
-def decoded(image: np.ndarray | bytes | dict) -> np.ndarray:
+def decoded(image: np.ndarray | bytes) -> np.ndarray:
     if isinstance(image, np.ndarray):
         return image
-    content = image["bytes"] if isinstance(image, dict) else image
-    return np.asarray(Image.open(io.BytesIO(content)).convert("RGB"))
+    return np.asarray(Image.open(io.BytesIO(image)).convert("RGB"))
+
+
+def enlarged(image: bytes) -> bytes:
+    Image.fromarray(decoded(image)).resize((400, 300)).save(file := io.BytesIO(), "JPEG")
+    return file.getvalue()
 
 
 def compare(name: str, data: Path, python: Path, folder: Path) -> list[str]:
