@@ -34,7 +34,7 @@ SETS = {
     "clean_japanese_nli": (200, 300),
     "cifar10n": (200, 400),
     "labelme_images": (200, 400),
-    "large_jpegs": (200, 400),  # the same, enlarged, and decoded whole for the export
+    "large_jpegs": (200, 400),  # the same, enlarged
 }
 
 

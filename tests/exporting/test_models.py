@@ -1,5 +1,6 @@
 """Whole models, from `fit` to an exported folder."""
 
+import io
 import json
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy import sparse
 from sklearn.dummy import DummyClassifier
 
@@ -99,9 +101,12 @@ def test_images_of_another_size(agrees, dinov2, monkeypatch):
         "u1"
     )
     new = images[:6].repeat(5, axis=1)
+    Image.fromarray(np.tile(images[0], (30, 40, 1))).save(photo := io.BytesIO(), "JPEG")
     for encoder in (str(dinov2), "pixels"):
         model = RobustClassifier(image_encoder=encoder, effort="fast").fit(images, TRUTH)
         assert agrees(model, new, {"image": new}, 5e-3) == ["image"]
+        jpeg, pixels = [photo.getvalue()], np.asarray(Image.open(photo))[None]
+        np.testing.assert_array_equal(model.predict_proba(jpeg), model.predict_proba(pixels))
 
 
 def test_the_networks_of_a_named_method(agrees):

@@ -27,7 +27,7 @@ class Encoders:
         assert isinstance(encoder, TextEncoder)
         tokenizer = encoder.tokenizer()
         *start, end = tokenizer.encode("").ids
-        room = tokenizer.truncation["max_length"] - len(start) - 1
+        room = _longest(tokenizer) - len(start) - 1
         words = graph.part(graph.part(self._token_ids(column, tokenizer), 1, -1), 0, room)
         ids = op("Unsqueeze", graph.join(start, words, [end]), [0])
         inputs = {"input_ids": ids, "attention_mask": op("Expand", 1, op("Shape", ids))}
@@ -52,7 +52,7 @@ class Encoders:
             number = len(self._tokenizers) + 1
             self._tokenizers[rules] = f"_{number}" * (number > 1), _for_raw_texts(tokenizer)
         suffix, shared = self._tokenizers[rules]
-        shared.enable_truncation(max(one.truncation["max_length"] for one in (shared, tokenizer)))
+        shared.enable_truncation(max(_longest(shared), _longest(tokenizer)))
         graph.files[file := f"tokenizer{suffix}.json"] = shared.to_str()
         if (column, suffix) not in self._tokens:
             prefix = "" if self._one_column else f"{column}_"
@@ -71,6 +71,10 @@ class Encoders:
 
 def _key(step: Embedding) -> str:
     return f"{Path(step.encoder).name}-{step.weights[:12]}"
+
+
+def _longest(tokenizer: Any) -> int:
+    return tokenizer.truncation["max_length"]
 
 
 def _for_raw_texts(tokenizer: Tokenizer) -> Tokenizer:

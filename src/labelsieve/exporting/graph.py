@@ -96,8 +96,8 @@ class Graph:
                 self._constants[name] = numpy_helper.to_array(tensor)
         for node in model.graph.node:
             names |= {name: self._name() for name in node.output}
-            own = ([names[name] for name in side] for side in (node.input, node.output))
-            self._nodes.append(helper.make_node(node.op_type, *own, domain=node.domain))
+            reads, writes = ([names[name] for name in side] for side in (node.input, node.output))
+            self._nodes.append(helper.make_node(node.op_type, reads, writes, domain=node.domain))
             self._nodes[-1].attribute.extend(node.attribute)
         return names[model.graph.output[0].name]
 

@@ -110,7 +110,7 @@ def _codes(graph: Graph, reading: Reading, step: Category) -> str:
     """Each value's place in `step.names`. Spacing is ignored, and case if training ignored it."""
     op, space = graph.op, graph.text(" ")
     values = graph.input(reading.name, "string", column=reading.name, kind="category")
-    known = {}
+    known: dict[str, int] = {}
     for code, name in enumerate(step.names):
         forms = name, unicodedata.normalize("NFD", name), f"{name}.0", name.title(), name.upper()
         known |= {form: code for form in forms if canonical(form) == name}

@@ -10,7 +10,7 @@ import numpy as np
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hub import WEIGHTS, fingerprint
 from labelsieve.features.cache import blank_vectors
-from labelsieve.features.encoders import Encoder, ImageEncoder, TextEncoder, decoded
+from labelsieve.features.encoders import LEAST_SIDE, Encoder, ImageEncoder, TextEncoder, decoded
 from labelsieve.features.scaling import Scaling
 from labelsieve.features.sounds import SoundEncoder
 
@@ -25,24 +25,26 @@ class Embedding:
     weights: str  # a hash, to notice when the name has come to mean another model
     scaling: Scaling
     integers: bool = False  # whether 8-bit products were allowed in training
+    least_side: int = 0  # to which a JPEG may be reduced while it is decoded, if above `size`
 
     @classmethod
     def fit_transform(cls, name: str, values: Any, *, images: bool) -> tuple[Embedding, np.ndarray]:
         size: int | None
         if images and name == PIXELS:
-            size, weights, vectors = PIXELS_SIZE, "", _pixels(values, PIXELS_SIZE)
+            size, weights, vectors = PIXELS_SIZE, "", _pixels(values, PIXELS_SIZE, LEAST_SIDE)
         else:
             encoder = ImageEncoder(name) if images else TextEncoder(name)
             size = encoder.size if isinstance(encoder, ImageEncoder) else None
             name, weights = encoder.name, fingerprint(encoder.folder(), WEIGHTS)
             vectors = _embed(encoder, values)
         scaling = Scaling.fit(vectors, per_dimension=False)
-        return cls(name, size, weights, scaling, integers=True), scaling.apply(vectors, out=vectors)
+        fitted = cls(name, size, weights, scaling, integers=True, least_side=LEAST_SIDE * images)
+        return fitted, scaling.apply(vectors, out=vectors)
 
     def transform(self, values: Any) -> np.ndarray:
         name, size = self.encoder, self.size
         if size and name == PIXELS:
-            vectors = _pixels(values, size)
+            vectors = _pixels(values, size, self.least_side)
             return self.scaling.apply(vectors, out=vectors)
         vectors = _embed(self.checked_encoder(), values)
         return self.scaling.apply(vectors, out=vectors)
@@ -58,7 +60,7 @@ class Embedding:
 
     def _encoder(self) -> Encoder:
         if self.size:
-            return ImageEncoder(self.encoder, self.size, self.integers)
+            return ImageEncoder(self.encoder, self.size, self.integers, self.least_side)
         return TextEncoder(self.encoder, self.integers)
 
 
@@ -80,9 +82,9 @@ def _embed(encoder: Encoder, values: Any) -> np.ndarray:
     return vectors
 
 
-def _pixels(images: Any, size: int) -> np.ndarray:
+def _pixels(images: Any, size: int, least_side: int) -> np.ndarray:
     vectors = blank_vectors(len(images), 3 * size * size)
     vectors[:] = np.nan
-    for position, pixels in decoded(images, range(len(images)), size):
+    for position, pixels in decoded(images, range(len(images)), size, least_side):
         vectors[position] = pixels.ravel()
     return vectors

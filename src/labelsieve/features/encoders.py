@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 DINOV2_SIZE = 126  # 9 × 9 patches; its native 518 pixels cost 20 times as much
+LEAST_SIDE = 504  # a JPEG under twice this size is decoded whole, and so equals its pixels
 MAX_TOKENS = 256
 MAX_CHARACTERS = 8 * MAX_TOKENS  # cut first, so that a huge cell is never tokenised whole
 TEXTS_IN_SHARD, IMAGES_IN_SHARD = 4096, 256
@@ -146,9 +147,10 @@ class ImageEncoder:
         name_or_folder: StrPath = DEFAULT_IMAGE_ENCODER,
         size: int | None = None,
         integers: bool = True,
+        least_side: int = LEAST_SIDE,
     ) -> None:
         self.name = _lasting_name(name_or_folder)
-        self.integers = integers
+        self.integers, self.least_side = integers, least_side
         self._size = size
 
     def folder(self) -> Path:
@@ -192,11 +194,11 @@ class ImageEncoder:
             )
 
         def compute(positions: list[int]) -> Batches:
-            for batch, vectors in encode(decoded(images, positions, size)):
+            for batch, vectors in encode(decoded(images, positions, size, self.least_side)):
                 yield batch, _unit_rows(vectors, self.name)
 
         return embed_through_cache(
-            f"image {files} {size} {precision}",
+            f"image {files} {size} {self.least_side} {precision}",
             [images.digest(position) for position in range(len(images))],
             partial(_in_shards, self, images) if is_connected() else compute,
             lambda: next(encode(iter([(0, np.zeros((size, size, 3), np.uint8))])))[1].shape[1],
@@ -262,12 +264,12 @@ def batches_by_length(lengths: np.ndarray, budget: int) -> Iterator[np.ndarray]:
             yield positions[start : start + count]
 
 
-def decoded(images: Images, positions: Sequence[int], size: int) -> Decoded:
+def decoded(images: Images, positions: Sequence[int], size: int, least_side: int = 0) -> Decoded:
     """Each readable image's position and its size × size × 3 bytes, decoded in threads."""
     from PIL.Image import Resampling
 
     def decode(position: int) -> np.ndarray | None:
-        image = images.open(position, size)
+        image = images.open(position, max(size, least_side))
         return None if image is None else np.asarray(image.resize((size, size), Resampling.BICUBIC))
 
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as threads:
