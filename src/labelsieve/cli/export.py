@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from labelsieve._utils.names import listing
 from labelsieve.cli.scripting import Outcome
 from labelsieve.cli.terminal import say
 
@@ -15,6 +14,7 @@ def export(
     out: Annotated[Path, Option(metavar="DIR", help="The folder to write.")],
 ) -> Outcome:
     """Write a trained model as ONNX, to run without labelsieve."""
+    from labelsieve._utils.names import listing
     from labelsieve.api import exporting
 
     metadata = exporting.export(model_dir, out)
