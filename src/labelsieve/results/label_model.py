@@ -34,6 +34,10 @@ class LabelModel(ABC):
     def suggest(self, rows: np.ndarray) -> list[Any]:
         """The likeliest labels, supposing that the given ones are wrong or absent."""
 
+    def suggest_again(self, rows: np.ndarray, first: Self, cells: Mapping[int, Any]) -> list[Any]:
+        """As `suggest`. Where that is slow, it may reuse the `cells` that `first` suggested."""
+        return self.suggest(rows)
+
     @abstractmethod
     def odds(self, first: FirstAudit, answers: Answers, wrong: np.ndarray) -> np.ndarray:
         """Each label's log-odds of being wrong, from all answers but its own."""

@@ -114,14 +114,18 @@ def _changes(first: Record, learnt: ReviewModel, reviews: dict[int, Any]) -> dic
     stands = (flagged == was_flagged) & ~learnt.reviewed
     stands &= flagged | (doubtful == (learnt.first.errors >= DOUBTFUL))
     rows = np.flatnonzero(flagged)
-    earlier = was_suggested.to_numpy(object)[rows]
-    for row, label, cell in zip(rows.tolist(), model.suggest(rows), earlier, strict=True):
+    earlier = was_suggested.to_numpy(object)
+    cells = {row: earlier[row] for row in np.flatnonzero(was_flagged).tolist()}
+    for row, label in zip(
+        rows.tolist(), model.suggest_again(rows, first.model, cells), strict=True
+    ):
         by_vote = learnt.votes[row] > _TELLING
         label = first.votes.answers[row] if by_vote else label
         suggested[row] = kind.shaped(label)
-        stands[row] = stands[row] and kind.parse(cell) == label
-        votes = "The model's vote" if by_vote else "The inputs"
-        reasons[row] = f"{votes} and the reviews point to {quoted(kind.show(suggested[row]))}."
+        stands[row] = stands[row] and kind.parse(earlier[row]) == label
+        if not stands[row]:
+            votes = "The model's vote" if by_vote else "The inputs"
+            reasons[row] = f"{votes} and the reviews point to {quoted(kind.show(suggested[row]))}."
     for row, answer in reviews.items():
         if answer is DROP:
             suggested[row], reasons[row] = None, "A reviewer dropped the row."

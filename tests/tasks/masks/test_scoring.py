@@ -52,6 +52,10 @@ def test_spills_are_found_and_trimmed():
     assert result.rows["reason"][::10].str.contains("spill over class 0").all()
     mended = np.stack(result.rows["suggested"].map(decoded))
     assert (mended != truths).sum() < 0.05 * (y != truths).sum()
+    after = result.with_reviews({row: truths[row] for row in range(11)})
+    rows = 11 + np.flatnonzero(after.rows["flagged"][11:])
+    assert result.rows["flagged"][rows].any()  # whose first suggestions may be reused
+    assert after.rows["suggested"][rows].tolist() == after.record.model.suggest(rows)
 
 
 def test_a_few_masks_that_agree_with_their_predictions_by_chance_are_not_judged():

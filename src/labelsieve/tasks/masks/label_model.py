@@ -6,7 +6,7 @@ import io
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,11 @@ class RegionModel(PartsModel):
     maps: np.ndarray  # the bytes of each row's `packed_maps`
     starts: np.ndarray  # of each row in `maps`, and their end
     shapes: np.ndarray  # each image's height and width
+
+    def suggest_again(self, rows: np.ndarray, first: Self, cells: Mapping[int, Any]) -> list[Any]:
+        changed = set(self.found.rows[self.chosen != first.chosen].tolist())
+        kept = {row: cell for row, cell in cells.items() if row not in changed}
+        return [kept.get(row) or self.suggest(np.array([row]))[0] for row in rows.tolist()]
 
     def mended(self, row: int, chosen: np.ndarray) -> bytes | None:
         if self.starts[row] == self.starts[row + 1]:
