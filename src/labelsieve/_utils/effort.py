@@ -30,9 +30,7 @@ _E5 = "intfloat/e5-small-v2"
 _E5_BASE = "intfloat/e5-base-v2"
 _CLIP = "vit_base_patch32_clip_224.openai"  # it learned from captions, which DINOv2 never saw
 EFFORTS = {
-    "fast": Effort(
-        (_MINILM,), landmarks=500, tree_rounds=20, repeats=1, patch_epochs=6, table_landmarks=70
-    ),
+    "fast": Effort((_MINILM,), landmarks=500, tree_rounds=20, repeats=1, patch_epochs=6),
     "normal": Effort((_E5, _MINILM), landmarks=1200, tree_rounds=60, repeats=1),
     "thorough": Effort(
         (_E5, _MINILM, _E5_BASE),
