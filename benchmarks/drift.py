@@ -16,8 +16,7 @@ from benchmarks.sets import DATA, load
 from labelsieve.api.batches import make_batch
 from labelsieve.api.datasets import make_dataset
 from labelsieve.data import Labels
-from labelsieve.features import Featurizer
-from labelsieve.tasks.base import Trained
+from labelsieve.tasks.base import Settings, Trained
 from labelsieve.tasks.references import with_reference
 
 SETS = ("clean_letter", "clean_clinc", "clean_steel")
@@ -35,7 +34,8 @@ def trial(name: str, data: Path, seed: int, held_out: float) -> list[dict]:
     count = min(max(round(held_out * len(classes)), held_out > 0), len(classes) - 2)
     unseen = np.isin(y, np.roll(classes, -seed * count)[:count])
 
-    dataset, featurizer = make_dataset(X[~later & ~unseen], y[~later & ~unseen]), Featurizer()
+    dataset = make_dataset(X[~later & ~unseen], y[~later & ~unseen])
+    featurizer = Settings().featurizer(for_classes=True)
     fitted = dataset.labels.kind, dataset.schema, featurizer, None, 0.0, None
     trained = Trained(*fitted, features=featurizer.fit_transform(dataset.inputs))
     trained = with_reference(trained, dataset, seed)

@@ -112,7 +112,8 @@ def check_record(trained: Trained, batch: Dataset, settings: Settings) -> Record
     unjudged &= doubted
     if (unjudged == labelled).all():
         scores = replace(scores, conclusive=False, warnings=[])
-    found = _verdicts(findings, trained.reference is not None, len(batch), labelled.any()) | {
+    tested = trained.reference is not None and len(batch) >= FEWEST_IN_BATCH
+    found = _verdicts(findings, tested, bool(labelled.any())) | {
         "drift_findings": [asdict(finding) for finding in findings],
         "new_classes": [json_label(label) for label in new],
         "labelled": int(labelled.sum()),
@@ -126,10 +127,10 @@ def check_record(trained: Trained, batch: Dataset, settings: Settings) -> Record
     return replace(record, noise_rate_interval=(low, high), check=found)
 
 
-def _verdicts(findings: list[Finding], tested: bool, rows: int, labelled: bool) -> dict[str, Any]:
+def _verdicts(findings: list[Finding], tested: bool, labelled: bool) -> dict[str, Any]:
     """Among a few rows, only a gross change can show, so finding none proves nothing."""
     drifted = {finding.of for finding in findings}
-    otherwise = False if tested and rows >= FEWEST_IN_BATCH else None
+    otherwise = False if tested else None
     return {
         "drift": bool(drifted) or otherwise,
         "input_drift": INPUTS in drifted or otherwise,

@@ -127,7 +127,7 @@ class Reference:
     def _tail(self, p_values: np.ndarray, size: float) -> Iterator[Finding]:
         p = shifts.tail_grew(p_values, size, own := self._own_p_values, self.scored_size)
         if p < _NOVELTY and len(p_values) >= FEWEST_IN_BATCH:
-            shares = np.mean(p_values <= _UNUSUAL), np.mean(own <= _UNUSUAL)
+            shares = float(np.mean(p_values <= _UNUSUAL)), float(np.mean(own <= _UNUSUAL))
             yield Finding(INPUTS, "far from the training rows", *shares, p)
 
     def _labels(self, labels: Labels, groups: np.ndarray, nearest: np.ndarray) -> Iterator[Finding]:
