@@ -1,7 +1,8 @@
 """Named methods that fine-tune MiniLM on noisy labels, under one recipe.
 
 The figures for injected noise come from `--set trec_weak --rows 1000 --noise symmetric:0.4
---methods 'ce[epochs=5]' 'co-teaching[epochs=5]'`.
+--methods 'ce[epochs=5]' 'co-teaching[epochs=5]'`, and those for people's from `--set noisyag_med
+--rows 2000` with 4 epochs.
 """
 
 import argparse
