@@ -52,6 +52,7 @@ MAX_CHARACTERS = 8 * MAX_TOKENS  # cut first, so that a huge cell is never token
 TEXTS_IN_SHARD, IMAGES_IN_SHARD = 4096, 256
 _DECODED_AT_ONCE = 64
 _COUNTED_AT_ONCE = 2048
+_MANY_TEXTS = 1000
 _TOKENS_IN_RUN, _IMAGES_IN_RUN = 256, 2  # few, so that a layer's values stay in the core's cache
 
 Decoded = Iterator[tuple[int, np.ndarray]]  # positions of images, and their pixels
@@ -312,7 +313,9 @@ def _texts_in_onnx(
     bert: Bert, files: str, precision: str, prefix: str, texts: list[str]
 ) -> Iterator[tuple[Any, Any]]:
     with loading(bert.folder):
-        run, tokenizer = _started(bert, files, precision), _tokenizer(bert, files, prefix)
+        # After this much work, an encoder's memory is worth more than the time to start it again.
+        start_up = _started.__wrapped__ if len(texts) >= _MANY_TEXTS else _started
+        run, tokenizer = start_up(bert, files, precision), _tokenizer(bert, files, prefix)
         words = bert.words()
 
     def batches() -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -73,11 +73,12 @@ class Ridge:
         return weighted(values, self.row_weights, self.members[fold])
 
     def strengths_for(self, degrees_of_freedom: Sequence[float]) -> list[float]:
-        top = self.spectrum.max()
+        # brentq leaves `excess` in a cycle of references, which must not keep `self` alive.
+        spectrum, top = self.spectrum, self.spectrum.max()
         floor = 1e-6 * top
 
         def excess(log_strength: float, wanted: float) -> float:
-            return (self.spectrum / (self.spectrum + np.exp(log_strength))).sum() - wanted
+            return (spectrum / (spectrum + np.exp(log_strength))).sum() - wanted
 
         most = min(0.95 * excess(np.log(floor), 0), 0.6 * self.count)
         wanted = sorted({min(dof, most) for dof in degrees_of_freedom})
