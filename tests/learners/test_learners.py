@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -51,6 +53,14 @@ def test_a_weighted_sample_keeps_class_shares():
     codes = np.repeat([0, 1, 2], [9000, 990, 10])
     rows, weights = sample_by_class(codes, np.arange(10_000), 500, rng())
     assert np.bincount(codes[rows], weights) / len(rows) == pytest.approx([0.9, 0.099, 0.001])
+
+
+def test_a_ridge_is_freed_without_waiting_for_the_collector(blobs):
+    X, y, _ = blobs()
+    ridge = Ridge(mixed_features(X), Basis({"table": 1.0}), np.arange(len(y)) % FOLDS, [4])
+    reference = weakref.ref(ridge)
+    del ridge
+    assert reference() is None
 
 
 def test_each_fold_equals_a_ridge_regression_without_it(blobs):

@@ -17,7 +17,7 @@ from labelsieve.learners.folds import FOLDS, scoring_folds
 from labelsieve.learners.terms import ROWS_AT_ONCE, Basis, DenseTerm
 from labelsieve.learners.threads import in_parallel, one_thread
 
-_NARROW = 800
+_NARROW, _WIDE = 800, 2048
 _ROUNDING_GUARD = 3e-6  # of the mean variance; outweighs the error of float32 products
 _WIDE_GUARD = 2e-5  # of the matrix's norm; a last resort, as it would blunt the finest models
 # A strength of this many mean variances leaves a system that float32 solves to about 3 digits.
@@ -91,7 +91,8 @@ class Ridge:
 
     def fit(self, targets: np.ndarray, strengths: Sequence[float] = ()) -> RidgeFit:
         # Only the strengths that get refitted are worth the memory of their factors.
-        kept, strengths = strengths or self.strengths[-1:], strengths or self.strengths
+        likely = self.strengths[-1:] if len(self.total) <= _WIDE else []
+        kept, strengths = strengths or likely, strengths or self.strengths
         scaled = regression_targets(targets, self.folds >= 0, self.row_weights)
         scaled = weighted(scaled, self.row_weights)
         moments = in_parallel(lambda f: self.blocks[f].T @ scaled[self.members[f]], range(FOLDS))
