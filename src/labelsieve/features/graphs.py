@@ -12,7 +12,7 @@ import numpy as np
 from labelsieve._utils.hardware import cpu_threads
 from labelsieve.features import onnx_files
 
-Affine = tuple[np.ndarray, np.ndarray | None]  # weights, a row for each output, and a bias
+Affine = tuple[np.ndarray, np.ndarray]  # weights, a row for each output, and a bias
 OUTPUT = "vector"
 _PRODUCT = "com.microsoft.MatMulIntegerToFloat"
 _RUNS_AT_ONCE = 32  # for each thread
@@ -45,7 +45,7 @@ class Graph:
     def norm(self, x: str, affine: Affine, epsilon: float) -> str:
         return self.op("LayerNormalization", x, *affine, epsilon=epsilon)
 
-    def linear(self, x: str, *layers: Affine) -> list[str]:
+    def linear(self, x: str, *layers: tuple[np.ndarray, np.ndarray | None]) -> list[str]:
         """Each of the layers applied to `x`."""
         if self.integers:
             peak = self.op("ReduceMax", self.op("Abs", x), [1])
@@ -91,7 +91,7 @@ class Graph:
     def finish(self, vectors: str, width: int) -> bytes:
         """The file of a model that gives `vectors` at unit length."""
         nodes = [*self._nodes, onnx_files.node("LpNormalization", [vectors], OUTPUT, {})]
-        output = OUTPUT, "float32", ["batch", width]
+        output = OUTPUT, "float32", ("batch", width)
         return onnx_files.model(nodes, self._constants, self._inputs, output)
 
     def _constant(self, value: Any) -> str:
