@@ -117,7 +117,7 @@ def lightgbm_fit(file):
 
     X, y = _read(file)
     model = LGBMRegressor if y.dtype == float else LGBMClassifier
-    return time_call(lambda: model(verbose=-1).fit(_with_categories(X), y))
+    return time_call(lambda: model(n_jobs=0, verbose=-1).fit(_with_categories(X), y))
 
 
 def lightgbm_all_rows(file):
