@@ -61,3 +61,10 @@ def test_classes_take_one_encoder_unless_thorough(effort, count):
     featurizer = Settings(effort=effort).featurizer(for_classes=True)
     expected = Settings(effort=effort).featurizer().effort.english_encoders[:count]
     assert choose_text_encoders([ENGLISH], featurizer.effort) == expected
+
+
+def test_the_same_texts_are_not_identified_twice(empty_cache, monkeypatch):
+    first = [choose_text_encoders([texts]) for texts in (ENGLISH, GERMAN)]
+    monkeypatch.setattr("py3langid.rank", None)
+    assert [choose_text_encoders([texts]) for texts in (ENGLISH, GERMAN)] == first
+    assert first[0] != first[1]

@@ -1,10 +1,13 @@
 """Choosing text encoders that suit the language."""
 
+import hashlib
 from collections.abc import Sequence
+from importlib.metadata import version
 
 import numpy as np
 
 from labelsieve._utils.effort import NORMAL, Effort
+from labelsieve.features.cache import Store
 
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 WIDE_ENCODER = "sentence-transformers/LaBSE"  # 109 languages, at four times the cost
@@ -36,6 +39,22 @@ def are_in(
     languages: Sequence[str], texts: Sequence[str] | np.ndarray, allowed: float = _FOREIGN_SHARE
 ) -> bool:
     """Whether few texts are clearly in another language. One language must also fit them joined."""
+    # Sorted, so that the order of the rows does not change the answer.
+    distinct = sorted({text[:_CHARACTERS].strip().lower() for text in texts} - {""})
+    sample = distinct[:: len(distinct) // _SAMPLE + 1]
+    if not sample:
+        return True
+    # Cached, since loading the identifier would be a large part of a repeated audit.
+    store = Store(f"languages {version('py3langid')} {_CLEAR_LEAD}")
+    digest = hashlib.sha256(ascii([languages, allowed, sample]).encode()).digest()
+    for _, stored in store.read([digest]):
+        return any(stored)
+    verdict = _identify(languages, sample, allowed)
+    store.write([digest], np.array([[verdict]]), "u1")
+    return verdict
+
+
+def _identify(languages: Sequence[str], sample: list[str], allowed: float) -> bool:
     import py3langid
 
     def is_foreign(text: str) -> bool:
@@ -44,10 +63,5 @@ def are_in(
         best = max(scores.get(language, -np.inf) for language in (*languages, "zxx"))
         return max(scores.values()) - best > _CLEAR_LEAD
 
-    # Sorted, so that the order of the rows does not change the answer.
-    distinct = sorted({text[:_CHARACTERS].strip().lower() for text in texts} - {""})
-    sample = distinct[:: len(distinct) // _SAMPLE + 1]
-    if not sample:
-        return True
     few_alone = sum(map(is_foreign, sample)) <= allowed * len(sample)
     return few_alone and (len(languages) > 1 or not is_foreign(" ".join(sample)))
