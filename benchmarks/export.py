@@ -6,6 +6,7 @@ It runs in a new environment that holds only onnxruntime, NumPy and tokenizers.
 import argparse
 import io
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -98,6 +99,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         python = options.python or bare_python(folder / "environment")
         rows = [compare(name, options.data, python, folder) for name in options.sets]
     print(docs.table(["Set", "Rows", "Same class", "Largest gap in probability", "MB"], rows))

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 if "PYTEST_XDIST_WORKER" in os.environ:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for tests that open exported models themselves
 
 PETS = ["cat", "dog", "owl"]
 MARKUP = '<img src=x onerror="window.ran = true">'

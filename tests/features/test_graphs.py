@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from labelsieve._utils.hub import fingerprint
 from labelsieve.features import ImageEncoder, TextEncoder
 from labelsieve.features.architectures import Bert
 from labelsieve.features.embeddings import Embedding
-from labelsieve.features.graphs import to_integers
+from labelsieve.features.graphs import open_session, to_integers
 from labelsieve.io.images import Images
 
 TEXTS = ["A cat", "", "long " * 200, "Né 猫", "a dog", "two dogs"]
@@ -181,3 +182,11 @@ print(sys.modules.keys() & {"onnx", "timm", "torch", "transformers"})
 """
     result = subprocess.run([sys.executable, "-c", script, bert, dinov2], capture_output=True)
     assert (result.stdout.strip(), result.stderr) == (b"set()", b"")
+
+
+def test_onnx_runtime_is_told_to_send_nothing_before_it_starts(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)  # so that it never starts
+    with pytest.raises(ImportError):
+        open_session(b"")
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

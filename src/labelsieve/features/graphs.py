@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
@@ -116,8 +117,11 @@ def to_integers(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def open_session(model: bytes) -> Callable[[np.ndarray], np.ndarray]:
     """A model of one input as a function, which takes one core and may be called from threads."""
+    # Read at its start. By default it sends usage reports to its maker.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # if the program has started it already
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     # Its fused layers are slower than the plain ones, and a plan for each length wastes memory.
