@@ -11,7 +11,7 @@ from labelsieve import InputError
 from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
 from labelsieve.learners import Ensemble, Stacker, assign_folds, stacking
-from labelsieve.learners.base import regression_targets
+from labelsieve.learners.base import Scored, regression_targets
 from labelsieve.learners.folds import FOLDS, sample_by_class, scoring_folds
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.ridge import Ridge
@@ -141,3 +141,26 @@ def test_trees_are_the_same_on_any_number_of_threads():
             scores.append(trees.fit(targets).scores)
     np.testing.assert_array_equal(*scores)
     assert (scores[0][0].argmax(axis=1) == X.argmax(axis=1)).mean() > 0.6
+
+
+@pytest.mark.parametrize(("rival_is_right", "rounds"), [(True, 12), (False, 60)])
+def test_trees_are_brief_only_where_they_trail_another_learner(rival_is_right, rounds):
+    X = rng().normal(size=(5000, 6)).astype(np.float32)
+    slanted = X @ rng().normal(size=(6, 3))  # boundaries that trees can only approach
+    trees = Trees(Features(5000, table=X), np.arange(5000) % 10, rounds=60, seed=0)
+    rival = Scored((slanted if rival_is_right else X[:, :3])[None])
+    assert trees.beside(rival, np.eye(3, dtype="f")[slanted.argmax(axis=1)]).rounds == rounds
+    assert trees.rounds == 60
+
+
+@pytest.mark.parametrize("noisy", [True, False])
+def test_a_large_stack_loses_nothing_to_single_precision(monkeypatch, noisy):
+    draw, onehot = rng(), np.eye(10)
+    truth = draw.integers(10, size=3000)
+    codes = np.where(draw.random(3000) < 0.2, draw.integers(10, size=3000), truth)
+    views = 2 * onehot[truth] + draw.normal(size=(2, 3000, 10))
+    labels = GivenLabels(codes, np.arange(3000) < 50, 10) if noisy else onehot[codes]
+    single = stacking.fit_stack(views, labels, np.ones(3000))
+    monkeypatch.setattr(stacking, "_MANY_SCORES", np.inf)
+    for found, exact in zip(single, stacking.fit_stack(views, labels, np.ones(3000)), strict=True):
+        np.testing.assert_allclose(found, exact, atol=0.02)

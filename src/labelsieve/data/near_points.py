@@ -48,7 +48,7 @@ def tight_sets(
     # One leaf can cut a few points off a cluster, so the leaves of all trees are consulted.
     for chunk in np.array_split(rows, len(rows) // _AT_ONCE + 1):
         others = np.sort(np.hstack([t[p[chunk]] for t, p in zip(trees, leaf_of, strict=True)]))
-        offsets = points[others]
+        offsets = points.take(others, axis=0)
         offsets -= points[chunk, None]
         squares = np.einsum("ijk,ijk->ij", offsets, offsets)
         squares[(others == chunk[:, None]) | (np.diff(others, prepend=-1) == 0)] = np.inf

@@ -130,9 +130,11 @@ class Ensemble:
             )
 
     def fit(self, targets: np.ndarray) -> dict[str, Fitted]:
-        fits = {}
+        fits: dict[str, Fitted] = {}
         with progress("Fitting models", len(self.learners)) as advance:
             for name, learner in self.learners.items():
+                if isinstance(learner, Trees) and "kernel" in fits:
+                    learner = learner.beside(fits["kernel"], targets)
                 fits[name] = learner.fit(targets)
                 advance()
         return fits

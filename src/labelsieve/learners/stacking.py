@@ -2,15 +2,17 @@
 
 import numpy as np
 import scipy
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from labelsieve.learners.given_labels import GivenLabels
+from labelsieve.learners.mixing import to_probabilities
 from labelsieve.learners.threads import one_thread
 
 _WEIGHT_DECAY = 0.02
 _CLASS_SCALE_PRIOR = 8.0  # precision of the logarithm of each class's own scale
 _SHARE_PSEUDO_ROWS = 20.0  # per class: they hold true class sizes near the given ones
 _ITERATIONS = 100
+_MANY_SCORES = 30_000  # enough for the rounding errors of float32 to average out
 # Likelihood can barely tell noise from overlapping classes. This many nats are offered for each
 # factor e by which the classes get sharper.
 _SHARPNESS_BONUS = 3.0
@@ -29,7 +31,9 @@ def fit_stack(
     spreads = (views - views.mean(axis=2, keepdims=True)).std(axis=(1, 2))
     spreads = np.where(spreads > 1e-6, spreads, np.inf)
     # Classes come first, since NumPy reduces a short last axis slowly.
-    flat = (views / spreads[:, None, None]).transpose(0, 2, 1).reshape(count, -1).astype(float)
+    precision = np.float32 if rows * classes >= _MANY_SCORES else np.float64
+    flat = (views / spreads[:, None, None]).transpose(0, 2, 1).astype(precision, order="C")
+    flat, row_weights = flat.reshape(count, -1), row_weights.astype(precision)
     likelihood: _ThroughNoise | _Plain
     if isinstance(labels, GivenLabels):
         likelihood, bonus = _ThroughNoise(labels, row_weights), _SHARPNESS_BONUS
@@ -39,9 +43,10 @@ def fit_stack(
 
     def cost(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         weights, log_scales, bias, noise = np.split(parameters, cuts)
-        scales = np.exp(log_scales)[:, None]
-        mixed = (weights @ flat).reshape(classes, rows) * scales
-        value, by_logit, by_noise = likelihood(mixed + bias[:, None], noise)
+        scales = np.exp(log_scales).astype(precision)[:, None]
+        mixed = (weights.astype(precision) @ flat).reshape(classes, rows) * scales
+        belief = to_probabilities((mixed + bias.astype(precision)[:, None]).T).T
+        value, by_logit, by_noise = likelihood(belief, noise)
         total = weights.sum() + 1
         value += _WEIGHT_DECAY * weights @ weights - bonus * np.log(total)
         value += _CLASS_SCALE_PRIOR / 2 * log_scales @ log_scales + 0.005 * bias @ bias
@@ -75,16 +80,15 @@ class _Plain:
 
     def __init__(self, targets: np.ndarray, row_weights: np.ndarray) -> None:
         self.row_weights = row_weights
-        self.targets = np.ascontiguousarray(targets.T) * row_weights
-        self.shares = self.targets.mean(axis=1)
+        self.targets = np.ascontiguousarray(targets.T, row_weights.dtype) * row_weights
+        self.shares = self.targets.mean(axis=1, dtype=float)
 
     def transition(self, _: np.ndarray) -> np.ndarray:
         return np.eye(len(self.shares))
 
-    def __call__(self, logits: np.ndarray, _: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        logs = log_softmax(logits, axis=0)
-        gradient = np.exp(logs) * self.row_weights - self.targets
-        return -float((self.targets * logs).sum()), gradient, self.start
+    def __call__(self, belief: np.ndarray, _: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        gradient = belief * self.row_weights - self.targets
+        return -float((self.targets * np.log(belief)).sum(dtype=float)), gradient, self.start
 
 
 class _ThroughNoise:
@@ -92,9 +96,12 @@ class _ThroughNoise:
 
     def __init__(self, labels: GivenLabels, row_weights: np.ndarray) -> None:
         classes = labels.classes
-        self.labels, self.row_weights, self.identity = labels, row_weights, np.eye(classes)
-        self.onehot = self.identity[labels.codes]
-        self.shares = row_weights @ self.onehot / len(row_weights)
+        self.row_weights, self.identity = row_weights, np.eye(classes)
+        self.doubted = (self.identity[labels.codes] * labels.doubted[:, None]).astype(
+            row_weights.dtype
+        )
+        self.columns = labels.codes + classes * labels.trusted  # of T beside the identity
+        self.shares = np.bincount(labels.codes, row_weights, classes) / len(row_weights)
         self.free = classes**2 <= len(row_weights)
         diagonal = np.log(9 * (classes - 1))
         self.start = (diagonal * self.identity).ravel() if self.free else np.array([diagonal])
@@ -107,22 +114,20 @@ class _ThroughNoise:
         return softmax(logits, axis=1)
 
     def __call__(
-        self, logits: np.ndarray, noise: np.ndarray
+        self, belief: np.ndarray, noise: np.ndarray
     ) -> tuple[float, np.ndarray, np.ndarray]:
-        transition, trusted = self.transition(noise), self.labels.trusted
-        belief = softmax(logits, axis=0)
-        emission = transition[:, self.labels.codes]
-        emission[:, trusted] = self.onehot[trusted].T
-        joint = belief * emission
+        transition = self.transition(noise)
+        emissions = np.hstack([transition, self.identity], dtype=belief.dtype)
+        joint = belief * emissions.take(self.columns, axis=1)
         chance = joint.sum(axis=0) + 1e-30
         posterior = joint * (self.row_weights / chance)
-        by_logit = belief * self.row_weights - posterior
-        counts = (posterior * ~trusted) @ self.onehot + self.pseudo_counts
+        counts = posterior @ self.doubted + self.pseudo_counts
         by_noise = transition * counts.sum(axis=1, keepdims=True) - counts
 
-        sizes = belief @ self.row_weights + 1e-30
-        pull = self.pseudo_rows / sizes
-        by_logit -= belief * (pull[:, None] - pull @ belief) * self.row_weights
-        value = -self.row_weights @ np.log(chance) - self.pseudo_rows @ np.log(sizes)
+        weighed = belief * self.row_weights
+        sizes = weighed.sum(axis=1).astype(float) + 1e-30
+        pull = (self.pseudo_rows / sizes).astype(belief.dtype)
+        by_logit = weighed * (1 + pull @ belief - pull[:, None]) - posterior
+        value = -self.row_weights @ np.log(chance, dtype=float) - self.pseudo_rows @ np.log(sizes)
         value -= (self.pseudo_counts * np.log(transition)).sum()
         return value, by_logit, by_noise.ravel() if self.free else np.trace(by_noise)[None]

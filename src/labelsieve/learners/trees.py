@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from scipy.special import expit, logit
 
 from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
-from labelsieve.learners.base import Scored, Weights, cross_validate, weighted
+from labelsieve.learners.base import SPLITS, Fitted, Scored, Weights, cross_validate, weighted
 from labelsieve.learners.mixing import to_probabilities
 from labelsieve.learners.terms import TreeTerm, tree_scores
 from labelsieve.learners.threads import in_parallel_with_openmp
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 MIN_ROWS = 100
 MAX_WORK = 2e7  # rows × columns × trees per round; beyond it the kernel view serves alone
+_PILOT_ROWS = 5000  # fewer neither pay for a pilot nor tell two learners apart
+_BRIEF_SHARE, _FEWEST_ROUNDS = 0.2, 8
+_CLEAR_LEAD = 3.0  # in standard errors
 
 
 def trees_are_worthwhile(features: Features, rows: int, classes: int) -> bool:
@@ -39,18 +44,37 @@ class Trees:
         self.table, self.categorical = features.table, list(features.categorical)
         self.folds, self.rounds, self.seed, self.weights = folds, rounds, seed, weights
 
-    def fit(self, targets: np.ndarray) -> Scored:
-        def predict(used: np.ndarray, left_out: np.ndarray) -> np.ndarray:
-            raw = self._train(used, targets).predict(self.table[left_out], raw_score=True)
-            return tree_scores(np.asarray(raw))
+    def beside(self, rival: Fitted, targets: np.ndarray) -> Trees:
+        """These trees, or a few large steps of them where a pilot falls clearly behind `rival`.
 
+        With a tree for each class in every round, they would take most of the time and add little.
+        """
+        trained = self.folds >= 0
+        if not self.exclusive or targets.shape[1] <= 2 or trained.sum() < _PILOT_ROWS:
+            return self
+        brief = copy(self)
+        brief.rounds = min(self.rounds, max(round(_BRIEF_SHARE * self.rounds), _FEWEST_ROUNDS))
+        left_out = trained & (self.folds % SPLITS == 0)
+        rows = np.flatnonzero(left_out)
+        with openmp_library("lightgbm"):
+            own = brief._predict(targets, trained & ~left_out, left_out)
+        own += np.log(targets[trained].mean(axis=0) + 1 / trained.sum())
+        leads = targets[rows, rival.views(rows)[-1].argmax(axis=1)] - targets[rows, own.argmax(1)]
+        return brief if leads.sum() > _CLEAR_LEAD * np.linalg.norm(leads) else self
+
+    def fit(self, targets: np.ndarray) -> Scored:
         def refit(mix: np.ndarray) -> TreeTerm:
             with openmp_library("lightgbm"):
                 return TreeTerm(self._train(self.folds >= 0, targets).model_to_string(), mix[0])
 
+        predict = partial(self._predict, targets)
         with openmp_library("lightgbm"):
             scores = cross_validate(predict, self.folds, targets.shape[1], in_parallel_with_openmp)
         return Scored(scores, refit)
+
+    def _predict(self, targets: np.ndarray, used: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+        raw = self._train(used, targets).predict(self.table[left_out], raw_score=True)
+        return tree_scores(np.asarray(raw))
 
     def _train(self, used: np.ndarray, targets: np.ndarray) -> Booster:
         wanted = targets[used]
