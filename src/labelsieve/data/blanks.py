@@ -5,7 +5,7 @@ import numpy as np
 from labelsieve.data.dataset import MEDIA, MISSING, Inputs, Kind, Labels
 
 _FEW_CELLS = 4  # beside the files; with more, or a text, there is still something to go by
-_MOST_BLANK = 0.2  # of the rows
+_MOST_BLANK = 0.2  # of the readable rows
 _FEWEST_AGREEING, _AGREEING = 5, 0.75
 
 
@@ -22,4 +22,5 @@ def find_blank_rows(inputs: Inputs, labels: Labels) -> np.ndarray:
     counts = np.bincount(labels.codes[labelled & blank], minlength=len(sizes))
     agree = counts.max() >= max(_FEWEST_AGREEING, _AGREEING * counts.sum())
     are_class = labels.kind.codes_are_classes and (2 * counts > sizes).any()
-    return nothing if agree or are_class or blank.mean() > _MOST_BLANK else blank
+    are_usual = blank.sum() > _MOST_BLANK * (~inputs.unreadable).sum()
+    return nothing if agree or are_class or are_usual else blank

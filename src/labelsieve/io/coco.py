@@ -118,7 +118,10 @@ def _find_images(path: Path, files: list[str]) -> list[str]:
     splits = dict.fromkeys(("", stem.partition("_")[2], stem, *re.split("[-_.]", stem)[::-1]))
     folders = [Path(up, one) for up in ("", "..") for one in ("", "images", "data", "JPEGImages")]
     named = [folder / split for folder in folders for split in splits]
-    others = [one / sub.name for one in folders for sub in sorted((root / one).glob("*/"))]
+    # The folders beside the file's own are the set's only if that one is for its annotations.
+    is_inner = root.name.lower().startswith(("ann", "label"))
+    searched = [one for one in folders if is_inner or one != Path("..")]
+    others = [one / sub.name for one in searched for sub in sorted((root / one).glob("*/"))]
 
     def found(at: tuple[Path, list[str]]) -> int:
         """Most are enough, or one missing image would lead to another split with the same names."""

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -126,12 +126,8 @@ class Record:
             row: self.codes[row] >= 0 and is_wrong(self.kind, self.label(row), answer)
             for row, answer in answers.items()
         }
-
-        def learn(first: FirstAudit, wrong: np.ndarray) -> np.ndarray:
-            return self.model.odds(first, answers, wrong)
-
         cast = self.votes.beside(self.labels, self.model) if self.votes else None
-        return ReviewModel(first, wrong, learn, picked, cast)
+        return ReviewModel(first, wrong, partial(_odds, self.model, answers), picked, cast)
 
     @property
     def errors_remaining(self) -> float:
@@ -191,6 +187,13 @@ class Record:
             shown = {row: self.votes.shown(row, self.kind) for row in self.votes.answers}
             table["model_vote"] = pd.Series(shown, dtype=object)
         return table.iloc[suspect_order(self.rows)].reset_index(drop=True)
+
+
+def _odds(
+    model: LabelModel, answers: Mapping[int, Any], first: FirstAudit, wrong: np.ndarray
+) -> np.ndarray:
+    """Not a closure, since results are pickled."""
+    return model.odds(first, answers, wrong)
 
 
 def suspect_order(rows: pd.DataFrame) -> np.ndarray:

@@ -216,8 +216,8 @@ def test_an_export_without_labels_is_refused(tmp_path, annotations, message):
 @given(st.lists(st.tuples(*[st.integers(1, 900)] * 4), unique=True), st.integers(1, 4000))
 def test_boxes_come_back_from_percentages(places, width):
     boxes = [pixels(x, "a", y, w, h) for x, y, w, h in places]
-    results = regions.write_cell(boxes, "boxes", [], {}, regions.Context(size=(width, 333)))
-    assert regions.read_cell(regions.from_flat(regions.to_flat(results)), "boxes") == boxes
+    results = regions.write_cell(boxes, "rectangles", [], {}, regions.Context(size=(width, 333)))
+    assert regions.read_cell(regions.from_flat(regions.to_flat(results)), "rectangles") == boxes
 
 
 def test_imported_annotations_are_no_ground_truth(tmp_path):

@@ -78,7 +78,7 @@ def _is_label(cell: Any) -> bool:
 def _shape(cells: list[Any]) -> str:
     lists = [cell for cell in cells if isinstance(cell, list) and cell]
     if lists and isinstance(first := lists[0][0], list | dict):
-        return "boxes" if "x" in first else "spans"
+        return "rectangles" if "x" in first else "spans"
     return "choices" if any(cell[1:] for cell in lists) else "choice"
 
 

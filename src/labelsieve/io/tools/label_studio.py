@@ -101,7 +101,7 @@ class _Project:
 
     def _size(self, row: int) -> regions.Size | None:
         """Rectangles are in percent, so they also fit an image that was resized since."""
-        if "boxes" not in self._shapes.values():
+        if "rectangles" not in self._shapes.values():
             return None
         task = self._tasks.all[row]
         if sent := task.data.get(SIZE):

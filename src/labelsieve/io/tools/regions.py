@@ -10,8 +10,13 @@ from labelsieve.io.boxes import PLACE, new_box
 
 Result = dict[str, Any]
 Size = tuple[float, float]
-TYPES = {"choice": "choices", "choices": "choices", "spans": "labels", "boxes": "rectanglelabels"}
-LISTS = ("choices", "spans", "boxes")  # shapes in which an empty annotation is an answer
+TYPES = {
+    "choice": "choices",
+    "choices": "choices",
+    "spans": "labels",
+    "rectangles": "rectanglelabels",
+}
+LISTS = ("choices", "spans", "rectangles")  # shapes in which an empty annotation is an answer
 _BOX, _SIZE = ("x", "y", "width", "height"), ("original_width", "original_height")
 _LEVEL = " > "  # between the levels of a taxonomy
 
@@ -29,7 +34,7 @@ def shape_of(value: Any) -> str | None:
     if not isinstance(value, dict):
         return None
     if value.keys() >= set(_BOX):
-        return "boxes" if _names_key(value) else None
+        return "rectangles" if _names_key(value) else None
     if "start" in value:
         in_text = type(value["start"]) is int and not value.keys() & {"channel", "startOffset"}
         return "spans" if in_text and "labels" in value else None
@@ -57,7 +62,7 @@ def _parts(value: dict[str, Any], size: Size | None) -> list[Any]:
             return [str(name) for name in names]
         case "spans":
             return [[value["start"], value["end"], name] for name in value["labels"]]
-        case "boxes":
+        case "rectangles":
             names = value[_names_key(value)]
             return [size and new_box(name, _in_pixels(value, size)) for name in names]
         case "number" | "rating" as key:
@@ -85,7 +90,7 @@ def write_cell(
     """A region that stays in its place keeps its result. New results take after the `model`."""
     blank = {key: model[key] for key in ("from_name", "to_name", "type") if key in model}
     known = model.get("value", {})
-    if shape not in ("spans", "boxes"):
+    if shape not in ("spans", "rectangles"):
         names = [str(name) for name in (cell if isinstance(cell, list) else [cell])]
         value: dict[str, Any] = {"choices": names}
         if shape in ("number", "rating"):

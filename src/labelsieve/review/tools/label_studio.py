@@ -16,7 +16,7 @@ from labelsieve.review.tools.tickets import TEXT
 
 LABEL = "label"
 _CELLS = OURS + "cells"
-_TAGS = {"number": "Number", "rating": "Rating", "spans": "Labels", "boxes": "RectangleLabels"}
+_TAGS = {"number": "Number", "rating": "Rating", "spans": "Labels", "rectangles": "RectangleLabels"}
 _TAKEN = ("id", *RECORDS)  # which a flat export adds to the data
 _STARS = 5
 
@@ -64,7 +64,7 @@ class Project:
                 sizes.append(size)
         size = next(iter(sizes), None)
         data |= {_CELLS: suspect.cells} if self._suspects.cells else {}
-        data |= {SIZE: "{}x{}".format(*size)} if size and self.shape == "boxes" else {}
+        data |= {SIZE: "{}x{}".format(*size)} if size and self.shape == "rectangles" else {}
         kind = regions.TYPES.get(self.shape, self.shape)
         model = {"from_name": self.control, "to_name": self._target, "type": kind}
         context = regions.Context(next(iter(suspect.texts.values()), ""), size)

@@ -34,7 +34,7 @@ _CLASSES_SHOWN = 4
 class Boxes(LabelKind):
     """Its labels are tuples of `Box`. A crowd is a region that is never judged or changed."""
 
-    task, control = "boxes", "boxes"
+    task, control = "boxes", "rectangles"
     layouts = (Voc(), Yolo(), Coco())
     approximate = True
     preview_side = 400
