@@ -143,14 +143,15 @@ def test_trees_are_the_same_on_any_number_of_threads():
     assert (scores[0][0].argmax(axis=1) == X.argmax(axis=1)).mean() > 0.6
 
 
-@pytest.mark.parametrize(("rival_is_right", "rounds"), [(True, 12), (False, 60)])
+@pytest.mark.parametrize(("rival_is_right", "rounds"), [(True, 8), (False, 16)])
 def test_trees_are_brief_only_where_they_trail_another_learner(rival_is_right, rounds):
     X = rng().normal(size=(5000, 6)).astype(np.float32)
     slanted = X @ rng().normal(size=(6, 3))  # boundaries that trees can only approach
-    trees = Trees(Features(5000, table=X), np.arange(5000) % 10, rounds=60, seed=0)
+    trees = Trees(Features(5000, table=X), np.arange(5000) % 10, rounds=16, seed=0)
     rival = Scored((slanted if rival_is_right else X[:, :3])[None])
-    assert trees.beside(rival, np.eye(3, dtype="f")[slanted.argmax(axis=1)]).rounds == rounds
-    assert trees.rounds == 60
+    targets = np.eye(3, dtype="f")[slanted.argmax(axis=1)]
+    alone = Trees(Features(5000, table=X), trees.folds, rounds, seed=0).fit(targets)
+    np.testing.assert_array_equal(trees.fit_beside(rival, targets).scores, alone.scores)
 
 
 @pytest.mark.parametrize("noisy", [True, False])

@@ -134,8 +134,9 @@ class Ensemble:
         with progress("Fitting models", len(self.learners)) as advance:
             for name, learner in self.learners.items():
                 if isinstance(learner, Trees) and "kernel" in fits:
-                    learner = learner.beside(fits["kernel"], targets)
-                fits[name] = learner.fit(targets)
+                    fits[name] = learner.fit_beside(fits["kernel"], targets)
+                else:
+                    fits[name] = learner.fit(targets)
                 advance()
         return fits
 

@@ -54,6 +54,7 @@ def purify(ridge: Ridge, labels: GivenLabels) -> RidgeFit:
 
     Where the wrong label follows the input, models of the given labels learn it as a second class
     of each region, and it passes for overlap. Refits leave only the class that is commoner there.
+    Only held-out scores are wanted, so there is no model of all folds.
     """
     (strength,) = ridge.strengths_for([ridge.count / _ROWS_PER_DOF])
     strength = max(strength, ridge.strengths[-1])
@@ -61,7 +62,7 @@ def purify(ridge: Ridge, labels: GivenLabels) -> RidgeFit:
     leverage = float((ridge.spectrum / (ridge.spectrum + strength)).sum()) / ridge.count
 
     folds = ridge.folds[np.concatenate(ridge.members)]
-    known, models = labels.take(np.concatenate(ridge.members)), range(FOLDS + 1)
+    known, models = labels.take(np.concatenate(ridge.members)), range(FOLDS)
     kept = [np.flatnonzero(folds != fold) for fold in models]
     cuts = np.cumsum([len(block) for block in ridge.blocks])[:-1]
 

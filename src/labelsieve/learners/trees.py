@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from copy import copy
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import expit, logit
 from labelsieve._utils.hardware import openmp_library
 from labelsieve.features import Features
 from labelsieve.learners.base import SPLITS, Fitted, Scored, Weights, cross_validate, weighted
+from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.mixing import to_probabilities
 from labelsieve.learners.terms import TreeTerm, tree_scores
 from labelsieve.learners.threads import in_parallel_with_openmp
@@ -44,30 +44,37 @@ class Trees:
         self.table, self.categorical = features.table, list(features.categorical)
         self.folds, self.rounds, self.seed, self.weights = folds, rounds, seed, weights
 
-    def beside(self, rival: Fitted, targets: np.ndarray) -> Trees:
-        """These trees, or a few large steps of them where a pilot falls clearly behind `rival`.
+    def fit_beside(self, rival: Fitted, targets: np.ndarray) -> Scored:
+        """In a few large steps, if a pilot of those falls clearly behind `rival`.
 
-        With a tree for each class in every round, they would take most of the time and add little.
+        With a tree for each class in every round, more would take most of the time and add little.
         """
         trained = self.folds >= 0
         if not self.exclusive or targets.shape[1] <= 2 or trained.sum() < _PILOT_ROWS:
-            return self
+            return self.fit(targets)
         brief = copy(self)
         brief.rounds = min(self.rounds, max(round(_BRIEF_SHARE * self.rounds), _FEWEST_ROUNDS))
-        left_out = trained & (self.folds % SPLITS == 0)
+        left_out = scoring_folds(self.folds) % SPLITS == 0
         rows = np.flatnonzero(left_out)
         with openmp_library("lightgbm"):
-            own = brief._predict(targets, trained & ~left_out, left_out)
-        own += np.log(targets[trained].mean(axis=0) + 1 / trained.sum())
+            pilot = brief._predict(targets, trained & ~left_out, left_out)
+        own = pilot + np.log(targets[trained].mean(axis=0) + 1 / trained.sum())
         leads = targets[rows, rival.views(rows)[-1].argmax(axis=1)] - targets[rows, own.argmax(1)]
-        return brief if leads.sum() > _CLEAR_LEAD * np.linalg.norm(leads) else self
+        behind = leads.sum() > _CLEAR_LEAD * np.linalg.norm(leads)
+        return brief.fit(targets, pilot) if behind else self.fit(targets)
 
-    def fit(self, targets: np.ndarray) -> Scored:
+    def fit(self, targets: np.ndarray, pilot: np.ndarray | None = None) -> Scored:
+        """`pilot` holds the scores of the first split, if they are known."""
+
+        def predict(used: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+            if pilot is not None and left_out[self.folds == 0].any():
+                return pilot
+            return self._predict(targets, used, left_out)
+
         def refit(mix: np.ndarray) -> TreeTerm:
             with openmp_library("lightgbm"):
                 return TreeTerm(self._train(self.folds >= 0, targets).model_to_string(), mix[0])
 
-        predict = partial(self._predict, targets)
         with openmp_library("lightgbm"):
             scores = cross_validate(predict, self.folds, targets.shape[1], in_parallel_with_openmp)
         return Scored(scores, refit)
