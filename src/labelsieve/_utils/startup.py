@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from importlib import import_module
 from types import ModuleType
@@ -19,6 +20,8 @@ def claim_process() -> None:
     # The libraries' objects live to the end, yet Python would search them for garbage many times.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # Idle BLAS threads would spin for 2**28 cycles, on cores that the other threads need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 
 def import_library(name: str) -> ModuleType:
