@@ -1,9 +1,7 @@
 """Boxes: `python -m benchmarks.kinds.boxes [cells blood gold small streets time]`."""
 
 import io
-import os
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +13,7 @@ from PIL import Image
 from scipy import ndimage
 
 import labelsieve
+from benchmarks.kinds.timing import cold_cpu_seconds
 from benchmarks.scores import audit_scores, average_precision, f1
 from benchmarks.sets import DATA, find_folder
 from labelsieve._utils.effort import DEFAULT_IMAGE_ENCODER
@@ -144,10 +143,7 @@ def timing() -> None:
     ).eval()
     for name in ("boxes_cells", "boxes_blood"):
         frame = read(name)
-        with tempfile.TemporaryDirectory() as os.environ["LABELSIEVE_CACHE"]:
-            start = time.process_time()
-            report(name, frame, frame["label"])
-            ours = time.process_time() - start
+        ours = cold_cpu_seconds(report, name, frame, frame["label"])
         images, start = Images(frame["image"]), time.process_time()
         for first in range(0, 40, 8):
             batch = [images.open(row) for row in range(first, first + 8)]

@@ -1,9 +1,7 @@
 """Masks: `python -m benchmarks.kinds.masks [real gold other cells time]`."""
 
 import io
-import os
 import sys
-import tempfile
 import time
 from typing import Any
 
@@ -12,6 +10,7 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 import labelsieve
+from benchmarks.kinds.timing import cold_cpu_seconds
 from benchmarks.scores import audit_scores, average_precision, f1
 from benchmarks.sets import DATA, find_folder
 from labelsieve._utils.effort import DEFAULT_IMAGE_ENCODER, NORMAL
@@ -134,10 +133,7 @@ def timing() -> None:
     import torch
 
     frame = read()
-    with tempfile.TemporaryDirectory() as os.environ["LABELSIEVE_CACHE"]:
-        start = time.process_time()
-        labelsieve.audit(frame[["image"]], frame["label"], task="masks")
-        ours = time.process_time() - start
+    ours = cold_cpu_seconds(labelsieve.audit, frame[["image"]], frame["label"], task="masks")
     network = ImageEncoder(DEFAULT_IMAGE_ENCODER).of_any_size(torch.device("cpu"), torch.float32)
     images, start = Images(frame["image"][::5]), time.process_time()
     for row in range(len(images)):

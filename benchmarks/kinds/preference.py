@@ -1,8 +1,6 @@
 """Preferences: `python -m benchmarks.kinds.preference [real once held-out training time]`."""
 
-import os
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import labelsieve
+from benchmarks.kinds.timing import cold_cpu_seconds
 from benchmarks.scores import accuracy, audit_scores
 from benchmarks.sets import DATA, find_folder
 
@@ -88,10 +87,7 @@ def timing() -> None:
     from sentence_transformers import SentenceTransformer
 
     frame = read("preference_arguments")
-    with tempfile.TemporaryDirectory() as os.environ["LABELSIEVE_CACHE"]:
-        start = time.process_time()
-        labelsieve.audit(frame[INPUTS], frame["label"], task="preference")
-        ours = time.process_time() - start
+    ours = cold_cpu_seconds(labelsieve.audit, frame[INPUTS], frame["label"], task="preference")
     cells = frame[INPUTS].to_numpy().ravel()
     start = time.process_time()
     SentenceTransformer(MINILM, device="cpu").float().encode(distinct := sorted(set(cells)))

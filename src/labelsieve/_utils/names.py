@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -71,6 +71,12 @@ def find_column(name: Any, columns: Iterable[str], purpose: str) -> str:
         f"There is no column {str(name)!r} for {purpose}.{hint} "
         f"The columns are {listing(columns, 40) or 'none'}."
     )
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def _squeeze(name: str) -> str:

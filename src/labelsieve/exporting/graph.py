@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from labelsieve._utils.names import unused_name
+
 END = 2**62  # of a slice
 _OPSETS = {"": 20, "ai.onnx.ml": 3, "com.microsoft": 1}
 _INNER = "labelsieve/"  # keeps the graph's own names apart from those of columns
@@ -33,8 +35,7 @@ class Graph:
 
     def free_name(self, name: str) -> str:
         """For an input or output that is not a column."""
-        while name in self._taken:
-            name += "_"
+        name = unused_name(name, self._taken)
         self._taken.add(name)
         return name
 

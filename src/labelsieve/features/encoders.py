@@ -299,13 +299,17 @@ def _token_counts(model: Any, texts: list[str]) -> np.ndarray:
     return np.array(counts)
 
 
-def _unit_rows(output: torch.Tensor | np.ndarray, name: str) -> np.ndarray:
-    vectors = output if isinstance(output, np.ndarray) else output.float().cpu().numpy()
-    if not np.isfinite(vectors).all():
+def check_finite(values: np.ndarray, encoder: str) -> None:
+    if not np.isfinite(values).all():
         raise InputError(
-            f"The encoder {name} gave values that are not finite. "
+            f"The encoder {encoder} gave values that are not finite. "
             "Set LABELSIEVE_PRECISION=float32, or choose another encoder."
         )
+
+
+def _unit_rows(output: torch.Tensor | np.ndarray, name: str) -> np.ndarray:
+    vectors = output if isinstance(output, np.ndarray) else output.float().cpu().numpy()
+    check_finite(vectors, name)
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 

@@ -15,7 +15,7 @@ from labelsieve._utils.hub import fingerprint
 from labelsieve._utils.progress import progress
 from labelsieve.features.cache import Store
 from labelsieve.features.embeddings import PIXELS
-from labelsieve.features.encoders import ImageEncoder
+from labelsieve.features.encoders import ImageEncoder, check_finite
 from labelsieve.features.shelf import Shelf
 from labelsieve.io.images import Images
 
@@ -106,9 +106,5 @@ class _Encoder:
             chosen = (layers[(len(layers) - 1) // 2], layers[-1])
             maps = [functional.interpolate(one.float(), grid, mode="bilinear") for one in chosen]
             vectors = torch.cat(maps, dim=1)[0].permute(1, 2, 0).half().cpu().numpy()
-        if not np.isfinite(vectors).all():
-            raise InputError(
-                f"The encoder {self.name} gave values that are not finite. "
-                "Set LABELSIEVE_PRECISION=float32, or choose another encoder."
-            )
+        check_finite(vectors, self.name)
         return vectors

@@ -11,12 +11,11 @@ from zlib import crc32
 
 import numpy as np
 
-from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import best_device, fast_dtype
 from labelsieve._utils.hub import fingerprint, quiet_transformers
 from labelsieve._utils.progress import progress
 from labelsieve.features.cache import blank_vectors
-from labelsieve.features.encoders import TextEncoder, batches_by_length
+from labelsieve.features.encoders import TextEncoder, batches_by_length, check_finite
 from labelsieve.features.torch_models import check_supported, load
 
 Sentences = Sequence[Sequence[str]]
@@ -156,8 +155,4 @@ def _embed(sentences: Sentences, name: str, tokenizer: Any, model: Any, out: np.
                     advance(int((pieces[at] == 0).sum()))
                     pieces[at] += sizes
     out /= pieces.clip(1)[:, None]
-    if not np.isfinite(out.sum()):
-        raise InputError(
-            f"The encoder {name} gave values that are not finite. "
-            "Set LABELSIEVE_PRECISION=float32, or choose another encoder."
-        )
+    check_finite(out.sum(), name)

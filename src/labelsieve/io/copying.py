@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.names import find_column
+from labelsieve._utils.names import find_column, unused_name
 from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.io import columnar
 from labelsieve.io.delimited import read_text, replace_cell, split_cells
@@ -148,10 +148,7 @@ def _split_column(table: Table) -> dict[str, np.ndarray]:
         np.array_equal(cells.astype(str), table.splits) for _, cells in table.frame.items()
     ):
         return {}
-    name = "split"
-    while name in table.frame:
-        name += "_"
-    return {name: table.splits}
+    return {unused_name("split", table.frame): table.splits}
 
 
 def _copy_delimited(table: Table, path: Path, changes: Changes, drop: set[int]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.names import listing, match_column
+from labelsieve._utils.names import listing, match_column, unused_name
 from labelsieve._utils.paths import StrPath, as_path
 from labelsieve.data.dataset import MEDIA
 from labelsieve.data.splits import find_splits, plain_split_column
@@ -130,11 +130,10 @@ def write_corrected(
 
 
 def _with_label_column(origin: Origin) -> tuple[Table, list[str]]:
-    table, column = origin.table, "label"
+    table = origin.table
     if origin.label_columns:
         return table, origin.label_columns
-    while column in table.frame:
-        column += "_"
+    column = unused_name("label", table.frame)
     form = "folder" if table.format == "folder" else ""  # a wider table is written afresh
     return replace(table, frame=table.frame.assign(**{column: None}), format=form), [column]
 

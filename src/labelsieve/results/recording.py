@@ -36,13 +36,12 @@ def make_record(
     defects = find_defects(inputs, margins)
     shown = illustrated(dataset.near_duplicates, defects)
 
-    reasons = scores.reasons.copy()
-    reasons[list(dataset.blank)] = f"Not judged: the {media_name(inputs.schema.values())} is blank."
+    reasons, medium = scores.reasons.copy(), media_name(inputs.schema.values())
+    reasons[list(dataset.blank)] = f"Not judged: the {medium} is blank."
     reasons[dataset.trusted] = "The label is trusted."
     reasons[~labelled] = "No label was given; the suggestion comes from the inputs."
     reasons[inputs.unreadable & (scores.errors == 0)] = "Not judged."
     reasons[list(scores.vote_reasons)] = list(scores.vote_reasons.values())
-    medium = media_name(inputs.schema.values())
     add_remarks(reasons, labels, medium, is_batch, unreadable, outliers, conflicts)
     reasons[margins] = "Not data: the row holds totals, units or a note."
     suggested, wanted = labels.given.copy(), np.flatnonzero(scores.flagged | ~labelled)
