@@ -67,7 +67,7 @@ def infer_reading(
     if decimal == "." and not categorical and parse.are_plain_numbers(cells):
         return Reading(name, Kind.NUMBER)
     present = cells.dropna()
-    sample = [c for c in spread(present, 200) if not isinstance(c, str) or c.strip()]
+    sample = [c for c in spread(present, 200).tolist() if not isinstance(c, str) or c.strip()]
     if sounds and sample and np.mean([is_sound(cell) for cell in sample]) > 0.5:
         return Reading(name, Kind.SOUND)
     if sample and np.mean([_is_image(cell) for cell in sample]) > 0.5:
@@ -82,10 +82,10 @@ def infer_reading(
 
     text = parse.as_text(present)
     valued = text[parse.has_value(text)]
-    if len(valued) and not categorical:
+    sampled = spread(valued, _SAMPLE)
+    if len(valued) and not categorical and parse.may_hold_digits(sampled).mean() >= 0.5:
         if reading := _as_number(name, valued, decimal, warnings):
             return reading
-        sampled = spread(valued, _SAMPLE)
         if sampled.str.len().median() < 60 and parse.looks_like_date(sampled).mean() >= _MOST:
             return _as_date(name, valued, warnings)
     return Reading(name, Kind.TEXT if _is_free_text(text[text != ""]) else Kind.CATEGORY)
@@ -93,7 +93,7 @@ def infer_reading(
 
 def _as_number(name: str, text: pd.Series, decimal: str, warnings: list[str]) -> Reading | None:
     sample = spread(text, _SAMPLE)
-    wordy = sample.str.contains(r"\d").mean() < 0.5 or sample.str.len().median() > 40
+    wordy = sample.str.len().median() > 40 or sample.str.contains(r"\d").mean() < 0.5
     if wordy or sample.str.fullmatch(r"0[0-9]+[A-Za-z]*").mean() > 0.05:
         return None  # words, or codes such as 007
     # With few values, a category loses nothing, and keeps "5more" or "none of these" apart.
@@ -166,11 +166,11 @@ def _is_free_text(text: pd.Series) -> bool:
     if text.empty:
         return False
     distinct = text.drop_duplicates().str.lower()
-    distinct = distinct.str.replace(r"\s+", " ", regex=True).drop_duplicates()
-    sample = spread(distinct, _SAMPLE)
+    distinct = distinct.str.replace(r"\s\s+|[^\S ]", " ", regex=True).drop_duplicates()
+    sample = spread(distinct, _SAMPLE).tolist()
     # Bytes rather than words, since many scripts put no spaces between words.
-    length = float(np.mean([len(cell.encode()) for cell in sample]))
-    words = sample.str.count(r"\s+").mean() + 1
+    joined = "".join(sample).encode()
+    length, words = len(joined) / len(sample), joined.count(b" ") / len(sample) + 1
     if words >= 5 or length >= 40:
         return True
     if len(distinct) > len(text) / 2:
@@ -199,7 +199,7 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
             values = np.fromiter((text.replace("\xa0", " ") for text in texts), dtype=object)
         case Kind.CATEGORY:
             codes, distinct = pd.factorize(parse.as_text(cells))
-            values = read_categories(distinct, reading.spellings)[codes]
+            values = read_categories(distinct.tolist(), reading.spellings)[codes]
     return Column(reading.name, reading.kind, values, written)
 
 
@@ -212,9 +212,9 @@ def why_useless(column: Column, rows: np.ndarray) -> str | None:
     """Why a column cannot help a model, whatever the labels are; None if it can."""
     if column.kind in (*MEDIA, Kind.VECTOR):
         return None
-    cells = pd.Series(column.values[rows], dtype=column.values.dtype)
-    present = cells[cells.notna() & (cells != "")]
-    distinct = present.nunique()
+    cells = column.values[rows]
+    present = cells[cells.astype(bool) if cells.dtype == object else ~np.isnan(cells)]
+    distinct = len(pd.unique(present))
     if distinct == 0:
         return "empty"
     if distinct == 1 and len(present) == len(cells):
@@ -222,10 +222,10 @@ def why_useless(column: Column, rows: np.ndarray) -> str | None:
     return "looks like an id" if _is_id(column, present, distinct) else None
 
 
-def _is_id(column: Column, present: pd.Series, distinct: int) -> bool:
+def _is_id(column: Column, present: np.ndarray, distinct: int) -> bool:
     count = len(present)
-    named = bool(_ID_NAME.fullmatch(column.name)) and distinct > count / 2
-    if column.kind == Kind.DATE or count < 4:
+    named = bool(_ID_NAME.fullmatch(column.name))
+    if column.kind == Kind.DATE or count < 4 or distinct <= count / 2:
         return False
     if column.kind == Kind.NUMBER:
         if (present % 1 != 0).any():
@@ -235,7 +235,7 @@ def _is_id(column: Column, present: pd.Series, distinct: int) -> bool:
         # Measurements packed this closely would repeat, as birthdays do.
         never_repeats = distinct == count and count**2 / (2 * span) >= 12
         return named or running or never_repeats
-    sample = spread(present, _SAMPLE).astype("string[pyarrow]")
+    sample = spread(pd.Series(present, dtype=object), _SAMPLE).astype("string[pyarrow]")
     if sample.str.fullmatch(r"[!-~]+").mean() < _MOST:
         return False
     # Codes with digits, but not long strings such as molecules or addresses of pages.
@@ -245,7 +245,8 @@ def _is_id(column: Column, present: pd.Series, distinct: int) -> bool:
 
 def usual_spellings(column: Column, warnings: list[str]) -> tuple[str, ...]:
     """The most frequent spelling of each category, so that Red and RED are read as one."""
-    counts = Counter(value for value in column.values if value is not None)
+    counts = Counter(column.values.tolist())
+    del counts[None]
     alike = defaultdict(list)
     for spelling in sorted(counts, key=lambda s: (-counts[s], len(s), s)):
         alike[fold(spelling)].append(spelling)

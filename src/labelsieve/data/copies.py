@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve._utils.names import fold
 from labelsieve._utils.statistics import discoveries
 from labelsieve.data.dataset import MEDIA, Column, Inputs, Kind
 from labelsieve.data.near_points import components
@@ -59,11 +58,11 @@ def _coincidences(inputs: Inputs, same: np.ndarray) -> np.ndarray:
         return plain
     fields: list[np.ndarray] = []
     for column in inputs.columns:
-        values = column.values[rows[plain]]
         if column.kind == Kind.VECTOR:
+            values = column.values[rows[plain]]
             fields.extend((values.toarray() if sparse.issparse(values) else values).T)
         else:
-            fields.append(values)
+            fields.append(as_field(column.values[rows[plain]]))
     plain[plain] = by_chance(fields, sizes[plain])
     return plain
 
@@ -75,9 +74,14 @@ def value_codes(column: Column) -> np.ndarray:
         values = _hash_rows(values)
     elif column.kind in MEDIA:
         values = np.array([values.digest(i).hex() for i in range(len(values))], dtype=object)
-    elif column.kind == Kind.TEXT:
-        values = np.array([fold(text).replace("\0", "") or None for text in values], dtype=object)
+    elif values.dtype == object:
+        return column.codes
     return pd.factorize(values)[0]
+
+
+def as_field(values: np.ndarray) -> np.ndarray:
+    """Numbers as floats, and words as integers in their order, with -1 where one is missing."""
+    return pd.factorize(values, sort=True)[0] if values.dtype == object else values.astype(float)
 
 
 def _hash_rows(matrix: Any) -> np.ndarray:
@@ -114,7 +118,7 @@ def find_groups(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
 def by_chance(fields: list[np.ndarray], sizes: np.ndarray) -> np.ndarray:
     """Which distinct rows repeat no more than chance explains, as among a few categories.
 
-    Each field is a column with one value per distinct row; `sizes` counts each row's repeats.
+    Each field (see `as_field`) has one value per distinct row; `sizes` counts each row's repeats.
     """
     total, fields = sizes.sum(), _join_one_hot(fields)
     coded = [(values, pd.factorize(values, use_na_sentinel=False)[0]) for values in fields]
@@ -145,12 +149,12 @@ def _join_one_hot(fields: list[np.ndarray]) -> list[np.ndarray]:
     run = None  # for each row, the column of the run that is on, or 0
     for position, values in enumerate(fields, start=1):
         two = pd.unique(values)
-        if len(two) != 2 or pd.isna(two).any():
+        if len(two) != 2 or len(_present(two)) != 2:
             joined.append(values)
             continue
         on = values == two.max()
         if run is None or run[on].any():
-            run = np.zeros(len(values), dtype=object)
+            run = np.zeros(len(values), dtype=np.int64)
             joined.append(run)
         run[on] = position
     return joined
@@ -165,19 +169,25 @@ def _without_redundant(
     kept = dict(enumerate(coded))
     for i, (values, codes) in enumerate(coded):
         kinds = codes.max() + 1
-        names_things = values.dtype == object or (
+        names_things = values.dtype.kind == "i" or (
             kinds <= _MOST_INTEGER_CODES and not (values % 1 > 0).any()
         )
         if i in kept and names_things and kinds * _ROWS_PER_VALUE <= total:
-            example = np.unique(codes, return_index=True)[1][codes]
+            examples = np.empty(kinds, np.int64)
+            examples[codes] = np.arange(len(codes))
+            example = examples[codes]
             kept = {j: c for j, c in kept.items() if j == i or (c[1][example] != c[1]).any()}
     return list(kept.values())
 
 
+def _present(field: np.ndarray) -> np.ndarray:
+    return field[field >= 0 if field.dtype.kind == "i" else ~np.isnan(field)]
+
+
 def _possible_values(values: np.ndarray) -> float | None:
     """How many values a column could take within its range; None if its numbers are unrounded."""
-    distinct = pd.unique(values[pd.notna(values)])
-    if values.dtype == object or len(distinct) < 2:
+    distinct = _present(pd.unique(values))
+    if values.dtype.kind == "i" or len(distinct) < 2:
         return max(len(distinct), 1)
     thousandths = distinct.astype(np.float64).clip(-1e15, 1e15) * 1000
     if not np.allclose(thousandths, thousandths.round(), rtol=2e-7, atol=0):
@@ -195,7 +205,7 @@ def _from_neighbours(
     """
     random = np.random.default_rng(0)
     parts = [random.integers(2**64, size=c.max() + 1, dtype=np.uint64)[c] for c in columns]
-    whole = np.sum(parts, axis=0, dtype=np.uint64)
+    whole = sum(parts, np.uint64(0))
     expected = np.zeros(len(sizes))
     for part, share in zip(parts, shares, strict=True):
         rest = pd.factorize(whole - part)[0]

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from labelsieve._utils.errors import InputError
+from labelsieve._utils.names import fold
 from labelsieve.data.splits import Splits
 from labelsieve.io.tables import Layout
 
@@ -48,6 +49,14 @@ class Column:
     kind: Kind
     values: Any  # `values[positions]` selects rows, whatever the kind
     written: Any = None  # of a text: its cells untouched, for labels that point into them
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Of texts or categories: a number for each distinct one, and -1 where it is missing."""
+        if self.kind != Kind.TEXT:
+            return pd.factorize(self.values)[0]
+        folded = (fold(text).replace("\0", "") or None for text in self.values)
+        return pd.factorize(np.fromiter(folded, object))[0]
 
     def take(self, positions: np.ndarray) -> Column:
         written = None if self.written is None else self.written[positions]

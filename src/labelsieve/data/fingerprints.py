@@ -61,8 +61,8 @@ def _column(values: Any) -> np.ndarray:
     if values.dtype.kind == "f":
         return (values.to_numpy(dtype=np.float64, na_value=np.nan) + 0.0).view(np.uint64)
     if pd.api.types.infer_dtype(values, skipna=False) == "string":
-        codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        return fingerprint(distinct)[codes]
+        codes, distinct = pd.factorize(values.to_numpy() if values.dtype == object else values)
+        return fingerprint([*distinct.tolist(), None])[codes]
     return fingerprint(values)
 
 

@@ -99,9 +99,11 @@ def few_valued_features(matrix: Any, labels: Labels) -> Iterator[tuple[int, np.n
 
 def _explained(known: np.ndarray, target: np.ndarray) -> float:
     """The share of errors in guessing `target` that is removed by knowing `known`."""
-    counts = sparse.coo_matrix((np.ones(len(known)), (known, target))).tocsr()
-    blind = np.bincount(target).max()
-    return float((counts.max(axis=1).sum() - blind) / max(len(target) - blind, 1))
+    width, blind = target.max() + 1, np.bincount(target).max()
+    places, pairs = pd.factorize(known * width + target)
+    most = np.zeros(known.max() + 1, np.int64)
+    np.maximum.at(most, pairs // width, np.bincount(places))
+    return float((most.sum() - blind) / max(len(target) - blind, 1))
 
 
 def restates(codes: np.ndarray, classes: np.ndarray, least: float = 1) -> bool:
@@ -159,19 +161,19 @@ def _has_tag(text: str, name: str) -> bool:
 
 def _written_in(values: np.ndarray, labels: Labels) -> str | None:
     """How nearly every cell holds the name of its own class, if it does."""
-    rows = np.flatnonzero((labels.codes != MISSING) & pd.notna(values) & (values != ""))
+    rows = np.flatnonzero((labels.codes != MISSING) & values.astype(bool))
     rows = np.random.default_rng(0).permutation(rows)[:_SAMPLE]
     if len(rows) < _FEWEST_ROWS:
         return None
-    cells, codes = values[rows], labels.codes[rows]
-    if np.mean([cell.count(" ") for cell in cells]) < 1:  # not prose, but such as file names
+    cells, codes = values[rows].tolist(), labels.codes[rows]
+    if "".join(cells).count(" ") < len(cells):  # not prose, but such as file names
         names, words = list(map(_words, labels.classes)), list(map(cache(_words), cells))
         # A yes/no input shares its spelling with a yes/no label without containing it.
-        longer = np.mean([cell not in names for cell in words]) > 0.5
+        longer = sum(map({*names}.__contains__, words)) < len(words) / 2
         if longer and _hold_own_class(words, codes, names, str.__contains__):
             return "contains the label"
     names = [fold(canonical(name)) for name in labels.classes]
-    texts = [fold(re.sub(r"[\t\n]", "|", cell)) for cell in cells[: _SAMPLE // 4]]
+    texts = [*map(cache(lambda cell: fold(re.sub(r"[\t\n]", "|", cell))), cells[: _SAMPLE // 4])]
     tagged = _hold_own_class(texts, codes[: len(texts)], names, _has_tag)
     return "has the label written into it as a tag" if tagged else None
 
@@ -179,6 +181,8 @@ def _written_in(values: np.ndarray, labels: Labels) -> str | None:
 def _hold_own_class(
     texts: list[str], codes: np.ndarray, names: list[str], holds: Callable[[str, str], bool]
 ) -> bool:
-    own = [holds(text, names[code]) for text, code in zip(texts, codes, strict=True)]
-    other = (holds(text, names[code - 1]) for text, code in zip(texts, codes, strict=True))
-    return bool(pd.Series(own).groupby(codes).mean().mean() >= 0.9 and sum(other) < len(own) / 2)
+    by_code = np.array(names, object)
+    own, other = (map(holds, texts, by_code[codes - shift]) for shift in (0, 1))
+    classes = pd.factorize(codes)[0]
+    shares = np.bincount(classes, np.fromiter(own, bool)) / np.bincount(classes)
+    return bool(shares.mean() >= 0.9 and sum(other) < len(texts) / 2)

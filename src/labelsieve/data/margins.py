@@ -5,7 +5,7 @@ import pandas as pd
 
 from labelsieve.data.columns import infer_reading, read_column
 from labelsieve.data.dataset import Kind
-from labelsieve.io.cells import as_text, has_value
+from labelsieve.io.cells import as_text, has_value, matches
 
 _FEWEST_ROWS = 10
 _TOP, _BOTTOM = 3, 5  # rows in which units, totals and notes are looked for
@@ -23,8 +23,7 @@ def find_margins(frame: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
         return margins
     frame = frame.iloc[:, :_MOST_COLUMNS].reset_index(drop=True)
     names, first = _short_texts(pd.Series(labels, dtype=object)), _short_texts(frame.iloc[:, 0])
-    if frame.shape[1] > 1:
-        alike = frame[first == frame.columns[0]]
+    if frame.shape[1] > 1 and len(alike := frame[first == frame.columns[0]]):
         headers = (alike.astype(str) == frame.columns).all(axis=1)
         margins[alike.index[headers.to_numpy(bool)]] = True
     ends = np.r_[:_TOP, len(frame) - _BOTTOM : len(frame)]
@@ -38,7 +37,7 @@ def find_margins(frame: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
     body = numbers[~margins].drop(index=odd, errors="ignore")
     for row in odd:
         cells = _short_texts(frame.iloc[row].astype(object))
-        says_total = pd.concat([cells, names[[row]]]).str.fullmatch(f"(?:{_TOTAL}):?", case=False)
+        says_total = matches(pd.concat([cells, names[[row]]]), f"(?i:{_TOTAL}):?")
         worded = has_value(cells[numbers.columns]).any() and numbers.iloc[row].isna().all()
         others = numbers[~margins].drop(index=row, errors="ignore")
         margins[row] |= (
@@ -62,8 +61,7 @@ def _short_texts(cells: pd.Series) -> pd.Series:
 
 def _mentions_total(text: pd.Series) -> np.ndarray:
     """As in "Total" or "North Total"."""
-    pattern = rf"(?:\S+ ){{0,3}}(?:{_TOTAL}):?(?: \S+){{0,2}}"
-    return text.str.fullmatch(pattern, case=False).to_numpy(dtype=bool)
+    return matches(text, rf"(?:\S+ ){{0,3}}(?i:{_TOTAL}):?(?: \S+){{0,2}}")
 
 
 def _numbers(frame: pd.DataFrame, body: np.ndarray) -> pd.DataFrame:

@@ -68,23 +68,23 @@ def _alike_files(column: Column, rows: np.ndarray, closely: bool) -> np.ndarray:
         contrasts.append(levels.std(axis=1))
         parts.append(levels @ directions / np.maximum(contrasts[-1], _LEAST_CONTRAST)[:, None])
     clear = np.flatnonzero(np.concatenate(contrasts) >= _LEAST_CONTRAST)
-    pairs = [clear[links(sets)] for sets, _ in tight_sets(np.concatenate(parts)[clear])]
+    pairs = [clear[links(tight_sets(np.concatenate(parts)[clear])[0])]]
     if closely and is_image:
-        pairs += _alike_in_grey(small[rows])
+        pairs.append(_alike_in_grey(small[rows]))
     # The same file, in rows that differ in another column.
     _, firsts, same = np.unique(value_codes(column)[rows], return_index=True, return_inverse=True)
     return components(len(rows), [*pairs, np.stack([np.arange(len(rows)), firsts[same]])])
 
 
-def _alike_in_grey(thumbnails: np.ndarray) -> list[np.ndarray]:
+def _alike_in_grey(thumbnails: np.ndarray) -> np.ndarray:
     """Strong compression spoils the colours of an image long before its brightness."""
     pixels = thumbnails.reshape(len(thumbnails), -1, thumbnails.shape[-1])
     grey = np.einsum("ijk,k->ij", pixels[..., :3], _LUMA) if pixels.shape[2] > 2 else pixels[..., 0]
     grey = grey - grey.mean(axis=1, keepdims=True, dtype=np.float32)
     contrasts = grey.std(axis=1)
     clear = np.flatnonzero(contrasts >= _LEAST_CONTRAST)
-    found = tight_sets(grey[clear] / contrasts[clear, None], _WIDER_GAP, _LESS_CLOSE)
-    return [clear[links(sets)] for sets, _ in found]
+    sets, _ = tight_sets(grey[clear] / contrasts[clear, None], _WIDER_GAP, _LESS_CLOSE)
+    return clear[links(sets)]
 
 
 def _folded(pixels: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ faster than a coarse faiss index, and on 50,000 rows 80 times faster than its ex
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +15,7 @@ GAP = 0.25  # a set's radius, as a share of the distance to the next point
 _CLOSE = 0.15  # the same, as a share of the distance between two random points
 _LEAF = 80  # points in a leaf: from half of this
 _TREES, _SCREENING_TREES = 4, 2
-_AT_ONCE = 2048
+_AT_ONCE, _GATHERED = 2048, 96  # points; so few that their arrays stay in the cache
 
 
 def projection(width: int) -> np.ndarray:
@@ -27,37 +26,43 @@ def projection(width: int) -> np.ndarray:
 
 def tight_sets(
     points: np.ndarray, gap: float = GAP, close: float = _CLOSE
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of sets and their gaps. A set is a point and its near copies, padded with the point.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sets and their gaps. A set is a point and its near copies, padded with the point.
 
     Neighbours are sought in the leaves of a few random projection trees, in time n log n. The gap
     around a set keeps dense regions from chaining.
     """
+    nothing = np.empty((0, 1), np.int64), np.empty(0)
     if len(points) < 3:
-        return
+        return nothing
     rng = np.random.default_rng(0)
     limit = close**2 * 2 * points.var(axis=0).sum()
     trees = [_leaves(points, rng) for _ in range(_SCREENING_TREES)]
     rows = np.unique(np.concatenate([_screen(points, leaves, limit, gap) for leaves in trees]))
     if not len(rows):
-        return
+        return nothing
     trees += [_leaves(points, rng) for _ in range(_TREES - _SCREENING_TREES)]
     leaf_of = np.empty((len(trees), len(points)), np.int64)
     for places, leaves in zip(leaf_of, trees, strict=True):
         places[leaves] = np.arange(len(leaves))[:, None]
+    found = []
     # One leaf can cut a few points off a cluster, so the leaves of all trees are consulted.
-    for chunk in np.array_split(rows, len(rows) // _AT_ONCE + 1):
-        others = np.sort(np.hstack([t[p[chunk]] for t, p in zip(trees, leaf_of, strict=True)]))
+    for chunk in np.array_split(rows, len(rows) // _GATHERED + 1):
+        met = [t[p[chunk]] for t, p in zip(trees, leaf_of, strict=True)]
+        others = np.sort(np.hstack(met, dtype=np.int32))
         offsets = points.take(others, axis=0)
         offsets -= points[chunk, None]
         squares = np.einsum("ijk,ijk->ij", offsets, offsets)
-        squares[(others == chunk[:, None]) | (np.diff(others, prepend=-1) == 0)] = np.inf
-        nearest = np.argsort(squares)[:, :MOST_COPIES]
-        counts, gaps = _widest_gaps(np.take_along_axis(squares, nearest, 1), limit)
-        inside = np.arange(nearest.shape[1]) < counts[:, None]
-        members = np.where(inside, np.take_along_axis(others, nearest, 1), chunk[:, None])
-        if (tight := gaps <= gap).any():
-            yield np.column_stack([chunk, members[:, : counts[tight].max()]])[tight], gaps[tight]
+        squares[others == chunk[:, None]] = np.inf
+        np.putmask(squares[:, 1:], others[:, 1:] == others[:, :-1], np.inf)
+        counts, gaps = _widest_gaps(np.sort(squares)[:, :MOST_COPIES], limit)
+        tight = gaps <= gap
+        nearest = np.take_along_axis(others[tight], np.argsort(squares[tight])[:, :MOST_COPIES], 1)
+        found.append((chunk[tight], nearest, counts[tight], gaps[tight]))
+    rows, nearest, counts, gaps = map(np.concatenate, zip(*found, strict=True))
+    nearest = nearest[:, : counts.max(initial=0)]
+    members = np.where(np.arange(nearest.shape[1]) < counts[:, None], nearest, rows[:, None])
+    return np.column_stack([rows, members]), gaps
 
 
 def _leaves(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -106,5 +111,7 @@ def links(sets: np.ndarray) -> np.ndarray:
 def components(count: int, pairs: list[np.ndarray]) -> np.ndarray:
     """A number for each of `count` items, shared by those that a chain of pairs joins."""
     ends = np.hstack([np.empty((2, 0), np.int64), *pairs])
+    if not ends.size:  # as is usual; csgraph is slow to import
+        return np.arange(count)
     graph = sparse.coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (count, count))
     return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)

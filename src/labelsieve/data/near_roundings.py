@@ -28,10 +28,11 @@ class _Rounding:
 
 def rounded_rows(fields: list[np.ndarray]) -> Iterator[np.ndarray]:
     """2 × pairs, for each usual way to round: a row, and the one row that rounds to it."""
-    numbers = [np.nan_to_num(f, nan=-1e30).clip(-1e30, 1e30) for f in fields if f.dtype != object]
+    numbers = [field for field in fields if field.dtype.kind == "f"]
+    numbers = [np.nan_to_num(values, nan=-1e30).clip(-1e30, 1e30) for values in numbers]
     wholes = [not (values % 1).any() for values in numbers]
     kinds = np.zeros(len(fields[0]), np.int64)
-    for field in (field for field in fields if field.dtype == object):
+    for field in (field for field in fields if field.dtype.kind != "f"):
         kinds = _joined(kinds, field)
     roundings = [_Rounding(places) for places in range(5)]
     spared = {False, any(wholes) and not all(wholes)}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelsieve.data.copies import by_chance
+from labelsieve.data.copies import as_field, by_chance
 from labelsieve.data.dataset import Column, Kind
 from labelsieve.data.near_points import DIMENSIONS, GAP, MOST_COPIES, links, tight_sets
 from labelsieve.data.near_roundings import rounded_rows
@@ -26,13 +26,10 @@ def alike_rows(columns: list[Column], rows: np.ndarray, closely: bool) -> list[n
     points = _points(columns, rows)
     width = sum(c.values.shape[1] if c.kind == Kind.VECTOR else 1 for c in columns)
     fields = cache(lambda: [field for c in columns for field in _fields(c, rows, points)])
-    ranks = cache(lambda: [_ranks(field) for field in fields()[:: 1 + width // _MOST_FIELDS]])
-    found = [
-        (sets, np.where(_beyond_chance(sets, ranks()), gaps, 1))
-        for sets, gaps in tight_sets(points, 2 * GAP)
-    ]
-    bound = _widest_telling_gap(np.concatenate([[], *(gaps for _, gaps in found)]))
-    pairs = [links(sets[gaps <= bound]) for sets, gaps in found]
+    sets, gaps = tight_sets(points, 2 * GAP)
+    if len(sets):
+        gaps = np.where(_beyond_chance(sets, fields()[:: 1 + width // _MOST_FIELDS]), gaps, 1)
+    pairs = [links(sets[gaps <= _widest_telling_gap(gaps)])]
     widest = _WIDEST if len(columns) > 1 else _MOST_FIELDS  # an embedding keeps no books
     if 2 < width <= widest and not any(sparse.issparse(c.values) for c in columns):
         pairs.append(_equal_but_for_bookkeeping(fields()))
@@ -51,7 +48,7 @@ def _widest_telling_gap(gaps: np.ndarray) -> float:
 
 def _fields(column: Column, rows: np.ndarray, points: np.ndarray) -> list[np.ndarray]:
     if column.kind != Kind.VECTOR:
-        return [column.values[rows]]
+        return [as_field(column.values[rows])]
     if sparse.issparse(column.values) and column.values.shape[1] > _MOST_FIELDS:
         return list(points.T)
     step = 1 + (column.values.shape[1] - 1) // _MOST_FIELDS
@@ -72,7 +69,7 @@ def _points(columns: list[Column], rows: np.ndarray) -> np.ndarray:
             cells = (signs * np.nan_to_num(values.data), places, values.indptr)
             points += sparse.csr_matrix(cells, points.shape).toarray()
         elif column.kind == Kind.CATEGORY:
-            codes = pd.factorize(values[rows], use_na_sentinel=False)[0]
+            codes = pd.factorize(column.codes[rows])[0]
             points += rng.standard_normal((codes.max() + 1, DIMENSIONS), np.float32)[codes]
         else:
             _add_numbers(points, values.reshape(len(values), -1), rows, rng)
@@ -97,25 +94,17 @@ def _add_numbers(
         points[start : start + step] += np.dot(scores.astype(np.float32, copy=False), directions)
 
 
-def _ranks(field: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """For each row, how many rows have a lower value, and how many have no higher one."""
-    ordered = field.dtype != object
-    codes = pd.factorize(field, sort=ordered, use_na_sentinel=False)[0]
-    counts = np.bincount(codes)
-    upto = counts.cumsum(dtype=np.int32)
-    return (upto - counts).astype(np.int32)[codes], upto[codes], ordered
-
-
-def _beyond_chance(
-    sets: np.ndarray, ranks: list[tuple[np.ndarray, np.ndarray, bool]]
-) -> np.ndarray:
+def _beyond_chance(sets: np.ndarray, fields: list[np.ndarray]) -> np.ndarray:
     """Whether so small a box would hardly hold these rows, if the columns were independent."""
-    total, others = len(ranks[0][0]), (sets != sets[:, :1]).sum(axis=1)
+    total, others = len(fields[0]), (sets != sets[:, :1]).sum(axis=1)
     expected, differ = np.full(len(sets), np.log(total)), np.zeros(len(sets), bool)
-    for below, upto, ordered in ranks:
-        low, high = below[sets].min(axis=1), upto[sets].max(axis=1)
-        varies = (low != below[sets[:, 0]]) | (high != upto[sets[:, 0]])
-        expected += np.log((high - low - others) / total) * (ordered | ~varies)
+    members = np.ascontiguousarray(sets.T)
+    for field in fields:
+        values, in_order = field[members], np.sort(field)  # NaN comes last
+        low = np.searchsorted(in_order, least := np.fmin.reduce(values))
+        high = np.searchsorted(in_order, values.max(axis=0), "right")
+        varies = high != np.searchsorted(in_order, least, "right")
+        expected += np.log((high - low - others) / total) * (field.dtype.kind == "f" or ~varies)
         differ |= varies  # rows that are the same were judged as exact copies
     return differ & (expected * np.minimum(others, _TELLING_COPIES) < np.log(_FALSE_SETS / total))
 

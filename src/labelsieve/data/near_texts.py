@@ -20,7 +20,7 @@ _EMPTY = np.uint16(2**16 - 1)
 _FEWEST_SHINGLES = 12
 _SIMILARITIES = (0.6, 0.75, 0.9)  # Jaccard's; a chain that grows too long is held to the next
 _LONG, _SIMILARITY_IF_LONG = 64, 0.52  # in filled bins; long texts share less by chance
-_SAMPLE, _AT_ONCE, _LONGEST = 5000, 2000, 5000
+_SAMPLE, _AT_ONCE, _LONGEST = 5000, 100, 5000
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _NO_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 
@@ -50,24 +50,26 @@ def _shingles(texts: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
     texts = [text if len(text) <= _LONGEST else text[:half] + text[-half:] for text in texts]
     owners = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) for text in texts])
     words = np.ndarray(len(owners), "<u8", b"".join(texts) + bytes(8), strides=1)
-    whole = np.flatnonzero(owners[: 1 - _SHINGLE] == owners[_SHINGLE - 1 :])
-    mixed = (words[whole] & np.uint64(256**_SHINGLE - 1)) * _ODD
-    mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD
-    return (mixed >> np.uint64(64 - _HASH_BITS)).astype(np.int32), owners[whole]
+    whole = owners[: 1 - _SHINGLE] == owners[_SHINGLE - 1 :]
+    mixed = (words[: len(whole)] & np.uint64(256**_SHINGLE - 1)) * _ODD
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD >> np.uint64(64 - _HASH_BITS)
+    return mixed.astype(np.int32)[whole], owners[: len(whole)][whole]
 
 
 def _signatures(texts: np.ndarray) -> np.ndarray:
     """Texts × bins, each with its least hash. What many texts share, as a template, is left out."""
     sample = np.random.default_rng(0).permutation(len(texts))[:_SAMPLE]
-    counts = np.bincount(_shingles(texts[sample].tolist())[0], minlength=2**_HASH_BITS)
-    rare = counts <= min(2 * MOST_COPIES, len(sample) / 5)
+    batches = np.array_split(texts[sample], len(sample) // _AT_ONCE + 1)
+    seen = np.sort(np.concatenate([_shingles(batch.tolist())[0] for batch in batches]))
+    later = seen[min(2 * MOST_COPIES, len(sample) // 5) :]
+    rare = np.ones(2**_HASH_BITS, bool)
+    rare[later[later == seen[: len(later)]]] = False
     signatures = np.full((len(texts), _BINS), _EMPTY)
     for start in range(0, len(texts), _AT_ONCE):
         hashes, owners = _shingles(texts[start : start + _AT_ONCE].tolist())
-        kept = rare[hashes]
-        values, bins = np.divmod(hashes[kept], _BINS)
+        values = np.where(rare.take(hashes), (hashes // _BINS).astype(np.uint16), _EMPTY)
         cells = signatures[start : start + _AT_ONCE].reshape(-1)
-        np.minimum.at(cells, owners[kept] * _BINS + bins, values.astype(np.uint16))
+        np.minimum.at(cells, owners * _BINS + (hashes & _BINS - 1), values)
     return signatures
 
 

@@ -86,10 +86,13 @@ def _is_named_so(column: str) -> bool:
 
 
 def _holds_splits(cells: pd.Series, column: str) -> bool:
-    sample = cells.iloc[:: 1 + len(cells) // _SAMPLE].dropna()
-    if not all(isinstance(cell, str) for cell in sample) or sample.nunique() > _MOST_SPLITS:
+    sample = cells.iloc[:: 1 + len(cells) // _SAMPLE].dropna().tolist()
+    if not all(isinstance(cell, str) for cell in sample) or len({*sample}) > _MOST_SPLITS:
         return False
-    names = [name for name in cells.dropna().astype(str).unique() if name.strip()]
+    try:
+        names = [str(cell) for cell in {*cells.tolist()} if pd.notna(cell) and str(cell).strip()]
+    except TypeError:  # lists
+        return False
     if len(names) > _MOST_SPLITS or not any(map(is_test, names)):
         return False
     plain = [name for name in names if is_only_a_split(name)]

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelsieve._utils.errors import InputError
 from labelsieve.io.limits import LONG_CELL, MAX_CELL
@@ -21,7 +23,7 @@ _NUMBER = {
 }
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _PLAIN = r"-?[0-9]+(?:\.[0-9]+)?" + _EXPONENT
-_PLAIN_LINES = re.compile(rf"(?:(?:(?!0[0-9]){_PLAIN})?\n)*+")  # 007 is a code
+_PLAIN_LINES = rf"^(?:(?:(?:0|[1-9][0-9]*|-[0-9]+)(?:\.[0-9]+)?{_EXPONENT})?\n)*$"  # 007 is a code
 _CLOCK = r"(?:-?[0-9]+ days?,? )?\+?[0-9]{1,3}:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?"
 # These only tell what is a date; pandas reads it. dateutil also takes 1.2.3, 10-20 and "May", and
 # pandas' guess_datetime_format misses 5/1/24, 05-Jan-24 and 1/5/2024 3:04 PM.
@@ -67,15 +69,19 @@ def as_text(cells: pd.Series) -> pd.Series:
 
 
 def with_type(cells: pd.Series) -> pd.Series:
-    """Objects that are all numbers, all dates or all text, as a column of that type."""
-    try:
-        return cells.infer_objects()
-    except UnicodeError:  # half of a surrogate pair, which Arrow's text cannot hold
-        return cells
+    """Objects that are all numbers or all dates, as a column of that type."""
+    return cells if pd.api.types.infer_dtype(cells) == "string" else cells.infer_objects()
+
+
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    """For each cell of `as_text`, whether all of it matches. Equal cells are tried once."""
+    codes, distinct = pd.factorize(text.array)
+    found = pc.match_substring_regex(pa.array(distinct, pa.large_string()), f"^(?:{pattern})$")
+    return np.asarray(found)[codes]
 
 
 def has_value(text: pd.Series) -> np.ndarray:
-    return ~text.str.fullmatch(f"(?:{_NO_VALUE})", case=False).to_numpy(dtype=bool)
+    return ~matches(text, f"(?i:{_NO_VALUE})")
 
 
 def is_numeric(cells: pd.Series) -> bool:
@@ -84,13 +90,13 @@ def is_numeric(cells: pd.Series) -> bool:
 
 def are_plain_numbers(cells: pd.Series) -> bool:
     """Whether every cell is empty or a text such as -1.5. Cheap, as tables can be very wide."""
-    if len(cells) and not _PLAIN_LINES.fullmatch(f"{cells.iloc[0]}\n"):
+    try:
+        lines = "\n".join([*cells.tolist(), ""])
+    except TypeError:
         return False
-    texts = cells.tolist()
-    if set(map(type, texts)) != {str}:
+    if not (lines.isascii() and lines.count("\n") == len(cells) < len(lines)):
         return False
-    lines = "\n".join([*texts, ""])
-    return lines.count("\n") == len(texts) < len(lines) and bool(_PLAIN_LINES.fullmatch(lines))
+    return bool(pc.match_substring_regex(pa.scalar(lines, pa.large_string()), _PLAIN_LINES).as_py())
 
 
 def parse_numbers(cells: pd.Series, decimal: str = ".") -> np.ndarray:
@@ -98,19 +104,20 @@ def parse_numbers(cells: pd.Series, decimal: str = ".") -> np.ndarray:
     if cells.dtype.kind == "m":
         cells = cells.dt.total_seconds()
     elif decimal == "." and not is_numeric(cells) and are_plain_numbers(cells):
-        cells = pd.Series([float(text or "nan") for text in cells.tolist()])
+        plain = pa.array(cells, pa.large_string())
+        return finite(np.asarray(pc.if_else(pc.equal(plain, ""), None, plain).cast(pa.float64())))
     if is_numeric(cells):
         return finite(cells.to_numpy(dtype=np.float64, na_value=np.nan))
     text = as_text(cells)
-    if decimal != "." or not (text.str.fullmatch(_PLAIN) | (text == "")).all():
-        if (clocks := text.str.fullmatch(_CLOCK)).mean() > has_value(text).mean() / 2:
+    if decimal != "." or not matches(text, f"|{_PLAIN}").all():
+        if (clocks := matches(text, _CLOCK)).any() and clocks.sum() > has_value(text).sum() / 2:
             text = text.where(clocks, "").str.replace(r"^([^:]+:[0-9]+)$", r"\1:00", regex=True)
             return parse_numbers(pd.to_timedelta(text, errors="coerce"))
         text = text.str.normalize("NFKC").str.replace("−", "-").str.replace("’", "'")
         text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
         text = text.str.replace(r"^(.*[0-9])-$", r"-\1", regex=True)
         text = text.str.replace(r"[$€£¥] ?| ?[%€]$", "", regex=True).str.strip()
-        text = text.where(text.str.fullmatch(_NUMBER[decimal] + _EXPONENT), "")
+        text = text.where(matches(text, _NUMBER[decimal] + _EXPONENT), "")
         text = text.str.replace("[, ']" if decimal == "." else "[. ']", "", regex=True)
         text = text.str.replace(",", ".")
     return finite(text.mask(text == "", "nan").to_numpy(dtype=object).astype(np.float64))
@@ -128,11 +135,14 @@ def plain_dates(text: pd.Series) -> pd.Series:
     return text
 
 
+def may_hold_digits(text: pd.Series) -> np.ndarray:
+    """ASCII without a digit is neither a number nor a date."""
+    return ~matches(text, "[ -/:-~]*")
+
+
 def looks_like_date(text: pd.Series) -> np.ndarray:
-    # ASCII without a digit is no date, and rewriting it would be slow.
-    dated = text.str.contains(r"[^ -/:-~]").to_numpy(dtype=bool, copy=True)
-    if dated.any():
-        dated[dated] = plain_dates(text[dated]).str.fullmatch(_DATE, case=False).to_numpy(bool)
+    if (dated := may_hold_digits(text)).any():  # rewriting the others would be slow
+        dated[dated] = matches(plain_dates(text[dated]), f"(?i:{_DATE})")
     return dated
 
 
@@ -208,7 +218,7 @@ def decimal_mark(frame: pd.DataFrame) -> str:
 
 def uses_decimal_comma(cells: pd.Series) -> bool:
     """Whether the column holds numbers that make sense only with a decimal comma."""
-    sample = [cell for cell in spread(cells, 50) if isinstance(cell, str)]
+    sample = [cell for cell in spread(cells, 50).tolist() if isinstance(cell, str)]
     found = sum(bool(re.fullmatch(r"\s*-?[\d. ]+,(\d{1,2}|\d{4,})\s*", cell)) for cell in sample)
     return found > len(sample) / 2
 

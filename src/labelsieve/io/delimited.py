@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from labelsieve.io.limits import LONG_CELL, MAX_CELL
 
 _DELIMITERS = "\t;,|"  # of two that fit equally well, the first is the less likely as punctuation
 _SAMPLE = 30_000  # characters from which the delimiter is chosen
+_SHARED = 2**14
 _TITLE = re.compile(r'\A(?:# .*\n)+|\A(?:[^"\n]+\n){1,3}\r?\n(?=.+\n[^\r\n])')  # or notes
 # Short files look valid in many rare code pages, so only those that spreadsheets write are tried.
 _ENCODINGS = [
@@ -115,10 +117,11 @@ def _parse(lines: list[str], path: Path, delimiter: str, quoted: bool) -> Grid:
         strict=True,
     )
     rows, starts = [], [0]
+    shared = lru_cache(_SHARED)(str)  # equal cells as one object: less memory, and quicker to scan
     previous_limit = csv.field_size_limit(MAX_CELL)
     try:
         for row in reader:
-            rows.append(row)
+            rows.append([*map(shared, row)])
             starts.append(reader.line_num)
     except csv.Error as error:
         if "field limit" in str(error):

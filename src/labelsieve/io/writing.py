@@ -4,6 +4,7 @@ import io
 import json
 import math
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,7 @@ def write_results(frame: pd.DataFrame, path: StrPath) -> None:
     """Write a table by its suffix, so that no text in it runs as a spreadsheet formula."""
     if output_format(path) in DELIMITED:
         columns = {
-            j: cells if cells.dtype.kind in "biufM" else object_column(map(_escape, cells.tolist()))
-            for j, (_, cells) in enumerate(frame.reset_index(drop=True).items())
+            j: _escaped(cells) for j, (_, cells) in enumerate(frame.reset_index(drop=True).items())
         }
         frame = pd.DataFrame(columns).set_axis([_escape(str(name)) for name in frame], axis=1)
     write_frame(frame, as_path(path))
@@ -34,6 +34,13 @@ def write_results(frame: pd.DataFrame, path: StrPath) -> None:
 
 def object_column(values: Any) -> pd.Series:
     return pd.Series(np.fromiter(values, dtype=object), dtype=object)
+
+
+def _escaped(cells: pd.Series) -> pd.Series:
+    kind = pd.api.types.infer_dtype(cells)
+    if cells.dtype.kind in "biufM" or kind == "integer":
+        return cells
+    return object_column(map(cache(_escape) if kind == "string" else _escape, cells.tolist()))
 
 
 def _escape(cell: Any) -> Any:

@@ -124,7 +124,7 @@ def _write(record: Record, folder: StrPath) -> None:
         arrays |= {_CROWD + k: array for k, array in vars(record.crowd).items() if k != "names"}
     with storage.atomic_folder(folder, KIND, FORMAT_VERSION) as staging:
         for name in (name for name in ("given", "suggested") if issues[name].dtype == object):
-            issues[name] = object_column(map(record.kind.in_lists, issues[name]))
+            issues[name] = object_column(map(record.kind.in_lists, issues[name].tolist()))
         write_results(issues.round({"error_probability": 6}), staging / ISSUES)
         if parts is not None:
             write_results(parts.round({"error_probability": 6}), staging / PARTS)

@@ -46,7 +46,7 @@ def copy_sets(run: Run) -> Tensor:
     """
     directions = torch.tensor(projection(math.prod(run.rows.source.shape)), device=run.device)
     points = run.evaluate(torch.nn.Identity(), lambda batch: batch.plain.flatten(1) @ directions)
-    alike = components(len(points), [links(sets) for sets, _ in tight_sets(points.cpu().numpy())])
+    alike = components(len(points), [links(tight_sets(points.cpu().numpy())[0])])
     keys = run.rows.groups * len(points) + torch.tensor(alike, device=run.device)
     return keys.unique(return_inverse=True)[1]
 

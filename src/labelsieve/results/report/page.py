@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from labelsieve.results.label_model import LabelModel
 from labelsieve.results.report.annotators import annotator_content
@@ -26,7 +26,12 @@ def render_report(
 ) -> str:
     """The page, from the contents of summary.json and issues.csv and each row's code."""
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # compiling takes longer than the one rendering
     )
     environment.filters["count"] = "{:,}".format
     environment.filters["percent"] = lambda share, places=1: f"{share:.{places}%}"
@@ -36,7 +41,7 @@ def render_report(
         "default-src 'none'; img-src data:; media-src data:; base-uri 'none'; form-action 'none'; "
         f"style-src {allowance(style)}; script-src {allowance(script)}"
     )
-    return environment.from_string(_asset("report.html.j2")).render(
+    return environment.get_template("report.html.j2").render(
         page_content(summary, issues, codes, previews, model, decided, twins)
         | model.sections(summary, issues),
         sections=environment.from_string(model.kind.asset("sections.html.j2")),
