@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 
 from benchmarks.sets import add_data_option, cifar_images
 from labelsieve.data import Column, Inputs, Kind
-from labelsieve.data.defects import find_defects
+from labelsieve.features.defects import find_defects
 from labelsieve.io.images import Images
 
 MOST_IMAGES, PLANTED = 2000, 40

@@ -1,6 +1,7 @@
 """Measure the named lines of benchmarks/measured/timings.csv. Each is saved at once."""
 
 import argparse
+import compileall
 import os
 import shlex
 import shutil
@@ -86,6 +87,7 @@ def main() -> None:
     found = {text: [name for name in LINES if fnmatchcase(name, text)] for text in options.lines}
     if not all(found.values()):
         parser.error(f"A name fits no line. Choose from: {' '.join(LINES)}")
+    compileall.compile_dir(sets.CHECKOUT / "src", quiet=1)  # as pip does, and did for the peers
     failed = []
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(Path(work), options.data.resolve())

@@ -79,6 +79,26 @@ def test_each_fold_equals_a_ridge_regression_without_it(blobs):
         assert scores[folds == fold] == pytest.approx(centred[folds == fold] @ weights, abs=1e-3)
 
 
+@pytest.mark.parametrize("apart", [0, 5])
+def test_on_many_rows_each_fold_stays_close_to_its_own_regression(apart):
+    X, folds = rng().normal(size=(6000, 100)), np.arange(6000) % FOLDS
+    X[folds == 3, :20] *= 1 + apart  # a fold unlike the others must not be approximated
+    targets = np.eye(2, dtype=np.float32)[(X[:, :40].sum(axis=1) > 0).astype(int)]
+    ridge = Ridge(mixed_features(X), Basis({"table": 1.0}), folds, [80])
+    (strength,), centred = ridge.strengths, X - X.mean(axis=0)
+    scores = ridge.fit(targets).held_out(np.ones((1, 2)))
+    for fold in range(FOLDS):
+        rest, wanted = centred[folds != fold], regression_targets(targets, folds >= 0)
+        weights = np.linalg.solve(
+            rest.T @ rest + strength * np.eye(100), rest.T @ wanted[folds != fold]
+        )
+        exact = centred[folds == fold] @ weights
+        assert (scores[folds == fold] - exact).std() < 0.01 * exact.std()
+    targets[folds == 0] = rng().permutation(targets[folds == 0])
+    again = ridge.fit(targets).held_out(np.ones((1, 2)))
+    assert again[folds == 0] == pytest.approx(scores[folds == 0], abs=1e-4)
+
+
 def test_no_learner_can_recall_a_rows_own_label():
     X, y = rng().normal(size=(200, 40)), np.arange(200) % 2
     groups = np.tile(np.arange(200), 3)

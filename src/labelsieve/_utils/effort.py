@@ -15,7 +15,7 @@ class Effort:
     repeats: int  # audits on different folds, which are averaged
     image_encoders: tuple[str, ...] = (DEFAULT_IMAGE_ENCODER,)
     patch_epochs: int = 16  # of a detector on patch features
-    table_landmarks: int = 150  # the most for each class of a table, which also has trees
+    class_landmarks: int = 150  # the most for each class, unless the rows are very many
     linear_width: int = 2048  # the most dense features that get a linear model
 
     def for_classes(self) -> "Effort":
@@ -30,7 +30,9 @@ _E5 = "intfloat/e5-small-v2"
 _E5_BASE = "intfloat/e5-base-v2"
 _CLIP = "vit_base_patch32_clip_224.openai"  # it learned from captions, which DINOv2 never saw
 EFFORTS = {
-    "fast": Effort((_MINILM,), landmarks=500, tree_rounds=20, repeats=1, patch_epochs=6),
+    "fast": Effort(
+        (_MINILM,), landmarks=500, tree_rounds=35, repeats=1, patch_epochs=6, class_landmarks=60
+    ),
     "normal": Effort((_E5, _MINILM), landmarks=1200, tree_rounds=60, repeats=1),
     "thorough": Effort(
         (_E5, _MINILM, _E5_BASE),
@@ -39,7 +41,7 @@ EFFORTS = {
         repeats=3,
         image_encoders=(DEFAULT_IMAGE_ENCODER, _CLIP),
         patch_epochs=32,
-        table_landmarks=800,
+        class_landmarks=800,
         linear_width=4096,
     ),
 }

@@ -3,9 +3,9 @@
 import numpy as np
 
 from labelsieve.features import Features
-from labelsieve.features.neighbours import nearest
 from labelsieve.learners.ensemble import balanced_basis
-from labelsieve.learners.terms import ROWS_AT_ONCE
+from labelsieve.learners.terms import in_chunks
+from labelsieve.learners.threads import in_parallel
 
 _REFERENCE_ROWS = 512
 _NEIGHBOUR = 5
@@ -22,11 +22,17 @@ def find_outliers(
         return np.empty(0, np.int64)
     basis = balanced_basis(features, list(features.dense))
     reference = basis.joined(features, rng.permutation(rows)[:_REFERENCE_ROWS])
-    distances = np.empty(len(rows))
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        points = basis.joined(features, rows[start : start + ROWS_AT_ONCE])
-        squares, _ = nearest(reference, _NEIGHBOUR + 1, points)  # the row itself may be one
-        distances[start : start + ROWS_AT_ONCE] = np.sqrt(squares[:, -1])
+    slopes, lengths = -2 * reference.T, (reference**2).sum(axis=1)
+
+    def distance(part: slice) -> np.ndarray:
+        """Only one distance is wanted, which is twice as quick to find as the nearest rows."""
+        points = basis.joined(features, rows[part])
+        squares = points @ slopes
+        squares += lengths
+        squares.partition(_NEIGHBOUR, axis=1)  # the row itself may be one
+        return np.sqrt((squares[:, _NEIGHBOUR] + np.einsum("ij,ij->i", points, points)).clip(0))
+
+    distances = np.concatenate(in_parallel(distance, list(in_chunks(len(rows), 2048))))
 
     # Where most rows repeat one another the quartiles meet, so the fence has a floor.
     far = distances > max(_fence(distances), 0.5)

@@ -78,7 +78,7 @@ def regression_targets(
     """Centred, and scaled by 1/√share so that a small class is not drowned by large ones."""
     share = weighted_mean(targets[training], weights, training)
     scale = 1 / np.sqrt(share + 1 / training.sum())
-    return (targets - share.astype(np.float32)) * scale.astype(np.float32)
+    return np.subtract(targets, share, dtype=np.float32) * scale.astype(np.float32)
 
 
 def top_margins(scores: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ from labelsieve.learners.folds import sample_by_class
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.ridge import Ridge, RidgeFit, fit_logistic
 from labelsieve.learners.stacking import fit_stack
-from labelsieve.learners.terms import Basis, Predictor
+from labelsieve.learners.terms import Basis, Predictor, in_chunks
+from labelsieve.learners.threads import in_parallel
 from labelsieve.learners.trees import Trees, trees_are_worthwhile
 from labelsieve.learners.words import SparseRidge
 
@@ -173,9 +174,12 @@ class Ensemble:
         seeds = points[:count]
         if len(points) == len(seeds):
             return seeds
-        closeness = points @ seeds.T
-        closeness -= np.einsum("ij,ij->i", seeds, seeds) / 2
-        cells = np.unique(closeness.argmax(axis=1), return_inverse=True)[1]
+        halves = np.einsum("ij,ij->i", seeds, seeds) / 2
+        nearest = in_parallel(
+            lambda part: (points[part] @ seeds.T - halves).argmax(axis=1),
+            list(in_chunks(len(points), count)),
+        )
+        cells = np.unique(np.concatenate(nearest), return_inverse=True)[1]
         shares = (1 / np.bincount(cells)[cells]).astype(np.float32)
         return sparse.csr_matrix((shares, (cells, np.arange(len(cells))))) @ points
 

@@ -45,10 +45,10 @@ class GivenLabels:
     def posterior(self, belief: np.ndarray, transition: np.ndarray) -> np.ndarray:
         """P(true class | inputs, label). Rows without a label keep their belief."""
         emissions = np.vstack([transition.T, np.ones(self.classes)]).astype(np.float32)
-        joint = belief * emissions[self.codes] + np.float32(TINY)
+        joint = belief * emissions.take(self.codes, axis=0) + np.float32(TINY)
         joint[self.trusted] = 0
         joint[self.trusted, self.codes[self.trusted]] = 1
-        joint /= joint.sum(axis=1, keepdims=True)
+        joint /= np.einsum("nk->n", joint)[:, None]  # `sum` is slow along a short axis
         return joint
 
     def confusion(self, posterior: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:

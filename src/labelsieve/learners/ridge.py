@@ -22,6 +22,8 @@ _ROUNDING_GUARD = 3e-6  # of the mean variance; outweighs the error of float32 p
 _WIDE_GUARD = 2e-5  # of the matrix's norm; a last resort, as it would blunt the finest models
 # A strength of this many mean variances leaves a system that float32 solves to about 3 digits.
 _WELL_CONDITIONED = 0.03
+_ROWS_TO_REFINE, _WIDTH_TO_REFINE = 20, 40  # for each degree of freedom, and for each class
+_MOST_STEP = 0.1  # of the scores; it leaves an error of a few percent at most
 _LOGISTIC_STEPS = 5
 _LOGITS_PER_UNIT = 10.0  # of a ridge score; sets the logistic penalty, and the longest step
 
@@ -45,26 +47,27 @@ class Ridge:
         self.members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
         self.blocks = in_parallel(lambda rows: basis.expand(features, rows), self.members)
         self.count = sum(map(len, self.members))
-        sums = (self.weigh(b, f).sum(axis=0, dtype=np.float64) for f, b in enumerate(self.blocks))
+        sums = in_parallel(lambda f: self.weigh(self.blocks[f], f).sum(0, float), range(FOLDS))
         mass = weighted(folds >= 0, row_weights).sum()
         self.centre = np.asarray(sum(sums) / mass, np.float32)
-        for block in self.blocks:
-            block -= self.centre
-        self.grams = in_parallel(
-            lambda f: self.blocks[f].T @ self.weigh(self.blocks[f], f), range(FOLDS)
-        )
+
+        def centred_gram(fold: int) -> np.ndarray:
+            self.blocks[fold] -= self.centre
+            return self.blocks[fold].T @ self.weigh(self.blocks[fold], fold)
+
+        self.grams = in_parallel(centred_gram, range(FOLDS))
         self.total = np.zeros(self.grams[0].shape)
         for gram in self.grams:
             self.total += gram
         width = len(self.total)
         self.total.flat[:: width + 1] += _ROUNDING_GUARD * np.trace(self.total) / width + 1e-9
-        if basis.landmarks is None:
+        with one_thread() if width <= _WIDE else nullcontext():
             self.penalty = np.eye(width)
-        else:
-            self.penalty = basis.similarities(basis.landmarks) + 1e-2 * np.eye(width)
-        self.spectrum = linalg.eigh(
-            self.total, self.penalty, eigvals_only=True, check_finite=False, driver="gvx"
-        ).clip(1e-12)
+            if basis.landmarks is not None:
+                self.penalty = basis.similarities(basis.landmarks) + 1e-2 * self.penalty
+            self.spectrum = linalg.eigh(
+                self.total, self.penalty, eigvals_only=True, check_finite=False, driver="gvx"
+            ).clip(1e-12)
         self.strengths = self.strengths_for(degrees_of_freedom)
         self._factors: dict[tuple[int, float], tuple[np.ndarray, bool]] = {}
         self._whole: tuple[float, np.ndarray] | None = None
@@ -97,14 +100,11 @@ class Ridge:
         scaled = weighted(scaled, self.row_weights)
         moments = in_parallel(lambda f: self.blocks[f].T @ scaled[self.members[f]], range(FOLDS))
         total = np.asarray(np.sum(moments, axis=0, dtype=np.float64))
-        rests = [*(total - moment for moment in moments), total]
-        # SciPy's factorisation holds the interpreter's lock, so only its own threads can share it.
-        # On a narrow system, waking them costs more than they save.
-        with one_thread() if len(self.total) <= _NARROW else nullcontext():
-            weights = [
-                [self.solve(fold, s, rest, s in kept) for fold, rest in enumerate(rests)]
-                for s in strengths
-            ]
+        rests = np.array([*(total - moment for moment in moments), total])
+        weights = [
+            self._refined(s, rests, s in kept) or self._exact(s, rests, s in kept)
+            for s in strengths
+        ]
         self._whole = None
         return RidgeFit(self, np.array(list(zip(*weights, strict=True)), np.float32))
 
@@ -121,6 +121,40 @@ class Ridge:
             if keep:
                 self._factors[fold, strength] = factor
         return linalg.cho_solve(factor, moment.astype(factor[0].dtype), check_finite=False)
+
+    def _exact(self, strength: float, moments: np.ndarray, keep: bool) -> list[np.ndarray]:
+        # SciPy's factorisation holds the interpreter's lock, so only its own threads can share it.
+        # On a narrow system, waking them costs more than they save.
+        with one_thread() if len(self.total) <= _NARROW else nullcontext():
+            return [self.solve(fold, strength, moment, keep) for fold, moment in enumerate(moments)]
+
+    def _refined(self, strength: float, moments: np.ndarray, keep: bool) -> list[np.ndarray] | None:
+        """Every model from the factor of all rows, or None where that is not both quick and close.
+
+        With many rows to a degree of freedom, a fold's system is nearly a multiple of the whole
+        one. A step of iterative refinement removes most of the difference.
+        """
+        width, classes = moments.shape[1:]
+        dof = (self.spectrum / (self.spectrum + strength)).sum()
+        if self.count < _ROWS_TO_REFINE * dof or width < _WIDTH_TO_REFINE * classes:
+            return None
+
+        def solve(sides: np.ndarray) -> np.ndarray:
+            solved = self.solve(FOLDS, strength, np.hstack(list(sides)))
+            return np.array(np.hsplit(solved, len(sides)))
+
+        with one_thread():
+            first = solve(moments)
+            weights = first[:FOLDS] * FOLDS / (FOLDS - 1)
+            own = np.array(list(map(np.matmul, self.grams, weights.astype(np.float32))))
+            residuals = own - np.hsplit(self.total @ np.hstack(list(weights)) / FOLDS, FOLDS)
+            steps = solve(residuals) * FOLDS / (FOLDS - 1)
+        if not keep:
+            del self._factors[FOLDS, strength]
+        moved, size = np.sum([steps * residuals, weights * moments[:FOLDS]], axis=(2, 3))
+        if (moved > _MOST_STEP**2 * size).any():  # a fold is unlike the others, as groups can be
+            return None
+        return [*(weights + steps), first[FOLDS]]
 
     def _factor(self, fold: int, strength: float, guard: float) -> tuple[np.ndarray, bool]:
         if fold < FOLDS:
@@ -146,7 +180,9 @@ class Ridge:
         folds = self.folds[rows]
         untrained = np.flatnonzero(folds < 0)
         scored_by = scoring_folds(folds[untrained])
-        for fold, (block, members) in enumerate(zip(self.blocks, self.members, strict=True)):
+
+        def score(fold: int) -> None:
+            block, members = self.blocks[fold], self.members[fold]
             here = np.flatnonzero(folds == fold)
             whole = len(here) == len(members)
             part = block if whole else block[np.searchsorted(members, rows[here])]
@@ -156,6 +192,8 @@ class Ridge:
                 chunk = others[start : start + ROWS_AT_ONCE]
                 expanded = self.basis.expand(self.features, rows[chunk])
                 scores[chunk] = expanded @ weights[fold] - self.centre @ weights[fold]
+
+        in_parallel(score, range(FOLDS))
         return scores
 
 

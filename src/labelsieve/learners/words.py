@@ -6,6 +6,7 @@ from scipy import sparse
 from labelsieve.features import Features
 from labelsieve.learners.base import Scored, Weights, cross_validate, regression_targets
 from labelsieve.learners.terms import SparseTerm, joined_sparse
+from labelsieve.learners.threads import in_parallel
 
 _STRENGTH = 1.0  # rows have length 1
 _STEPS = 12
@@ -35,7 +36,7 @@ class SparseRidge:
             weights = solve(training) * mix[0]
             return SparseTerm(self.blocks, weights.astype(np.float32))
 
-        return Scored(cross_validate(predict, self.folds, targets.shape[1]), refit)
+        return Scored(cross_validate(predict, self.folds, targets.shape[1], in_parallel), refit)
 
 
 def _solve(matrix: sparse.csr_matrix, targets: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ import pandas as pd
 from labelsieve._utils.seeds import stream
 from labelsieve.data import Dataset, LabelKind
 from labelsieve.data.dataset import media_name
-from labelsieve.data.defects import find_defects
 from labelsieve.data.fingerprints import input_fingerprints
 from labelsieve.data.labels import typed
 from labelsieve.estimation.outliers import find_outliers
 from labelsieve.estimation.review_model import ERROR_MODEL
 from labelsieve.estimation.sketches import sketch_dense, sketch_words
+from labelsieve.features.defects import find_defects
 from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.previews import make_previews
 from labelsieve.results.reasons import add_remarks

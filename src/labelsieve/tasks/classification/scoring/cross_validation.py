@@ -36,6 +36,7 @@ from labelsieve.tasks.classification.scoring.scores import (
 )
 
 _FEWEST_CLASSES = 4  # fewer get as many landmarks
+_ROWS_PER_LANDMARK = 16
 
 
 class CrossValidation:
@@ -96,12 +97,12 @@ class CrossValidation:
 
     @cached_property
     def ensemble(self) -> Ensemble:
-        effort, classes = self.effort, self.labels.classes
-        has_trees = trees_are_worthwhile(self.features, len(self.labels.labelled), classes)
-        if has_trees and input_kind(self.features) == "table" and not self.features.sparse:
-            # Time grows with the cube of their number, and few classes have few boundaries.
-            enough = effort.table_landmarks * max(classes, _FEWEST_CLASSES)
-            effort = replace(effort, landmarks=min(effort.landmarks, enough))
+        effort, classes, rows = self.effort, self.labels.classes, len(self.labels.labelled)
+        # Time grows with the cube of their number, and few classes have few boundaries.
+        enough = effort.class_landmarks * max(classes, _FEWEST_CLASSES)
+        if not trees_are_worthwhile(self.features, rows, classes):  # which would find the detail
+            enough = max(enough, rows // _ROWS_PER_LANDMARK)
+        effort = replace(effort, landmarks=min(effort.landmarks, enough))
         return Ensemble(
             self._inputs(),
             self.folds,

@@ -6,6 +6,7 @@ from labelsieve.features import Features
 from labelsieve.learners.ensemble import balanced_basis
 from labelsieve.learners.given_labels import GivenLabels
 from labelsieve.learners.terms import in_chunks
+from labelsieve.learners.threads import in_parallel
 
 _MAX_ROWS, _SAMPLE = 10_000, 3000  # the search is quadratic
 _ROWS_PER_CLASS = 20  # in a sample, for a row to have neighbours of its class
@@ -33,8 +34,12 @@ def neighbour_doubts(
     # Not `features.neighbours`: faiss cannot bar a row's group, needs a second pass for its class,
     # and settles ties, which tables of categories are full of, by the order of the file.
     against, near, own = np.empty((3, len(rows)))
-    for part in in_chunks(len(rows), len(rows)):
-        squares = points[part] @ (-2 * points.T) + lengths + lengths[part, None]
+    slopes = -2 * points.T
+
+    def search(part: slice) -> None:
+        squares = points[part] @ slopes
+        squares += lengths
+        squares += lengths[part, None]
         squares[groups[part, None] == groups] = _BARRED
         nearest = np.argpartition(squares, len(_WEIGHTS), axis=1)[:, : len(_WEIGHTS)]
         distances = np.take_along_axis(squares, nearest, axis=1)
@@ -44,6 +49,8 @@ def neighbour_doubts(
         near[part], own[part] = distances[:, :3].mean(axis=1), _three_nearest(distances, agreeing)
         far = np.flatnonzero(agreeing.sum(axis=1) < 3)  # only these need all rows searched
         own[part][far] = _three_nearest(squares[far], codes[part][far, None] == codes)
+
+    in_parallel(search, list(in_chunks(len(rows), 4 * len(rows))))  # small, to stay in the cache
     unvouched = own > _BARRED / 4  # its class lies within its own group, so no row could agree
     near, own = np.log(np.array([near, own]).clip(0, 20) + 0.1 * np.median(near).clip(1e-3))
     doubts = np.full((3, count), np.nan)

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits, load_sample_image
 
 import labelsieve
 from labelsieve.api.datasets import make_dataset
-from labelsieve.data.defects import find_defects, is_garbled
+from labelsieve.features.defects import find_defects, is_garbled
 
 SOUND = [
     "Ça coûte 5 € — naïve «façade», NÃO É",

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from labelsieve.data.dataset import Column, Inputs, Kind
+from labelsieve.features.cache import Batches, embed_through_cache
 from labelsieve.io.images import Images
 
 Defects = dict[str, tuple[int, ...]]  # positions, by each name in NAMES that some row has
@@ -19,7 +20,7 @@ NAMES = (
 _SIDE = 128  # about as encoders see an image; blur that vanishes at this size does no harm
 _LEAST_SIDE_FOR_BLUR = 16
 _BLURRED, _MORE_BLURRED = 0.55, 0.22  # of blur_effect, from 0 to 1: at least, and over the median
-_AT_ONCE = 256
+_AT_ONCE = 1024
 _MOST_EMPTY = 0.2  # with more, a column is an optional one
 _CHARACTERS = 2000
 # What decoding leaves of lost characters, and binary data. Word and terminals use the other codes.
@@ -72,22 +73,26 @@ def _of_images(images: Images) -> dict[str, np.ndarray]:
     return {"blank_images": blank, "blurred_images": blurred, "tiny_images": tiny & ~blank}
 
 
-def _measure(images: Images) -> tuple[np.ndarray, np.ndarray]:
+def _measure(images: Images) -> np.ndarray:
     """Each one's longer side, up to `_SIDE` and 0 if unreadable, and its blur or NaN."""
-    from skimage.measure import blur_effect
 
-    sides, blur = np.zeros(len(images)), np.full(len(images), np.nan)
+    def compute(positions: list[int]) -> Batches:
+        from skimage.measure import blur_effect
 
-    def measure(start: int) -> None:
-        for i in range(start, min(start + _AT_ONCE, len(images))):
-            if (image := images.open(i, _SIDE)) and image.width and image.height:
-                grey = image.convert("L")
-                grey.thumbnail((_SIDE, _SIDE))
-                sides[i] = max(grey.size)
-                if min(grey.size) >= _LEAST_SIDE_FOR_BLUR:
-                    # Over both axes, since a sharp horizon is smooth along one.
-                    blur[i] = blur_effect(np.asarray(grey, np.float32), reduce_func=np.mean)
+        def measure(position: int) -> tuple[int, float]:
+            if not ((image := images.open(position, _SIDE)) and image.width and image.height):
+                return 0, np.nan
+            grey = image.convert("L")
+            grey.thumbnail((_SIDE, _SIDE))
+            if min(grey.size) < _LEAST_SIDE_FOR_BLUR:
+                return max(grey.size), np.nan
+            # Over both axes, since a sharp horizon is smooth along one.
+            return max(grey.size), blur_effect(np.asarray(grey, np.float32), reduce_func=np.mean)
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        list(pool.map(measure, range(0, len(images), _AT_ONCE)))
-    return sides, blur
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            for start in range(0, len(positions), _AT_ONCE):
+                batch = positions[start : start + _AT_ONCE]
+                yield batch, np.array(list(pool.map(measure, batch)))
+
+    digests = [images.digest(position) for position in range(len(images))]
+    return embed_through_cache(f"blur {_SIDE}", digests, compute, lambda: 2, "Checking images").T
