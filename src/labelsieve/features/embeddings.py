@@ -29,16 +29,23 @@ class Embedding:
 
     @classmethod
     def fit_transform(cls, name: str, values: Any, *, images: bool) -> tuple[Embedding, np.ndarray]:
-        size: int | None
         if images and name == PIXELS:
-            size, weights, vectors = PIXELS_SIZE, "", _pixels(values, PIXELS_SIZE, LEAST_SIDE)
-        else:
-            encoder = ImageEncoder(name) if images else TextEncoder(name)
-            size = encoder.size if isinstance(encoder, ImageEncoder) else None
-            name, weights = encoder.name, fingerprint(encoder.folder(), WEIGHTS)
-            vectors = _embed(encoder, values)
+            vectors = _pixels(values, PIXELS_SIZE, LEAST_SIDE)
+            return cls._scaled(name, PIXELS_SIZE, "", vectors)
+        return cls.of(ImageEncoder(name) if images else TextEncoder(name), values)
+
+    @classmethod
+    def of(cls, encoder: Encoder, values: Any) -> tuple[Embedding, np.ndarray]:
+        size = encoder.size if isinstance(encoder, ImageEncoder) else None
+        weights = fingerprint(encoder.folder(), WEIGHTS)
+        return cls._scaled(encoder.name, size, weights, _embed(encoder, values))
+
+    @classmethod
+    def _scaled(
+        cls, name: str, size: int | None, weights: str, vectors: np.ndarray
+    ) -> tuple[Embedding, np.ndarray]:
         scaling = Scaling.fit(vectors, per_dimension=False)
-        fitted = cls(name, size, weights, scaling, integers=True, least_side=LEAST_SIDE * images)
+        fitted = cls(name, size, weights, scaling, True, LEAST_SIDE if size else 0)
         return fitted, scaling.apply(vectors, out=vectors)
 
     def transform(self, values: Any) -> np.ndarray:
@@ -65,13 +72,6 @@ class Embedding:
 
 
 class SoundEmbedding(Embedding):
-    @classmethod
-    def of(cls, name: str, sounds: Any) -> tuple[Embedding, np.ndarray]:
-        encoder = SoundEncoder(name)
-        vectors, weights = _embed(encoder, sounds), fingerprint(encoder.folder(), WEIGHTS)
-        scaling = Scaling.fit(vectors, per_dimension=False)
-        return cls(encoder.name, None, weights, scaling), scaling.apply(vectors, out=vectors)
-
     def _encoder(self) -> Encoder:
         return SoundEncoder(self.encoder)
 

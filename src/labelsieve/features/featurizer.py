@@ -20,7 +20,7 @@ from labelsieve.features.language import choose_text_encoders
 from labelsieve.features.matrices import Features, side_by_side
 from labelsieve.features.pairs import Pair
 from labelsieve.features.scaling import Scaling
-from labelsieve.features.sounds import DEFAULT_AUDIO_ENCODER
+from labelsieve.features.sounds import DEFAULT_AUDIO_ENCODER, SoundEncoder
 from labelsieve.features.tables import Category, Date, Number, number_blocks
 from labelsieve.features.tfidf import VIEWS, Tfidf, unit_rows
 
@@ -170,7 +170,7 @@ class Featurizer:
                     fitted[key] = Embedding.fit_transform(encoder, values, images=True)
             case Kind.SOUND:
                 encoder = self.audio_encoder or DEFAULT_AUDIO_ENCODER
-                fitted[f"sound:{name}"] = SoundEmbedding.of(encoder, values)
+                fitted[f"sound:{name}"] = SoundEmbedding.of(SoundEncoder(encoder), values)
             case Kind.TEXT:
                 for i, encoder in enumerate(text_encoders):
                     key = f"text:{name}:{i}"

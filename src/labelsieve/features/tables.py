@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -97,8 +98,9 @@ class Category:
     def blocks(self, values: np.ndarray) -> Blocks:
         slots, codes = self._places
         one_hot = np.zeros((len(values), slots[None] + 1), np.float32)
-        one_hot[np.arange(len(values)), [slots.get(value, self.frequent) for value in values]] = 1
-        raw = np.array([codes.get(value, np.nan) for value in values], np.float32)
+        places = np.fromiter(map(slots.get, values, repeat(self.frequent)), int)
+        one_hot[np.arange(len(values)), places] = 1
+        raw = np.fromiter(map(codes.get, values, repeat(np.nan)), np.float32)
         return one_hot, raw[:, None]
 
     @cached_property

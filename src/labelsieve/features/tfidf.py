@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import count, pairwise
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_matrix, vstack
 
 VIEWS = ("words", "chars")
@@ -89,12 +90,28 @@ def _count_terms(view: str, texts: np.ndarray) -> tuple[list[str], csr_matrix]:
         return _tally([*words, *map(" ".join, pairwise(words))] for words in tokens)
     # Runs stay within a word, so each distinct word is cut up only once.
     words, in_texts = _tally(map(str.split, lowered))
-    runs, in_words = _tally(_runs(f" {word} ") for word in words)
+    runs, in_words = _tally_runs([f" {word} " for word in words])
     return runs, in_texts @ in_words
 
 
-def _runs(word: str) -> list[str]:
-    return [word[i : i + length] for length in range(2, 6) for i in range(len(word) - length + 1)]
+def _tally_runs(words: list[str]) -> tuple[list[str], csr_matrix]:
+    """Of 2 to 5 characters. Each is numbered by the run that it extends and its last character."""
+    text, sizes = "".join(words), np.fromiter(map(len, words), int)
+    characters = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4").astype(int)
+    owners, ends = np.repeat(np.arange(len(words)), sizes), sizes.cumsum()
+    starts, numbers = np.arange(len(text)), characters
+    runs: list[str] = []
+    cells = []
+    for length in range(2, 6):
+        fits = starts + length <= ends[owners[starts]]
+        starts = starts[fits]
+        numbers, distinct = pd.factorize(numbers[fits] << 21 | characters[starts + length - 1])
+        cells.append([owners[starts], len(runs) + numbers])
+        examples = np.empty(len(distinct), int)
+        examples[numbers] = starts
+        runs += [text[start : start + length] for start in examples.tolist()]
+    places = np.hstack(cells)
+    return runs, csr_matrix((np.ones(places.shape[1], np.float32), places), (len(words), len(runs)))
 
 
 def _tally(rows: Iterable[list[str]]) -> tuple[list[str], csr_matrix]:
