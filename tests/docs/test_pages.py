@@ -3,8 +3,10 @@
 import json
 import re
 import shlex
+import shutil
 import signal
 import threading
+from contextlib import chdir
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -17,12 +19,14 @@ from typer.main import get_command
 import labelsieve
 from labelsieve._utils.effort import NORMAL
 from labelsieve.cli.app import app
+from labelsieve.cli.app import run as run_command
 from labelsieve.review.asking.client import KEYS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 LOOP = ROOT / "docs" / "loop.md"
+KEPT = ["wine.csv", "noisy.csv", "audit/labelsieve.json", "model/labelsieve.json"]
 # These need a cluster or a GPU.
 ONLY_PARSED = {"torchrun", "--ray", "--recipe"}
 DOWNLOADS = (["pip", "install"], ["hf", "download"])
@@ -107,6 +111,24 @@ def run(examples, command):
         elif language == "sh":
             for line in code.replace("\\\n", "").splitlines():
                 run_line(shlex.split(line, comments=True), command)
+    return names
+
+
+def contents(names):
+    return {name: Path(name).read_bytes() for name in names}
+
+
+@pytest.fixture(scope="module")
+def tutorial_folder(tmp_path_factory):
+    """As a reader has it after the tutorial, for the guides to go on in."""
+    folder = tmp_path_factory.mktemp("tutorial")
+
+    def command(*words):
+        assert words[0] == "review" or run_command(words) == 0
+
+    with chdir(folder):
+        run(blocks(TUTORIAL), command)
+    return folder
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
@@ -119,13 +141,20 @@ def test_the_examples_run(page, command, request, monkeypatch):
         iris = load_iris(as_frame=True)
         iris.data.assign(species=iris.target_names[iris.target]).to_csv("data.csv", index=False)
         iris.data.to_csv("new.csv", index=False)
-    elif page not in (TUTORIAL, LOOP):
-        run(blocks(TUTORIAL)[:2], command)
-    run(blocks(page), command)
+    if page.name == "README.md" or page in (TUTORIAL, LOOP):
+        names = run(blocks(page), command)
+    else:
+        shutil.copytree(request.getfixturevalue("tutorial_folder"), ".", dirs_exist_ok=True)
+        before = contents(KEPT)
+        run(blocks(page), command)
+        assert contents(KEPT) == before, "The next guide needs the tutorial's files."
     if page == LOOP:
         judge = labelsieve.load_audit("audit").summary()["judge"]
         assert (judge["votes"], judge["unusable"], judge["measured"]) == (200, 0, True)
         assert Path("fixed.csv").read_text().count(",test") == 150
+        batch = labelsieve.load_audit("week-1").rows
+        truth = names["truth"][450:].to_numpy()
+        assert (batch["given"] != truth)[batch["flagged"]].mean() > 0.7
 
 
 def test_an_unknown_option_fails_where_a_command_is_only_parsed():
