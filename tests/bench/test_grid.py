@@ -31,6 +31,13 @@ def calls(monkeypatch):
     return seen
 
 
+def test_repeated_options_add_to_the_grid(bench, pets):
+    words = f"{pets.words} --noise clean --noise pair:0.3 --method ce --method gce,ce --epochs 1"
+    pets.frame.to_csv("more, too.csv", index=False)
+    results = bench(words, "--data", "more, too.csv").results
+    assert len(results) == 8 and results[["data", "noise", "method"]].nunique().tolist() == [2] * 3
+
+
 def test_a_grid_writes_results_tables_and_curves(bench, pets):
     words = f"{pets.words} --noise pair:0.30 --method ce,co-teaching --seeds 2 --epochs 6"
     results = bench(words, pictures=True).results

@@ -19,6 +19,7 @@ def test_the_listing(run):
     assert all(entry["family"] and entry["paper"] for entry in listed)
     assert json.loads(run("methods", "ce", "--json").out)[0]["needs"] == []
     assert "auto" in run("methods").out and "default" in run("methods", "auto").out
+    assert "equal_classes=false" in run("methods", "auto").out
     assert f"ramp={CoTeaching().ramp}" in run("methods", "co-teaching").out
     assert "co-teaching" in run("methods", "coteaching", status=2).err
 

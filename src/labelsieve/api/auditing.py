@@ -47,7 +47,7 @@ def audit(
     Args:
         X: A DataFrame, an array of features or images, a sparse matrix, or a list of texts or
             paths of images or sounds. Or a torch `Dataset` of inputs, or of (input, label).
-            It may be None with `pred_probs`.
+            It may be None with `pred_probs` or `annotations`.
         y: A label for each row, matched by position. It may be None with `annotations`,
             if a `Dataset` holds the labels, and for preferences in the columns "chosen" and
             "rejected".

@@ -156,8 +156,12 @@ def make_dataset(
     X = kind.inputs(X)
     if y is None and X is not None:
         y = kind.implied(to_source(X).frame)
-    if y is None and (annotations is None or X is None):
+    if y is None and annotations is None:
         raise InputError("labelsieve requires y to be passed, but the target y is None.")
+    if y is None and X is None:
+        raise InputError(
+            "Votes do not say how many rows there are. Pass X, or y=[None] * rows for no labels."
+        )
     order, y = class_names(y), as_pandas(y)
     _refuse_other_shapes(kind, y if isinstance(y, list | np.ndarray | pd.Series) else ())
     if X is None:

@@ -38,7 +38,7 @@ def bench(
         ),
     ] = None,
     data: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             metavar="NAME[,...]",
             help="digits, fashion-mnist, svhn, cifar10, cifar100, cifar10n, cifar100n, clothing1m, "
@@ -47,14 +47,14 @@ def bench(
         ),
     ] = None,
     noise: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             metavar="KIND:RATE[,...]",
             help="Or the name of real labels or of a label column. Default: the labels as given.",
         ),
     ] = None,
     method: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             "--method",
             "--methods",
@@ -140,9 +140,13 @@ def bench(
     from labelsieve.bench.sets import DataSpec
     from labelsieve.bench.store import Store
 
-    names = [data] if data and as_path(data).exists() else split_list(data or "")
+    names = [
+        name
+        for given in data or ()
+        for name in ([given] if given and as_path(given).exists() else split_list(given))
+    ]
     names = [str(as_path(name)) if name.startswith("~") else name for name in names]
-    noises, methods = split_list(noise or ""), split_list(method or "")
+    noises, methods = (split_list(",".join(given or ())) for given in (noise, method))
     by_paper = recipe is RecipeName.PAPER
     if figure:
         if table:

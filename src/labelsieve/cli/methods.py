@@ -39,7 +39,7 @@ def methods(
     if name in ("auto", "plain"):
         if as_json:
             raise InputError(f"{name} is no paper's method and has no record. Leave out --json.")
-        return _paragraph(_AUTO + " plain is that plain training alone.")
+        return _describe_auto()
 
     from labelsieve.cli.catalogue import everything
     from labelsieve.methods.describing import summary
@@ -92,6 +92,13 @@ def _list(chosen: list[SystemRecord]) -> None:
     say("For one method's idea and options: labelsieve methods NAME")
 
 
+def _describe_auto() -> None:
+    from labelsieve.methods.auto import Auto
+
+    _paragraph(_AUTO + " plain is that plain training alone.")
+    _options("Options of auto with a --network, for --set", Auto)
+
+
 def _describe(record: SystemRecord) -> None:
     from labelsieve.methods import MethodRecord
     from labelsieve.methods.describing import described_options, facts, public_name
@@ -100,21 +107,29 @@ def _describe(record: SystemRecord) -> None:
     say(f"{record.name} ({public_name(record)}), {record.family}\n")
     for text in (record.idea, f"Paper: {record.paper}", facts(record), f"Source: {record.source}"):
         _paragraph(text)
-    sections = {
-        "Options, for --set" if isinstance(record, MethodRecord) else "Parameters": [
-            f"{o['name']}={json.dumps(o['default'])}: {o['meaning']}".removesuffix(": ")
-            for o in described_options(record.method)
-        ],
-        "Departures from the paper": list(record.departures),
-    }
-    for title, lines in sections.items():
-        say(f"\n{title}:")
-        for line in lines or ["none"]:
-            say(textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="    "))
-    if isinstance(record, MethodRecord):
+    trainable = isinstance(record, MethodRecord)
+    _options("Options, for --set" if trainable else "Parameters", record.method)
+    _section("Departures from the paper", list(record.departures))
+    if trainable:
         say()
         shared = ", ".join(setting["name"] for setting in described_options(Recipe))
         _paragraph(f"Every method also takes: {shared}.")
+
+
+def _options(title: str, owner: object) -> None:
+    from labelsieve.methods.describing import described_options
+
+    lines = [
+        f"{o['name']}={json.dumps(o['default'])}: {o['meaning']}".removesuffix(": ")
+        for o in described_options(owner)
+    ]
+    _section(title, lines)
+
+
+def _section(title: str, lines: list[str]) -> None:
+    say(f"\n{title}:")
+    for line in lines or ["none"]:
+        say(textwrap.fill(line, _WIDTH, initial_indent="  ", subsequent_indent="    "))
 
 
 def _paragraph(text: str) -> None:

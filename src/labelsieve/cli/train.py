@@ -190,4 +190,5 @@ def _how_trained(trained: Trained, plan: Any) -> str:
     rate = f"{'Given' if given else 'Estimated'} noise rate: {trained.noise_rate:.1%}."
     if trained.comparison:
         return f"{rate} {trained.comparison.verdict}"
-    return f"{rate} Method: {plan.name}, {len(trained.model.history['epoch']):,} epochs."
+    epochs = len(trained.model.history["epoch"])
+    return f"{rate} Method: {plan.name}, {epochs:,} epoch{'s' * (epochs != 1)}."

@@ -32,6 +32,15 @@ def crowd(blobs):
     return X, y, truth, votes, labelsieve.audit(X, y, annotations=votes)
 
 
+def test_votes_without_inputs_or_labels_are_told_a_call_that_works(crowd):
+    _, y, _, votes, _ = crowd
+    with pytest.raises(InputError, match=r"y=\[None\] \* rows"):
+        labelsieve.audit(None, None, annotations=votes)
+    result = labelsieve.audit(None, [None] * len(y), annotations=votes)
+    labelled = labelsieve.audit(None, y, annotations=votes)
+    assert result.rows["suggested"].equals(labelled.rows["suggested"])
+
+
 def test_inputs_add_to_the_votes_and_the_rest_follows_the_consensus(crowd):
     _, y, truth, votes, result = crowd
     alone = labelsieve.audit(None, y, annotations=votes)
