@@ -33,7 +33,7 @@ def calls(monkeypatch):
 
 def test_repeated_options_add_to_the_grid(bench, pets):
     words = f"{pets.words} --noise clean --noise pair:0.3 --method ce --method gce,ce --epochs 1"
-    pets.frame.to_csv("more, too.csv", index=False)
+    pets.frame[:300].to_csv("more, too.csv", index=False)
     results = bench(words, "--data", "more, too.csv").results
     assert len(results) == 8 and results[["data", "noise", "method"]].nunique().tolist() == [2] * 3
 
