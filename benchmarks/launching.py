@@ -36,9 +36,11 @@ def free_port() -> int:
 @contextmanager
 def _running(*command: object, **environment: str) -> Iterator[subprocess.Popen[str]]:
     """Both launchers end their children when they are terminated."""
+    # With the caller's own path, so that the children import the labelsieve that it does.
+    path = os.pathsep.join(filter(None, [str(CHECKOUT), os.environ.get("PYTHONPATH")]))
     with subprocess.Popen(
         [sys.executable, *map(str, command)],
-        env=os.environ | _ONE_CORE | {"PYTHONPATH": str(CHECKOUT)} | environment,
+        env=os.environ | _ONE_CORE | {"PYTHONPATH": path} | environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

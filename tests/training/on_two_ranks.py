@@ -15,7 +15,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from benchmarks.distributed import train_on_digits
+from benchmarks.distributed import shared_and_alone
 from labelsieve import InputError, RobustClassifier, cli
 from labelsieve._utils.hardware import torchrun_rank
 from labelsieve.io.images import Images
@@ -203,6 +203,6 @@ if __name__ == "__main__":
         "by hand": str(shared(ByHand())),
         "commands": commands(),
         "unseeded": unseeded(),
-        "digits": train_on_digits(epochs=5),
+        "digits": shared_and_alone(epochs=5),
     }
     (FOLDER / f"{RANK}.json").write_text(json.dumps(seen))

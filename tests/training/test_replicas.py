@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from torch import distributed
 
-from benchmarks.distributed import METHODS, train_on_digits
+from benchmarks.distributed import METHODS
 from benchmarks.launching import torchrun
+from labelsieve import RobustClassifier
 
 SECOND_ORDER = {"ieg", "learning-to-reweight", "meta-weight-net"}
 ROUNDING = 1e-4
@@ -37,12 +38,18 @@ def test_two_ranks_train_as_one_process_does(tmp_path):
     assert written == {"ce-0", "auto-0", "saved-0"}
 
 
+def test_one_process_joins_no_group(blobs):
+    RobustClassifier("co-teaching", epochs=1, options={"noise_rate": 0.2}).fit(*blobs()[:2])
+    assert not distributed.is_initialized()
+
+
 def check_digits(first, second):
     assert first == second
-    alone = train_on_digits(epochs=5)
-    assert not distributed.is_initialized()
     for method in METHODS:
-        assert first[method]["accuracy"] == pytest.approx(alone[method]["accuracy"], abs=0.01)
+        shared, alone = first["shared"][method], first["alone"][method]
+        assert shared["weights"] != alone["weights"]  # or the batches were not split
+        assert shared["noise_rate"] == alone["noise_rate"]
+        assert shared["accuracy"] == pytest.approx(alone["accuracy"], abs=0.01)
 
 
 def check_every_method(first, second):
