@@ -76,3 +76,16 @@ def test_any_votes_give_distributions_whatever_their_order(lines):
     chances = forward.posterior()
     np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-5)
     np.testing.assert_allclose(chances, backward.posterior(), atol=1e-2)
+
+
+def test_shortlists_agree_with_all_classes_even_on_single_votes():
+    rng, truth = np.random.default_rng(0), np.arange(1200) % 60
+    voters, rows = np.nonzero(rng.random((4, 1200)) < [[1], [0.5], [0.5], [0.5]])
+    codes = np.where(rng.random(len(rows)) < 0.2, rng.integers(60, size=len(rows)), truth[rows])
+    labels = GivenLabels(truth, np.arange(1200) < 30, 60)
+    whole, short = (Panel(Votes(rows, voters, codes, ()), labels, s) for s in (False, True))
+    dense, listed = whole.posterior(), short.posterior()
+    assert listed.values.shape == (1200, 8) and (listed[np.arange(30), truth[:30]] == 1).all()
+    gaps = np.abs(dense - np.asarray(listed)).max(axis=1)
+    assert gaps.mean() < 0.02 and gaps[whole.row_votes == 1].mean() < 0.04
+    np.testing.assert_allclose(short.quality(listed), whole.quality(dense), atol=0.02)

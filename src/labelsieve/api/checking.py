@@ -90,7 +90,7 @@ def _fitted(model: Any) -> tuple[Trained, bool]:
 
 def check_record(trained: Trained, batch: Dataset, settings: Settings) -> Record:
     task, labelled = find_task(trained.kind.task), batch.labels.codes >= 0
-    scores, notes = task.judge_batch(trained, batch, settings), []
+    (features, judge), notes = task.batch_judge(trained, batch, settings), []
     if new := batch.labels.classes[len(trained.kind.classes) :]:
         notes.append(
             f"The model has never seen these classes, and cannot judge them: {listing(new)}."
@@ -99,13 +99,15 @@ def check_record(trained: Trained, batch: Dataset, settings: Settings) -> Record
     if trained.reference is None:
         notes.append(NO_REFERENCE)
     else:
-        features = trained.featurizer.for_drift(scores.features)
-        findings, outliers = trained.reference.compare(batch, features)
-    doubted, unjudged = labelled & ~batch.trusted, scores.reasons == NEW_CLASS
-    if count := doubted[outliers].sum():
-        # The model's word on them means little, and would distort its word on the others.
-        unseen = replace(batch, blank=(*batch.blank, *outliers.tolist()))
-        scores = task.judge_batch(trained, unseen, settings)
+        findings, outliers = trained.reference.compare(
+            batch, trained.featurizer.for_drift(features)
+        )
+    doubted = labelled & ~batch.trusted
+    count = doubted[outliers].sum()
+    # The model's word on outliers means little, and would distort its word on the others.
+    scores = judge(replace(batch, blank=(*batch.blank, *outliers.tolist())) if count else batch)
+    unjudged = scores.reasons == NEW_CLASS
+    if count:
         scores.reasons[outliers[~unjudged[outliers]]] = "Not judged."
         unjudged[outliers] = True
         notes.append(f"Labels not judged, as their rows are unlike any in training: {count:,}.")

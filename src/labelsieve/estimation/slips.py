@@ -5,11 +5,13 @@ the model should be. So it serves for a single row too.
 """
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.special import entr, expit, logit, softmax
 
 from labelsieve.estimation.rates import RATES, ROOT_EDGES, ErrorModel
+from labelsieve.learners.terms import in_chunks
 
 _POWERS, _POWER_SPREAD = np.geomspace(0.4, 2.5, 9), 0.25  # of the probabilities; of their log
 _FITTED_ROWS, _FITTED_CELLS = 3000, 2**21
@@ -19,6 +21,15 @@ _HIDDEN = 0.15  # the chance of errors on hard rows, which pass for the model's 
 _LEARNT = 3.0  # the most wrong labels for each that the model disputes
 _LEAST_INFORMATION, _ROWS_TO_TELL = 0.015, 30
 _FLOOR = 1e-7
+
+
+class Table(Protocol):
+    """An array, or anything else that gives the lines that are asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, lines: np.ndarray, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -38,7 +49,7 @@ class Verdict:
 
 
 def judge_parts(
-    probabilities: np.ndarray,
+    probabilities: Table,
     given: np.ndarray,
     rows: np.ndarray,
     trusted: np.ndarray,
@@ -54,22 +65,27 @@ def judge_parts(
     if not len(parts):
         return Verdict(ErrorModel.around(np.zeros(count), doubted), doubted, False, odds)
 
-    def weigh(some: np.ndarray, power: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each part's log-probability if it is right, and how much likelier it is if wrong."""
-        chances = (probabilities[some].astype(np.float32) + np.float32(_FLOOR)) ** np.float32(power)
+    def weigh(table: np.ndarray, some: np.ndarray, power: float) -> np.ndarray:
+        """Each part's chance if it is right, and of a slip to its label, and of any slip."""
+        chances = (table.astype(np.float32) + np.float32(_FLOOR)) ** np.float32(power)
         chances /= chances.sum(axis=1, keepdims=True)
         exposed = chances @ (slips.leave * (slips.land.sum() - slips.land))
         own = chances[np.arange(len(some)), given[some]].astype(float)
         chances[np.arange(len(some)), given[some]] = 0
-        lifts = chances @ slips.leave * slips.land[given[some]] / own
-        return np.log(own), lifts / np.bincount(rows[some], exposed)[rows[some]]
+        return np.stack([own, chances @ slips.leave * slips.land[given[some]], exposed])
 
-    judged = np.flatnonzero(doubted)
-    step = max(len(judged) // _FITTED_ROWS, probabilities.size // _FITTED_CELLS) + 1
+    def lifted(some: np.ndarray, weighed: np.ndarray) -> np.ndarray:
+        """How much likelier each part is if it is wrong."""
+        own, slipped, exposed = weighed
+        return slipped / own / np.bincount(rows[some], exposed)[rows[some]]
+
+    judged, width = np.flatnonzero(doubted), probabilities.shape[1]
+    step = max(len(judged) // _FITTED_ROWS, len(given) * width // _FITTED_CELLS) + 1
     sample = parts[np.isin(rows[parts], fitted := judged[::step])]
-    fits = np.empty((len(_POWERS), len(RATES)))
+    fits, sampled = np.empty((len(_POWERS), len(RATES))), probabilities[sample]
     for k, power in enumerate(_POWERS):
-        logs, lifts = weigh(sample, power)
+        weighed = weigh(sampled, sample, power)
+        logs, lifts = np.log(weighed[0]), lifted(sample, weighed)
         by_row = np.bincount(rows[sample], lifts)[fitted]
         fits[k] = logs.sum() + np.log1p(RATES[:, None] * (by_row - 1)).sum(axis=1)
     prior = _UNUSUAL * (1 - RATES) / (1 - RATES).sum()
@@ -77,10 +93,15 @@ def judge_parts(
     fits *= min(1, _MOST_WEIGHT / len(fitted))
     posterior = softmax(fits + np.log(prior) - (np.log(_POWERS)[:, None] / _POWER_SPREAD) ** 2 / 2)
 
-    lifts = weigh(parts, np.exp(posterior.sum(axis=1) @ np.log(_POWERS)))[1] + 1e-30
+    power = np.exp(posterior.sum(axis=1) @ np.log(_POWERS))
+    weighed, disagrees = np.empty((3, len(parts))), np.empty(len(parts), bool)
+    for chunk in in_chunks(len(parts), width):
+        table = probabilities[some := parts[chunk]]
+        weighed[:, chunk] = weigh(table, some, power)
+        disagrees[chunk] = table.argmax(axis=1) != given[some]
+    lifts = lifted(parts, weighed) + 1e-30
     row_odds = np.full(count, -np.inf)
     row_odds[doubted] = np.log(np.bincount(rows[parts], lifts)[judged])
-    disagrees = probabilities.argmax(axis=1)[parts] != given[parts]
     disputed = np.bincount(rows[parts], disagrees, count) > 0
     weights = _shares_wrong(row_odds[fitted], posterior.sum(axis=0), len(judged))
     # The model may also have learnt its training rows' errors, and so agree with more of the same.
@@ -90,7 +111,7 @@ def judge_parts(
     weights += _HIDDEN / (1 - _HIDDEN) * hidden / (hidden.sum() + 0.01)
     model = ErrorModel.of(row_odds, weights, central=True)
     odds[parts] = np.log(lifts) + np.interp(model.weights @ RATES, RATES, model.shifts)
-    if len(judged) >= _ROWS_TO_TELL and _says_nothing(probabilities[sample]):
+    if len(judged) >= _ROWS_TO_TELL and _says_nothing(sampled):
         return Verdict(model.widened(), np.zeros(count, bool), False, odds)
     return Verdict(model, disputed, True, odds)
 

@@ -85,6 +85,41 @@ class TopProbabilities:
 ByClass = np.ndarray | TopProbabilities  # rows × classes
 
 
+def values_of(scores: ByClass) -> np.ndarray:
+    """The numbers that are held, a line for each row."""
+    return scores.values if isinstance(scores, TopProbabilities) else scores
+
+
+def classes_of(scores: ByClass) -> np.ndarray:
+    """The class of each of `values_of(scores)`."""
+    if isinstance(scores, TopProbabilities):
+        return scores.classes
+    return np.broadcast_to(np.arange(scores.shape[1]), scores.shape)
+
+
+def holding(scores: ByClass, values: np.ndarray) -> ByClass:
+    return scores.holding(values) if isinstance(scores, TopProbabilities) else values
+
+
+def matrix_of(scores: ByClass) -> np.ndarray | sparse.csr_array:
+    return scores.tocsr() if isinstance(scores, TopProbabilities) else scores
+
+
+def unlisted(scores: ByClass) -> np.ndarray:
+    """Each row's probability of the classes that are not held."""
+    if isinstance(scores, TopProbabilities):
+        return (1 - scores.values.sum(axis=1, dtype=float)).clip(0)
+    return np.zeros(len(scores))
+
+
+def settled(scores: ByClass, rows: np.ndarray, truths: np.ndarray) -> ByClass:
+    """As `TopProbabilities.settled`. It may overwrite `scores`."""
+    if isinstance(scores, TopProbabilities):
+        return scores.settled(rows, truths)
+    scores[rows] = truths[:, None] == np.arange(scores.shape[1])
+    return scores
+
+
 def own_and_rival(scores: ByClass, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The score of each row's given class, and of the best other. It overwrites `scores`."""
     if isinstance(scores, TopProbabilities):

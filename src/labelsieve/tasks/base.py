@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -116,6 +116,10 @@ class Trained:
     features: Features | None = None  # of the rows, until `reference` is made from them
 
 
+# Of a batch, or of the same batch with more rows marked blank.
+BatchJudge = Callable[[Dataset], Scores]
+
+
 class Task(ABC):
     """One kind of label, from reading it to predicting it."""
 
@@ -175,8 +179,10 @@ class Task(ABC):
         """New rows' labels, however few. Classes that the model lacks come after its own."""
 
     @abstractmethod
-    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
-        """By the trained model. Its `features` are made as `Trained.features` were."""
+    def batch_judge(
+        self, trained: Trained, batch: Dataset, settings: Settings
+    ) -> tuple[Features, BatchJudge]:
+        """The features, made as `Trained.features` were, and a judge by the trained model."""
 
     def as_graph(self, trained: Trained) -> Graph:
         """From raw values to predictions, for `export`."""

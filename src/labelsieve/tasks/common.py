@@ -91,7 +91,7 @@ class AuditOnlyTask(Task):
     def train(self, *_: Any, **__: Any) -> Any:
         self.check_trains()
 
-    predict = outputs = predictions = read_batch = judge_batch = stored_types = train
+    predict = outputs = predictions = read_batch = batch_judge = stored_types = train
 
 
 def scores_of(

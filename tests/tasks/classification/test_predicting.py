@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 
 import labelsieve
 from labelsieve.data import make_inputs
@@ -36,12 +37,9 @@ def test_a_users_probabilities_are_neither_copied_nor_changed(monkeypatch):
     chances[np.arange(8000), truth] = 0.89
     chances.flags.writeable = False
     labelsieve.audit(None, [0, 1] * 9, pred_probs=np.eye(2)[[0, 1] * 9])  # imports take memory too
-    tracemalloc.start()
-    flagged = labelsieve.audit(None, y, pred_probs=chances).rows["flagged"]
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    result, peak = peak_of(lambda: labelsieve.audit(None, y, pred_probs=chances))
     assert peak < chances.nbytes
-    assert (flagged == (y != truth)).mean() > 0.99
+    assert (result.rows["flagged"] == (y != truth)).mean() > 0.99
 
 
 def test_a_named_method_keeps_a_few_classes_for_each_row():
@@ -51,3 +49,39 @@ def test_a_named_method_keeps_a_few_classes_for_each_row():
     assert result.probabilities.tocsr().nnz == 8 * len(y)
     flagged = result.rows[result.rows["flagged"]]
     assert len(flagged) and (flagged["suggested"] != flagged["given"]).all()
+
+
+def peak_of(work):
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_checked_batch_is_judged_as_if_all_its_probabilities_were_held(monkeypatch):
+    monkeypatch.setattr("labelsieve.learners.terms._CELLS_AT_ONCE", 2**15)
+    monkeypatch.setattr("labelsieve.estimation.slips._FITTED_CELLS", 2**15)
+    X, truth = clusters(120, 15)
+    model = labelsieve.RobustClassifier("plain").fit(X[:600], truth[:600])
+    X, truth = X[600:], truth[600:]
+    y = np.where(np.arange(1200) % 13 == 0, (truth + 7) % 120, truth)
+    y[1] = 120  # a new class
+    short = labelsieve.check(model, X, y)
+    monkeypatch.setattr("labelsieve.tasks.classification.checking.MAX_STACKED_CLASSES", 1000)
+    whole = labelsieve.check(model, X, y)
+    assert short.new_classes == (120,) and short.probabilities.values.shape == (1200, 8)
+    assert short.rows["flagged"].sum() > 50
+    pd.testing.assert_frame_equal(short.rows, whole.rows, atol=1e-5)
+
+
+def test_votes_on_many_classes_take_no_number_for_each_row_and_class():
+    rng, truth = np.random.default_rng(0), np.arange(6000) % 1500
+    votes = np.where(
+        rng.random((6000, 3)) < 0.1, rng.integers(1500, size=(6000, 3)), truth[:, None]
+    )
+    votes = pd.DataFrame(votes, columns=list("abc"))
+    labelsieve.audit(None, truth[:20] % 2, annotations=votes[:20] % 2)  # imports take memory too
+    result, peak = peak_of(lambda: labelsieve.audit(None, votes["a"], annotations=votes))
+    assert peak < 6000 * 1500 * 4 / 2
+    assert (result.rows["suggested"] == truth).mean() > 0.97

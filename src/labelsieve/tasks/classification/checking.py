@@ -1,7 +1,8 @@
 """A new batch's labels, read as a trained model's classes and judged by it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,18 +13,22 @@ from labelsieve.data import MISSING, Dataset, Labels
 from labelsieve.data.choices import SEVERAL, refuse_several
 from labelsieve.data.dataset import LabelColumn
 from labelsieve.data.labels import as_typed
-from labelsieve.estimation.slips import Slips, against_all_odds, judge_parts
+from labelsieve.estimation.slips import Slips, Table, against_all_odds, judge_parts
 from labelsieve.features import Features
 from labelsieve.io.limits import check_classes
+from labelsieve.learners.given_labels import TINY
+from labelsieve.learners.terms import in_chunks
 from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.results.label_model import Scores
 from labelsieve.results.reasons import quoted
-from labelsieve.tasks.base import Settings, Trained
+from labelsieve.tasks.base import BatchJudge, Settings, Trained
+from labelsieve.tasks.classification.judging import as_features
 from labelsieve.tasks.classification.kind import Classes
 from labelsieve.tasks.classification.label_model import ClassModel
 from labelsieve.tasks.classification.posterior import true_class_posterior
+from labelsieve.tasks.classification.predicting import Predicted, features_for
 from labelsieve.tasks.classification.scoring.findings import IMPOSSIBLE
-from labelsieve.tasks.classification.transitions import MAX_DENSE_CLASSES
+from labelsieve.tasks.classification.scoring.many_classes import MAX_STACKED_CLASSES
 from labelsieve.tasks.common import NEW_CLASS, scores_of
 
 
@@ -60,37 +65,58 @@ def _typed_like(trained: Trained, labels: list[Hashable]) -> tuple[Hashable, ...
     return as_typed(classes) if trained.schema.text_labels else classes
 
 
-def judge_batch(trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+def batch_judge(
+    trained: Trained, batch: Dataset, settings: Settings
+) -> tuple[Features, BatchJudge]:
+    features = features_for(batch.inputs, trained.featurizer)
+    return features, partial(_judge, trained, features, settings.outcome)
+
+
+def _judge(trained: Trained, features: Features, outcome: bool, batch: Dataset) -> Scores:
     kind, codes, count = batch.labels.kind, batch.labels.codes, len(batch)
     assert isinstance(kind, Classes)
-    chances = trained.model.probabilities(batch.inputs, trained.featurizer).astype(np.float32)
-    width, rows = chances.shape[1], np.arange(count)
+    width, rows = trained.model.width, np.arange(count)
+    chances: Table = Predicted(trained.model, batch.inputs, features)
+    kept: ByClass
+    if len(kind.classes) > MAX_STACKED_CLASSES:  # each row is predicted twice rather than held
+        kept, sums = _shortlists(chances, codes, len(kind.classes))
+        predicted = as_features(kept)
+    else:
+        chances = whole = chances[rows]
+        kept, sums = np.pad(whole, [(0, 0), (0, len(kind.classes) - width)]), whole.sum(axis=0)
+        predicted = as_features(whole)
     given = np.where(batch.usable & (codes < width), codes, MISSING)
-    shares = (chances.sum(axis=0) + 1) / (count + width)
+    shares, own = (sums + 1) / (count + width), kept[rows, codes]
     slips = Slips(np.ones(width), (shares + 1 / width) / 2)
     found = judge_parts(chances, given, rows, batch.trusted, slips, trained.noise_rate)
-    if settings.outcome:
-        found = against_all_odds(found, chances[rows, given] / shares[given], IMPOSSIBLE)
+    if outcome:
+        found = against_all_odds(found, own / shares[given], IMPOSSIBLE)
 
-    padded = np.pad(chances, [(0, 0), (0, len(kind.classes) - width)])
-    kept: ByClass = padded
-    if padded.shape[1] > MAX_DENSE_CLASSES:
-        kept = TopProbabilities.of([(rows, np.log(padded + 1e-30))], codes, padded.shape[1])
-    any_slip = np.broadcast_to(np.float32(1), (padded.shape[1],) * 2)
+    any_slip = np.broadcast_to(np.float32(1), (len(kind.classes),) * 2)
     posterior = true_class_posterior(kept, any_slip, codes, found.error_model.probabilities())
-    model = ClassModel.of(kind, codes, kept, posterior)
-    predicted = Features(count, {"beliefs": np.sqrt(chances)})
-    featurizer = trained.featurizer
-    features = featurizer.transform(batch.inputs) if featurizer.fitted else Features(count)
-    scores = scores_of(model, found, features, predicted, [])
-    scores.reasons[(chances[rows, given] < 0.5) & (scores.errors < 0.2) & scores.conclusive] = (
+    scores = scores_of(ClassModel.of(kind, codes, kept, posterior), found, features, predicted, [])
+    scores.reasons[(own < 0.5) & (scores.errors < 0.2) & scores.conclusive] = (
         "The model neither supports the label nor speaks enough against it."
     )
-    for row in np.flatnonzero(scores.flagged):
-        other, own = (
-            f"{quoted(kind.classes[k])} ({chances[row, k]:.0%})"
-            for k in (chances[row].argmax(), codes[row])
+    flagged = np.flatnonzero(scores.flagged)
+    rivals = kept[flagged].argmax(axis=1)
+    for row, rival, share in zip(flagged, rivals, kept[flagged, rivals], strict=True):
+        scores.reasons[row] = (
+            f"The model points to {quoted(kind.classes[rival])} ({share:.0%}), "
+            f"not {quoted(kind.classes[codes[row]])} ({own[row]:.0%})."
         )
-        scores.reasons[row] = f"The model points to {other}, not {own}."
     scores.reasons[codes >= width] = NEW_CLASS
     return replace(scores, evidence={"sharp": np.array(False)})
+
+
+def _shortlists(chances: Table, codes: np.ndarray, classes: int) -> tuple[ByClass, np.ndarray]:
+    """And each known class's sum over the rows."""
+    rows, sums = np.arange(len(codes)), np.zeros(chances.shape[1])
+
+    def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for part in in_chunks(len(rows), classes):
+            chunk = chances[rows[part]]
+            sums[:] += chunk.sum(axis=0)
+            yield rows[part], np.log(np.pad(chunk, [(0, 0), (0, classes - len(sums))]) + TINY)
+
+    return TopProbabilities.of(chunks(), codes, classes), sums

@@ -10,8 +10,19 @@ from labelsieve.data.dataset import Votes
 from labelsieve.estimation.annotators import Panel
 from labelsieve.estimation.crowd import Crowd
 from labelsieve.learners.given_labels import TINY, GivenLabels
+from labelsieve.learners.top_probabilities import (
+    ByClass,
+    TopProbabilities,
+    classes_of,
+    holding,
+    matrix_of,
+    settled,
+    unlisted,
+    values_of,
+)
 from labelsieve.results.reasons import DOUBTFUL, quoted
 from labelsieve.tasks.classification.scoring.findings import Findings
+from labelsieve.tasks.classification.scoring.many_classes import MAX_STACKED_CLASSES
 
 _OWN_SOURCE = 0.05  # if more labels than this match no vote, they were not made from the votes
 _PRIOR_FLOOR = 0.005  # enough votes can overrule any belief
@@ -24,7 +35,8 @@ class Consensus:
         assert dataset.votes is not None
         self.dataset, labels = dataset, dataset.labels
         self.given = GivenLabels(labels.codes, dataset.trusted, len(labels.classes))
-        self.panel = Panel(_with_given(dataset.votes, self.given), self.given)
+        short = self.given.classes > MAX_STACKED_CLASSES
+        self.panel = Panel(_with_given(dataset.votes, self.given), self.given, short)
         self.voted = self.panel.row_votes > 0
         self._from_votes = self.panel.posterior()
 
@@ -32,33 +44,38 @@ class Consensus:
         """With the consensus of the votes alone as the label of each row that has any."""
         return relabel(self.dataset, self.voted, self._from_votes.argmax(axis=1))
 
-    def posterior(self, found: Findings | None) -> np.ndarray:
+    def posterior(self, found: Findings | None) -> ByClass:
         """`found` is an audit of `relabelled()`, or None where there are no inputs."""
         if found is None or not found.judgeable.any():
             return self._from_votes
-        sizes = self._from_votes[self.voted].sum(axis=0) + 1
-        shares = sizes / sizes.sum()
-        prior = np.where(found.judgeable, found.probabilities, shares)
-        prior[self.dataset.inputs.unreadable] = prior[list(self.dataset.blank)] = shares
-        prior /= prior.sum(axis=1, keepdims=True) + np.float32(TINY)
-        return self.panel.posterior(prior + np.float32(_PRIOR_FLOOR / len(shares)))
+        sizes = matrix_of(self._from_votes[self.voted]).sum(axis=0) + 1
+        shares, believed = sizes / sizes.sum(), matrix_of(found.probabilities)
+        like = self.panel.candidates(believed)
+        classes, void = classes_of(like), self.dataset.inputs.unreadable.copy()
+        void[list(self.dataset.blank)] = True
+        prior = np.where(
+            found.judgeable[classes] & ~void[:, None], values_of(like), shares[classes]
+        )
+        totals = np.where(void, 1, believed @ found.judgeable + shares @ ~found.judgeable)
+        prior = prior / (totals[:, None] + TINY) + _PRIOR_FLOOR / len(shares)
+        return self.panel.posterior(holding(like, (prior / (1 + _PRIOR_FLOOR)).astype(np.float32)))
 
-    def findings(self, found: Findings | None, posterior: np.ndarray) -> Findings:
+    def findings(self, found: Findings | None, posterior: ByClass) -> Findings:
         """The verdict on the labels as given. Rows without votes keep theirs from `found`."""
         found = found or self._unjudged()
         codes, voted = self.given.codes, self.voted
-        tempered = np.where(voted[:, None], _tempered(posterior, self.panel), found.posterior)
+        tempered = _either(voted, _tempered(posterior, self.panel), found.posterior)
         judged = voted & (codes >= 0) & ~self.given.trusted
         wrong = (1 - tempered[np.arange(len(codes)), codes].astype(float)).clip(0, 1)
         compared = bool((self.panel.row_votes > 1.5).any())
         errors = np.where(voted, wrong * judged, found.errors)
         judgeable = found.judgeable | (compared and not found.judgeable.any())
         flagged = np.where(voted, judged & (tempered.argmax(axis=1) != codes), found.flagged)
-        probabilities = np.where(voted[:, None], tempered, found.probabilities)
+        probabilities = _either(voted, tempered, found.probabilities)
         rough = Findings.rough(self.given, probabilities, tempered, errors, flagged, judgeable)
         return replace(rough, clustered=found.clustered)
 
-    def crowd(self, posterior: np.ndarray, findings: Findings) -> Crowd:
+    def crowd(self, posterior: ByClass, findings: Findings) -> Crowd:
         votes, panel = self.dataset.votes, self.panel
         assert votes is not None
         count = len(votes.names)  # the panel's later members are the given labels
@@ -76,7 +93,8 @@ class Consensus:
 
     def _unjudged(self) -> Findings:
         given, rows = self.given, len(self.voted)
-        tempered = np.where(given.codes[:, None] >= 0, given.onehot(), self._from_votes)
+        copied = holding(self._from_votes, values_of(self._from_votes).copy())
+        tempered = settled(copied, given.labelled, given.codes[given.labelled])
         nothing, judgeable = np.zeros(rows, bool), np.zeros(given.classes, bool)
         return Findings.rough(given, self._from_votes, tempered, np.zeros(rows), nothing, judgeable)
 
@@ -109,21 +127,30 @@ def _with_given(votes: Votes, given: GivenLabels) -> Votes:
     )
 
 
-def _tempered(posterior: np.ndarray, panel: Panel) -> np.ndarray:
+def _either(which: np.ndarray, first: ByClass, second: ByClass) -> ByClass:
+    """The rows marked in `which` from `first`, and the others from `second`."""
+    if isinstance(first, np.ndarray):
+        return np.where(which[:, None], first, second)
+    classes = np.where(which[:, None], first.classes, classes_of(second))
+    values = np.where(which[:, None], first.values, values_of(second))
+    return TopProbabilities(classes, values, first.width)
+
+
+def _tempered(posterior: ByClass, panel: Panel) -> ByClass:
     """Less sure, with the same likeliest class.
 
     People err on the same rows, so m votes are not m independent witnesses: the log-odds of the
     likeliest class are divided by √m. Tempering every class would inflate a long tail.
     """
-    rows, best = np.arange(len(posterior)), posterior.argmax(axis=1)
-    tempered = posterior.copy()
+    tempered, rest = values_of(posterior).copy(), unlisted(posterior)
+    rows, best = np.arange(len(tempered)), tempered.argmax(axis=1)
     tempered[rows, best] = 0
-    doubt = tempered.sum(axis=1, dtype=float) + TINY
+    doubt = tempered.sum(axis=1, dtype=float) + rest + TINY
     softer = expit(logit(doubt.clip(max=0.5)) / np.sqrt(np.maximum(panel.row_votes, 1)))
     softer = np.where(panel.labels.trusted | (doubt >= 0.5), doubt, softer)
     tempered *= (softer / doubt).astype(np.float32)[:, None]
-    tempered[rows, best] = 1 - tempered.sum(axis=1)
-    return tempered
+    tempered[rows, best] = 1 - tempered.sum(axis=1) - rest * softer / doubt
+    return holding(posterior, tempered)
 
 
 def vote_reasons(consensus: Consensus, findings: Findings) -> dict[int, str]:

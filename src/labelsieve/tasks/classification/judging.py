@@ -13,7 +13,7 @@ from labelsieve.data import Dataset, probabilities_for
 from labelsieve.data.probabilities import Probabilities
 from labelsieve.features import Features
 from labelsieve.learners.terms import in_chunks
-from labelsieve.learners.top_probabilities import TopProbabilities
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
 from labelsieve.results.label_model import Scores
 from labelsieve.results.reasons import DOUBTFUL, quoted, unflagged_reasons
 from labelsieve.tasks.base import Settings
@@ -142,12 +142,6 @@ def _scores(
 ) -> Scores:
     labels, predicted = dataset.labels, findings.probabilities
     assert isinstance(labels.kind, Classes)
-    if features.dense or features.sparse:
-        stand_in = features
-    elif isinstance(predicted, TopProbabilities):
-        stand_in = Features(len(dataset), sparse={"beliefs": csr_matrix(predicted.tocsr().sqrt())})
-    else:
-        stand_in = Features(len(dataset), {"beliefs": np.sqrt(predicted)})
     return Scores(
         model=ClassModel.of(labels.kind, labels.codes, predicted, findings.posterior),
         error_model=findings.error_model,
@@ -156,7 +150,7 @@ def _scores(
         reasons=_reasons(labels.classes, labels.codes, findings),
         conclusive=bool(findings.judgeable.any()),
         features=features,
-        predictions=stand_in,
+        predictions=features if features.dense or features.sparse else as_features(predicted),
         strata=labels.codes,
         warnings=warnings,
         evidence={
@@ -164,6 +158,12 @@ def _scores(
             "opinions": findings.model_scores.astype(np.float16),
         },
     )
+
+
+def as_features(predicted: ByClass) -> Features:
+    if isinstance(predicted, TopProbabilities):
+        return Features(len(predicted), sparse={"beliefs": csr_matrix(predicted.tocsr().sqrt())})
+    return Features(len(predicted), {"beliefs": np.sqrt(predicted)})
 
 
 def _reasons(classes: Sequence[Hashable], codes: np.ndarray, findings: Findings) -> np.ndarray:

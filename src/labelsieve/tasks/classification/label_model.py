@@ -15,7 +15,7 @@ from labelsieve.data import MISSING
 from labelsieve.data.labels import one_per_row
 from labelsieve.estimation.review_model import FirstAudit, ReviewModel
 from labelsieve.io.label_json import labels_from_json
-from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
+from labelsieve.learners.top_probabilities import ByClass, TopProbabilities, settled
 from labelsieve.results.label_model import Answers, Arrays, LabelModel
 from labelsieve.results.packing import pack_axes, unpack_axes
 from labelsieve.tasks.classification import transitions
@@ -65,11 +65,7 @@ class ClassModel(LabelModel):
         moved = learnt.wrong & (truths != MISSING)
         tilted = self._tilted(rows[moved], truths[moved])
         posterior = true_class_posterior(self.probabilities, tilted, self.codes, learnt.errors)
-        if isinstance(posterior, TopProbabilities):
-            posterior = posterior.settled(rows, truths)
-        else:
-            posterior[rows] = truths[:, None] == np.arange(len(self.kind.classes))
-        return self.of(self.kind, self.codes, self.probabilities, posterior)
+        return self.of(self.kind, self.codes, self.probabilities, settled(posterior, rows, truths))
 
     def parsed(self, predictions: Any, count: int) -> np.ndarray:
         codes = np.fromiter(

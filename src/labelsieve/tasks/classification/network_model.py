@@ -15,7 +15,7 @@ from scipy.special import softmax
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import best_device
 from labelsieve.data import Inputs
-from labelsieve.features import Featurizer
+from labelsieve.features import Features
 from labelsieve.features.scaling import Scaling
 from labelsieve.methods.feeding import FeatureFeed, logit_batches, token_source
 from labelsieve.methods.preparing import Layout, Projection
@@ -103,7 +103,7 @@ class NetworkModel(Predicting):
     def width(self) -> int:
         return self.classes
 
-    def chunks(self, inputs: Inputs, featurizer: Featurizer) -> Chunks:
+    def chunks_of(self, inputs: Inputs, features: Features) -> Chunks:
         device = self.networks[0].head.weight.device
         if self.tokenizer is not None:
             source = token_source(self.tokenizer, inputs, device)
@@ -111,7 +111,7 @@ class NetworkModel(Predicting):
             channels, size, _ = self.shape
             source = image_source(inputs.columns[0].values, size, device, channels)
         else:
-            source = self.feed.source(featurizer.transform(inputs), device)
+            source = self.feed.source(features, device)
         for rows, logits in logit_batches(self.networks, source, self.classes):
             yield rows, softmax(logits, axis=1)
 

@@ -39,7 +39,7 @@ class Classification(Task):
     noises = KINDS
     corrupt = staticmethod(corrupt)
     read_batch = staticmethod(checking.read_batch)
-    judge_batch = staticmethod(checking.judge_batch)
+    batch_judge = staticmethod(checking.batch_judge)
     unpack = staticmethod(ClassModel.unpack)
 
     def check(self, settings: Settings, methods: Sequence[str] = OWN_METHODS) -> Any:

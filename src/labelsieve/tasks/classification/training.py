@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from labelsieve.data import Inputs
 from labelsieve.estimation.rates import CLEAN
-from labelsieve.features import Featurizer
+from labelsieve.features import Features
 from labelsieve.learners import Predictor, Stacked, Stacker
 from labelsieve.learners.base import weighted
 from labelsieve.learners.folds import scoring_folds
@@ -39,8 +39,7 @@ class StackedModel(Predicting):
     def width(self) -> int:
         return len(self.order)
 
-    def chunks(self, inputs: Inputs, featurizer: Featurizer) -> Chunks:
-        features = featurizer.transform(inputs)
+    def chunks_of(self, inputs: Inputs, features: Features) -> Chunks:
         for rows in in_chunks(len(features), len(self.order)):
             logits = self.predictor.logits(features.take(rows))
             probabilities = softmax(logits, axis=1)[:, self.order]

@@ -16,7 +16,7 @@ from labelsieve.learners.terms import STORED_TYPES
 from labelsieve.noise import parse_noise
 from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.record import Record
-from labelsieve.tasks.base import Corruption, Noise, Settings, Trained
+from labelsieve.tasks.base import BatchJudge, Corruption, Noise, Settings, Trained
 from labelsieve.tasks.common import NEW_CLASS, CommonTask, Found, HeldOut, scores_of
 from labelsieve.tasks.multilabel import checking, scoring, training
 from labelsieve.tasks.multilabel.corruption import corrupt
@@ -44,12 +44,18 @@ class Multilabel(CommonTask):
         model = SetModel(kind, labels.codes >= 0, marks, found.part_odds, found.probabilities)
         return _scores(model, found, features)
 
-    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+    def batch_judge(
+        self, trained: Trained, batch: Dataset, settings: Settings
+    ) -> tuple[Features, BatchJudge]:
         features = trained.featurizer.transform(batch.inputs)
-        model, found = checking.score(trained, batch, trained.model.probabilities(features))
-        scores = _scores(model, found, features)
-        scores.reasons[model.marks[:, len(trained.kind.classes) :].any(axis=1)] = NEW_CLASS
-        return scores
+
+        def judge(judged: Dataset) -> Scores:
+            model, found = checking.score(trained, judged, trained.model.probabilities(features))
+            scores = _scores(model, found, features)
+            scores.reasons[model.marks[:, len(trained.kind.classes) :].any(axis=1)] = NEW_CLASS
+            return scores
+
+        return features, judge
 
     def fit(
         self, dataset: Dataset, features: Features, record: Record, settings: Settings

@@ -20,7 +20,7 @@ from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.reasons import quoted
 from labelsieve.results.record import Record
 from labelsieve.results.recording import make_record
-from labelsieve.tasks.base import Corruption, Noise, Settings, Task, Trained
+from labelsieve.tasks.base import BatchJudge, Corruption, Noise, Settings, Task, Trained
 from labelsieve.tasks.common import Found, HeldOut, scores_of
 from labelsieve.tasks.preference import content, patterns, scoring, training
 from labelsieve.tasks.preference.graph import linked_share, make_graph
@@ -62,18 +62,27 @@ class Preference(Task):
     def read_batch(self, trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
         return cast(Preferences, trained.kind).read_later(column)
 
-    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+    def batch_judge(
+        self, trained: Trained, batch: Dataset, settings: Settings
+    ) -> tuple[Features, BatchJudge]:
         kind, rows = cast(Preferences, batch.labels.kind), np.arange(len(batch))
         pairs = make_pairs(batch.inputs, kind, fitting=False)
         blocks = content.blocks_of(trained.featurizer.transform(pairs.answers))
-        first, codes = trained.model.first_wins(blocks, pairs), _codes(batch, pairs)
-        chances, given = np.column_stack([first, 1 - first]), np.where(codes < TIE, codes, -1)
-        slips = Slips(np.ones(2), np.ones(2))
-        found = judge_parts(chances, given, rows, batch.trusted, slips, trained.noise_rate)
+        first = trained.model.first_wins(blocks, pairs)
+        chances, slips = np.column_stack([first, 1 - first]), Slips(np.ones(2), np.ones(2))
         logits = logit(first.clip(1e-7, 1 - 1e-7)).astype(np.float32)
-        kept = {"codes": codes, "logits": logits, "priors": found.odds + signs_of(codes) * logits}
-        model, features = OrderModel(kind, kept, None, 1, {}), content.described(blocks, pairs.ends)
-        return _scores(model, found, first, pairs, features, "answers")
+        features = content.described(blocks, pairs.ends)
+
+        def judge(judged: Dataset) -> Scores:
+            codes = _codes(judged, pairs)
+            given = np.where(codes < TIE, codes, -1)
+            found = judge_parts(chances, given, rows, judged.trusted, slips, trained.noise_rate)
+            priors = found.odds + signs_of(codes) * logits
+            kept = {"codes": codes, "logits": logits, "priors": priors}
+            model = OrderModel(kind, kept, None, 1, {})
+            return _scores(model, found, first, pairs, features, "answers")
+
+        return features, judge
 
     def outputs(self, trained: Trained, inputs: Inputs) -> np.ndarray:
         pairs = make_pairs(inputs, cast(Preferences, trained.kind), fitting=False)

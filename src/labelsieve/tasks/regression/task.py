@@ -18,7 +18,7 @@ from labelsieve.noise import parse_noise
 from labelsieve.results.answers import DROP
 from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.record import Record
-from labelsieve.tasks.base import Corruption, Noise, Settings, Trained
+from labelsieve.tasks.base import BatchJudge, Corruption, Noise, Settings, Trained
 from labelsieve.tasks.common import CommonTask, HeldOut, scores_of
 from labelsieve.tasks.regression import checking, scoring, training
 from labelsieve.tasks.regression.cells import as_values
@@ -56,11 +56,17 @@ class Regression(CommonTask):
     def read_batch(self, trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
         return cast(Numbers, trained.kind).labels(column)
 
-    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+    def batch_judge(
+        self, trained: Trained, batch: Dataset, settings: Settings
+    ) -> tuple[Features, BatchJudge]:
         features, labels = trained.featurizer.transform(batch.inputs), batch.labels
-        found = checking.score(trained, batch, trained.model.predict(features), settings.seed)
-        model = ValueModel(cast(Numbers, labels.kind), labels.given.astype(float), found.kept)
-        return _scores(model, found, features, [])
+
+        def judge(judged: Dataset) -> Scores:
+            found = checking.score(trained, judged, trained.model.predict(features), settings.seed)
+            model = ValueModel(cast(Numbers, labels.kind), labels.given.astype(float), found.kept)
+            return _scores(model, found, features, [])
+
+        return features, judge
 
     def fit(
         self, dataset: Dataset, features: Features, record: Record, settings: Settings

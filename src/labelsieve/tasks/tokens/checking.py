@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from labelsieve.data import Dataset
 from labelsieve.estimation.slips import Slips, Verdict, judge_parts
 from labelsieve.tasks.tokens.label_model import TagModel
 from labelsieve.tasks.tokens.words import TaggedWords
@@ -9,10 +10,12 @@ from labelsieve.tasks.tokens.words import TaggedWords
 _SURPLUS = 0.25  # spans that are made up, for each that is missed or mistyped
 
 
-def score(words: TaggedWords, chances: np.ndarray, usual_rate: float) -> tuple[TagModel, Verdict]:
+def score(
+    words: TaggedWords, dataset: Dataset, chances: np.ndarray, usual_rate: float
+) -> tuple[TagModel, Verdict]:
     """`chances` are words × the tags that the model knows."""
     kind, tags, rows, width = words.kind, words.tags, words.sentences.rows, chances.shape[1]
-    dataset, inside = words.dataset, kind.scheme.type_codes[:width] > 0
+    inside = kind.scheme.type_codes[:width] > 0
     # The words around a span of a new type may be tagged otherwise too.
     given = np.where(np.isin(rows, rows[tags >= width]) | ~dataset.usable[rows], -1, tags)
     share = np.clip(chances[:, inside].sum() / max(len(tags), 1), 1e-3, 0.5)

@@ -8,6 +8,7 @@ import pandas as pd
 from labelsieve._utils.seeds import stream
 from labelsieve.data import Dataset, Inputs, Labels
 from labelsieve.data.dataset import LabelColumn
+from labelsieve.features import Features
 from labelsieve.features.words import WordFeatures
 from labelsieve.io.label_json import labels_from_json
 from labelsieve.noise import parse_noise
@@ -15,7 +16,7 @@ from labelsieve.results.answers import DROP
 from labelsieve.results.label_model import Arrays, Scores
 from labelsieve.results.record import Record
 from labelsieve.results.recording import make_record
-from labelsieve.tasks.base import Corruption, Noise, Settings, Task, Trained
+from labelsieve.tasks.base import BatchJudge, Corruption, Noise, Settings, Task, Trained
 from labelsieve.tasks.common import NEW_CLASS, HeldOut, scores_of
 from labelsieve.tasks.tokens import checking, scoring, training
 from labelsieve.tasks.tokens.corruption import corrupt
@@ -64,15 +65,22 @@ class Tokens(Task):
     def read_batch(self, trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
         return cast(Tags, trained.kind).read_later(column, warnings)
 
-    def judge_batch(self, trained: Trained, batch: Dataset, settings: Settings) -> Scores:
+    def batch_judge(
+        self, trained: Trained, batch: Dataset, settings: Settings
+    ) -> tuple[Features, BatchJudge]:
         words = TaggedWords(batch, needs_labels=False)
         features = trained.model.features.transform([one.words for one in words.sentences.all])
         logs = trained.model.logs_of(features)
-        model, found = checking.score(words, np.exp(logs), trained.noise_rate)
         seen, predicted = (words.by_row(values) for values in (features, logs))
-        scores = _explained(scores_of(model, found, seen, predicted, words.warnings), model, words)
-        scores.reasons[words.sentences.rows[words.tags >= logs.shape[1]]] = NEW_CLASS
-        return scores
+
+        def judge(judged: Dataset) -> Scores:
+            model, found = checking.score(words, judged, np.exp(logs), trained.noise_rate)
+            scores = scores_of(model, found, seen, predicted, words.warnings)
+            scores = _explained(scores, model, words)
+            scores.reasons[words.sentences.rows[words.tags >= logs.shape[1]]] = NEW_CLASS
+            return scores
+
+        return seen, judge
 
     def train(self, dataset: Dataset, record: Record | None, settings: Settings) -> Trained:
         words, warnings = TaggedWords(dataset), []
