@@ -89,3 +89,12 @@ def test_log_variances_are_held_within_ten_and_a_draw_of_zero_is_safe(monkeypatc
     close(2 * generative.gaussian(torch.tensor([[0, 0, -50.0, 50]])).scale.log(), [[-10, 10]])
     monkeypatch.setattr(torch, "rand_like", torch.zeros_like)
     close(generative.relaxed_label(T.log()), T)
+
+
+@pytest.mark.parametrize("prior", [(4, 3), (3,), ()])
+def test_the_kls_gradients_are_its_slopes(prior):
+    def kl(loc, spread, mean, scale):
+        return generative.gaussian_kl(Normal(loc, spread), mean, scale)
+
+    values = [torch.rand(shape).double() + 0.5 for shape in ((4, 3), (4, 3), prior, prior)]
+    assert torch.autograd.gradcheck(kl, [value.requires_grad_() for value in values])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, pad, softplus
+from torch.nn.functional import avg_pool2d, pad, softplus, threshold
 from torch.optim import Optimizer
 
 from labelsieve._utils.options import option
@@ -136,8 +136,9 @@ class ConditionalPrior(nn.Module):
 
     def forward(self, label: Tensor) -> tuple[Tensor, Tensor]:
         """The means and the scales."""
-        scale = softplus(self.scale_off.lerp(self.scale_on, label)).clamp(min=MIN_PRIOR_SCALE)
-        return self.mean_off.lerp(self.mean_on, label), scale
+        scale = softplus(self.scale_off.addcmul(label, self.scale_on - self.scale_off))
+        mean = self.mean_off.addcmul(label, self.mean_on - self.mean_off)
+        return mean, threshold(scale, MIN_PRIOR_SCALE, MIN_PRIOR_SCALE)
 
 
 class ContentStyleModel(nn.Module):

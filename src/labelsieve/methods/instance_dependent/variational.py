@@ -65,7 +65,9 @@ class VariationalStage(CoTeachingStage):
         super().__init__(run, method.rate(run), method.ramp)
         self.method = method
         self.models = nn.ModuleList()
-        if method.reconstruction_weight or method.noisy_label_weight or method.latent_weight:
+        weights = method.reconstruction_weight, method.noisy_label_weight, method.latent_weight
+        self.weights = torch.tensor(weights, dtype=torch.float32, device=run.device)
+        if any(weights):
             shape = run.rows.source.shape
             self.models.extend(method.generative_model(shape, run.classes) for _ in self.nets)
 
@@ -83,8 +85,5 @@ class VariationalStage(CoTeachingStage):
 
     def generative_loss(self, x: Tensor, given: Tensor, generated: Generated) -> Tensor:
         """Over the whole batch, including the rows that Co-teaching drops."""
-        return (
-            self.method.reconstruction_weight * l1_loss(generated.reconstruction, x)
-            + self.method.noisy_label_weight * cross_entropy(generated.noisy_logits, given)
-            + self.method.latent_weight * generated.latent_kl.mean()
-        )
+        errors = l1_loss(generated.reconstruction, x), cross_entropy(generated.noisy_logits, given)
+        return torch.stack([*errors, generated.latent_kl.mean()]) @ self.weights

@@ -2,10 +2,12 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
+from torch.nn.functional import hardtanh
 
 LEVELS = 4  # stride-2 convolutions, each with twice the channels of the one before
 MAX_LOG_VARIANCE = 10.0
@@ -33,7 +35,7 @@ class Encoder(nn.Module):
         self.layers.extend([nn.Flatten(), nn.Linear(channels[-1] * math.prod(sizes[-1]), outputs)])
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
-        return self.layers(_ChannelsLast()(torch.cat([x, self.embed(condition)], dim=1)))
+        return self.layers(_channels_last(torch.cat([x, self.embed(condition)], dim=1)))
 
 
 def decoder(inputs: int, shape: Shape, width: int) -> nn.Sequential:
@@ -58,14 +60,31 @@ def decoder(inputs: int, shape: Shape, width: int) -> nn.Sequential:
 def gaussian(encoded: Tensor) -> Normal:
     """The diagonal Gaussian whose means and log-variances are the halves of `encoded`."""
     mean, log_variance = encoded.chunk(2, dim=1)
-    scale = (log_variance.clamp(-MAX_LOG_VARIANCE, MAX_LOG_VARIANCE) / 2).exp()
+    scale = (hardtanh(log_variance, -MAX_LOG_VARIANCE, MAX_LOG_VARIANCE) / 2).exp()
     return Normal(mean, scale, validate_args=False)  # validation would wait for the device
 
 
 def gaussian_kl(q: Normal, mean: Tensor, scale: Tensor) -> Tensor:
     """Each row's KL(q ‖ N(mean, scale²)), summed over coordinates."""
-    spread = (q.scale.square() + (q.loc - mean).square()) / (2 * scale.square())
-    return ((scale / q.scale).log() + spread - 0.5).sum(dim=1)
+    return _GaussianKL.apply(q.loc, q.scale, mean, scale)
+
+
+class _GaussianKL(torch.autograd.Function):
+    """With its gradients written out, which takes a quarter of the operations."""
+
+    @staticmethod
+    def forward(context: Any, loc: Tensor, spread: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
+        ratio, gap = spread / scale, (loc - mean).div_(scale)
+        excess = (ratio * ratio).addcmul_(gap, gap).sub_(1)
+        context.save_for_backward(ratio, gap, excess, scale)
+        return torch.sub(excess, ratio.log(), alpha=2).sum(dim=1).div_(2)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        ratio, gap, excess, scale = context.saved_tensors
+        scaled = gradient[:, None] / scale
+        of_loc = scaled * gap
+        return of_loc, scaled * (ratio - ratio.reciprocal()), -of_loc, (scaled * excess).neg_()
 
 
 def uniform_kl(logits: Tensor) -> Tensor:
@@ -77,12 +96,16 @@ def uniform_kl(logits: Tensor) -> Tensor:
 def relaxed_label(logits: Tensor) -> Tensor:
     """A soft Gumbel-softmax sample at temperature 1."""
     uniform = torch.rand_like(logits).clamp_(min=1e-20)  # keeps both logarithms finite
-    return (logits - (-uniform.log()).log()).softmax(dim=1)
+    return (logits - uniform.log_().neg_().log_()).softmax(dim=1)
 
 
 class _ChannelsLast(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
-        return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
+        return _channels_last(x)
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
 
 
 def _pyramid(shape: Shape, width: int) -> tuple[list[int], list[tuple[int, int]]]:

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity, normalize
+from torch.nn.functional import mse_loss, normalize
 
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord, Need
@@ -36,12 +37,30 @@ class CleanNet(Method):
         return run.train(WeightedStage(run, matching.row_cosines()))
 
 
+class _Tanh(torch.autograd.Function):
+    """As 2σ(2x) − 1. On a CPU, torch's own takes several times as long."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.save_for_backward(y := x.mul(2).sigmoid_().mul_(2).sub_(1))
+        return y
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:  # type: ignore[override]
+        return torch.ops.aten.tanh_backward(gradient, *context.saved_tensors)
+
+
+class TanhLayer(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return _Tanh.apply(super().forward(x))
+
+
 def tanh_layers(*widths: int) -> nn.Sequential:
-    layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths)]
+    layers = [TanhLayer(inputs, outputs) for inputs, outputs in pairwise(widths)]
     for layer in layers:  # torch's own biases would drown inputs of unit length
         nn.init.xavier_uniform_(layer.weight)
         nn.init.zeros_(layer.bias)
-    return nn.Sequential(*(part for layer in layers for part in (layer, nn.Tanh())))
+    return nn.Sequential(*layers)
 
 
 class ClassEncoder(nn.Module):
@@ -84,7 +103,8 @@ class MatchingStage(Stage):
 
     def cosines(self, codes: Tensor, labels: Tensor) -> Tensor:
         classes, places = labels.unique(return_inverse=True)
-        return cosine_similarity(codes, self.class_encoder(self.references[classes])[places])
+        embedded = normalize(self.class_encoder(self.references.index_select(0, classes)))
+        return (codes * embedded[places]).sum(1) / (codes.norm(dim=1) + 1e-12)
 
     def loss(self, batch: Batch) -> Tensor:
         drawn = self.verified[torch.randint_like(batch.index, len(self.verified))]
@@ -95,9 +115,9 @@ class MatchingStage(Stage):
         verified, wrong = self.run.rows.trusted[index], labels != self.run.rows.labels[index]
         codes = self.encoder(features := self.features[index])
         cosines = self.cosines(codes, labels)
-        errors = (self.decoder(codes) - features).square().sum(1)
+        errors = mse_loss(self.decoder(codes), features, reduction="sum")
         losses = matching_losses(cosines, verified, wrong, self.method.wrong_weight)
-        return (losses + RECONSTRUCTION_WEIGHT * errors).mean()
+        return (losses.sum() + RECONSTRUCTION_WEIGHT * errors) / len(index)
 
     @torch.no_grad()
     def row_cosines(self) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid
+from torch.nn.functional import binary_cross_entropy_with_logits, linear
 from torch.optim import Optimizer
 
 from labelsieve._utils.errors import InputError
@@ -18,6 +18,7 @@ from labelsieve.methods.parts.standalone import Standardised, numbers, run_on
 from labelsieve.training import Batch, Recipe, Run, Stage
 
 AGREEMENT = 3.29  # the logit of 0.964: at first, mention all but equals presence
+FLOOR = 1e-30  # on the chance of a tag
 
 
 @dataclass(frozen=True)
@@ -64,16 +65,19 @@ class ReportingBias(Method):
         return Tagger(columns, stage.net.body, stage.net.head, stage.relevance)
 
 
-def log_presence(logits: Tensor) -> Tensor:
-    """log(1 − v) and log v, along a new last axis."""
-    return torch.stack([logsigmoid(-logits), logsigmoid(logits)], dim=2)
+def mention_logits(relevance: nn.Linear, features: Tensor) -> Tensor:
+    """Those of r₀ and r₁, as rows × 2 × classes.
+
+    Conditioning the softmax of four logits leaves sigmoids of their differences.
+    """
+    weight, bias = (p.unflatten(0, (-1, 2, 2)).transpose(0, 1) for p in relevance.parameters())
+    weight, bias = (p.diff(dim=2).flatten(0, 2) for p in (weight, bias))
+    return linear(features, weight, bias).view(len(features), 2, -1)
 
 
-def log_mention(presence: Tensor, relevance: Tensor) -> Tensor:
-    """log(1 − m) and log m, where m = r₁v + r₀(1 − v). In logarithms, nothing needs clamping."""
-    # To present, mentioned, row, class: a short last axis would not be vectorised.
-    joint = relevance.view(*presence.shape, 2).log_softmax(dim=3).permute(2, 3, 0, 1).contiguous()
-    return (joint + presence.permute(2, 0, 1).contiguous()[:, None]).logsumexp(0).permute(1, 2, 0)
+def mixture(presence: Tensor, mention: Tensor) -> Tensor:
+    """m = r₀(1 − v) + r₁v, from logits. With those of `mention` negated, it is 1 − m."""
+    return (torch.stack([-presence, presence], dim=1).sigmoid() * mention.sigmoid()).sum(dim=1)
 
 
 class ReportingStage(Stage):
@@ -85,18 +89,19 @@ class ReportingStage(Stage):
         self.relevance = nn.Linear(self.net.width, 4 * run.classes)
         nn.init.normal_(self.relevance.weight, std=1e-3)
         self.relevance.bias.data = AGREEMENT * torch.eye(2).flatten().repeat(run.classes)
-
-    def chances(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.net.features(x)
-        presence = log_presence(self.net.head(features))
-        return presence, log_mention(presence, self.relevance(features))
+        # Trusted rows mention just what is present: r₀ = 0 and r₁ = 1.
+        self.faithful = torch.tensor([[-torch.inf], [torch.inf]], device=run.device)
 
     def loss(self, batch: Batch) -> Tensor:
         tags = batch.onehot if self.tags is None else self.tags[batch.index]
-        presence, mention = self.chances(batch.x)
-        plain = batch.trusted | (self.clock.progress < self.method.warm_up)
-        absent, present = torch.where(plain[:, None, None], presence, mention).unbind(dim=2)
-        return -(tags * present + (1 - tags) * absent).sum(dim=1).mean()
+        features = self.net.features(batch.x)
+        presence = self.net.head(features)
+        if self.clock.progress < self.method.warm_up:
+            return binary_cross_entropy_with_logits(presence, tags, reduction="sum") / len(batch)
+        mention = mention_logits(self.relevance, features)
+        mention = torch.where(batch.trusted[:, None, None], self.faithful, mention)
+        chances = mixture(presence, mention * (2 * tags - 1)[:, None])
+        return (chances + FLOOR).log().sum() / -len(batch)
 
     def optimisers(self, recipe: Recipe) -> Sequence[Optimizer]:
         body = [p for p in self.net.body.parameters() if p.requires_grad]
@@ -105,7 +110,8 @@ class ReportingStage(Stage):
         return [recipe.make_optimiser([{"params": heads, "lr": rate}, {"params": body}])]
 
     def validation_scores(self, x: Tensor) -> Tensor:
-        return self.chances(x)[1][..., 1]
+        features = self.net.features(x)
+        return mixture(self.net.head(features), mention_logits(self.relevance, features)).log()
 
     def selected(self) -> list[nn.Module]:
         return [self]
@@ -116,7 +122,7 @@ class Tagger:
     columns: Standardised
     body: nn.Module
     head: nn.Module
-    relevance: nn.Module
+    relevance: nn.Linear
 
     @torch.no_grad()
     def presence(self, X: Any) -> np.ndarray:
@@ -127,8 +133,8 @@ class Tagger:
     def mention(self, X: Any) -> np.ndarray:
         """m: the chance that a person would say so."""
         features = self._features(X)
-        logs = log_mention(log_presence(self.head(features)), self.relevance(features))
-        return logs[..., 1].double().exp().numpy()
+        presence, mention = self.head(features), mention_logits(self.relevance, features)
+        return mixture(presence.double(), mention.double()).numpy()
 
     def _features(self, X: Any) -> Tensor:
         return self.body(torch.tensor(self.columns.read(X), dtype=torch.float32))
