@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 PRECISIONS = ("float32", "bfloat16", "float16")
 # Of the drivers for CUDA, Jetson, ROCm and WSL.
 _GPU_FILES = [Path("/dev", name) for name in ("nvidiactl", "nvmap", "kfd", "dxg")]
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def torchrun_rank() -> int | None:
@@ -78,6 +79,18 @@ def cpu_threads() -> int:
 
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return min(cpu_count(), int(limit)) if limit.isdecimal() and int(limit) else cpu_count()
+
+
+def memory_bytes(device: torch.device) -> int:
+    """All of the GPU's memory, or else of the machine's or its container's."""
+    import psutil
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    total: int = psutil.virtual_memory().total
+    return min(total, int(limit)) if limit.isdecimal() else total
 
 
 def fast_dtype(device: torch.device | str) -> torch.dtype:

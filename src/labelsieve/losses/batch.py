@@ -26,6 +26,11 @@ def curriculum_choice(losses: Tensor, budget: Tensor | float) -> Tensor:
     return torch.zeros_like(fits).scatter_(0, order, fits)
 
 
+def loss_budget(wrong: Tensor, noise_rate: float, adaptive: bool) -> Tensor | float:
+    clean = 1 - noise_rate
+    return clean**2 * len(wrong) + clean * wrong.sum() if adaptive else clean * len(wrong)
+
+
 class CurriculumLoss(nn.Module):
     """The mean soft hinge of the rows selected, or else 0 (Lyu and Tsang, ICLR 2020).
 
@@ -60,9 +65,7 @@ class CurriculumLoss(nn.Module):
             Each row's soft hinge, and the mask of the rows selected.
         """
         losses, wrong = soft_hinges(*prepared(logits, labels))
-        clean, rows = 1 - self.noise_rate, len(losses)
-        budget = clean**2 * rows + clean * wrong.sum() if self.adaptive else clean * rows
-        return losses, curriculum_choice(losses, budget)
+        return losses, curriculum_choice(losses, loss_budget(wrong, self.noise_rate, self.adaptive))
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         losses, chosen = self.select(logits, labels)

@@ -39,6 +39,14 @@ class Need(StrEnum):
 
 
 @dataclass(frozen=True)
+class Tables:
+    """About how many arrays of float32 a method holds at its peak, of the two largest shapes."""
+
+    rows_by_classes: int = 0
+    classes_by_classes: int = 0
+
+
+@dataclass(frozen=True)
 class Method(Options):
     """A method's options, and its training: one call of `run.train` for each stage."""
 
@@ -47,6 +55,10 @@ class Method(Options):
     def recipe(self, usual: Recipe, rows: int, device: torch.device) -> Recipe:
         """The defaults that the user's changes apply to. Published methods share the usual ones."""
         return usual
+
+    def tables(self, recipe: Recipe) -> Tables:
+        """So that a run that cannot fit in memory is refused before it starts."""
+        return Tables()
 
     def fit(self, run: Run) -> Stage:
         """Returns the stage whose predictors are the model."""

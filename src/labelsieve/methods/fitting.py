@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from labelsieve._utils.errors import InputError
-from labelsieve._utils.hardware import is_first_rank
+from labelsieve._utils.hardware import is_first_rank, memory_bytes
 from labelsieve.methods.base import Method, Need
 from labelsieve.methods.catalogue import records
 from labelsieve.networks import Network, NetworkFactory
@@ -52,6 +52,7 @@ def fit_method(
 ) -> Outcome:
     """With a `checkpoint_folder`, the same call after a kill goes on to the same result."""
     check_needs(method, rows, factory)
+    check_memory(method, rows, recipe)
     if are_together():
         noise_rate = from_first(noise_rate)  # an estimate, which ranks may round differently
         _check_ranks_agree(rows, type(method), recipe, seed, checkpoint_folder is None)
@@ -98,6 +99,20 @@ def check_needs(method: Method, rows: Rows, factory: NetworkFactory) -> None:
         raise InputError(no_tokens(type(method).__name__))
     for need in unmet_needs(method, rows, factory):
         raise InputError(f"{type(method).__name__} needs {need}. {_CURES[need]}")
+
+
+def check_memory(method: Method, rows: Rows, recipe: Recipe) -> None:
+    tables, classes = method.tables(recipe), rows.classes
+    by_row, by_class = tables.rows_by_classes * len(rows), tables.classes_by_classes * classes
+    needed, room = 4 * classes * (by_row + by_class), memory_bytes(rows.labels.device)
+    if needed > room:
+        each = "row and class" if by_row > by_class else "pair of classes"
+        raise InputError(
+            f"{type(method).__name__} keeps numbers for each {each}. With {len(rows):,} rows and "
+            f"{classes:,} classes they take at least {needed / 2**30:,.1f} GiB, and there are "
+            f"{room / 2**30:,.1f} GiB of memory. Use a method that keeps none, such as co-teaching "
+            f"or gce, or fewer {'rows or ' * (by_row > by_class)}classes."
+        )
 
 
 def no_tokens(method: str) -> str:

@@ -69,25 +69,25 @@ def check_estimator(estimator: str) -> None:
         raise InputError(f"There is no estimator {estimator!r}. Use {', '.join(ESTIMATORS)}.")
 
 
-def anchor_rows(probabilities: np.ndarray, percentiles: Sequence[float]) -> np.ndarray:
-    """For each class, the row just below each percentile of its probability; 100 is the largest.
+def anchor_ranks(predicted: np.ndarray, percentiles: Sequence[float]) -> np.ndarray:
+    """Classes × percentiles: how many rows lie above each anchor. `predicted` counts by class.
 
     A percentile is of all rows, so in a small class it would reach another class's rows. Ranks
     therefore shrink until they lie in the top half of the rows predicted as the class.
     """
     if not all(0 <= percentile <= 100 for percentile in percentiles):
         raise InputError(f"A percentile must be from 0 to 100, such as 97; got {percentiles}.")
-    rows, n_classes = probabilities.shape
     below = 1 - np.asarray(percentiles) / 100
-    ranks = np.where(below > 0, np.floor(below * (rows - 1) + 1e-9) + 1, 0)
-    predicted = np.bincount(probabilities.argmax(axis=1), minlength=n_classes)
+    ranks = np.where(below > 0, np.floor(below * (predicted.sum() - 1) + 1e-9) + 1, 0)
     shrink = np.minimum(1, (predicted // 2) / max(1, ranks.max()))
-    return np.stack(
-        [
-            np.argsort(-probabilities[:, k], kind="stable")[(ranks * shrink[k]).astype(int)]
-            for k in range(n_classes)
-        ]
-    )
+    return (ranks * shrink[:, None]).astype(int)
+
+
+def anchor_rows(probabilities: np.ndarray, percentiles: Sequence[float]) -> np.ndarray:
+    """For each class, the row just below each percentile of its probability; 100 is the largest."""
+    predicted = np.bincount(probabilities.argmax(axis=1), minlength=probabilities.shape[1])
+    ranks = enumerate(anchor_ranks(predicted, percentiles))
+    return np.stack([np.argsort(-probabilities[:, k], kind="stable")[own] for k, own in ranks])
 
 
 def anchor_points(probabilities: Any, percentile: float = PERCENTILE) -> np.ndarray:

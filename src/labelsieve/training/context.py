@@ -18,6 +18,8 @@ from labelsieve.training.recipe import Recipe
 from labelsieve.training.replicas import Replicas
 from labelsieve.training.rows import Batch, Rows, hold_out
 
+_PAIRS_AT_ONCE = 2**24  # some methods make a classes × classes matrix for each row
+
 
 class Context:
     """One method's rows, networks, recipe and random numbers.
@@ -94,6 +96,19 @@ class Context:
         forward = getattr(model, "logits", model)
         return self.evaluate(model, lambda batch: measure(forward(batch.plain), batch.y), rows)
 
+    def logit_batches(
+        self, model: nn.Module, rows: Rows | None = None
+    ) -> Iterator[tuple[Batch, Tensor]]:
+        """Those logits a batch at a time, for what is not by row."""
+        forward, rows = getattr(model, "logits", model), self.rows if rows is None else rows
+        return _measured(model, lambda batch: forward(batch.plain), rows, self.recipe)
+
+    def likeliest(self, model: nn.Module, rows: Rows | None = None) -> Tensor:
+        return self.by_row(model, lambda logits, _: logits.argmax(dim=1), rows)
+
+    def probabilities(self, model: nn.Module, rows: Rows | None = None) -> Tensor:
+        return self.by_row(model, lambda logits, _: logits.softmax(dim=1), rows)
+
     def validation_accuracy(self, stage: Any) -> float:
         """Against the noisy labels; of the training rows if none are held out."""
         return stage.held_out_accuracy(self.validation if len(self.validation) else self.rows)
@@ -123,8 +138,24 @@ def augmentation_for(recipe: Recipe, rows: Rows) -> Augmentation:
 def evaluate(
     module: nn.Module, measure: Callable[[Batch], Tensor], rows: Rows, recipe: Recipe
 ) -> Tensor:
-    size = recipe.batch_size * (32 if rows.are_features else 2)
-    indices = torch.arange(len(rows), device=rows.labels.device).split(size)
-    with evaluating(module), torch.no_grad():
-        batches = rows.batches(indices, AUGMENTATIONS[recipe.augmentation])
-        return torch.cat([measure(batch) for batch in batches])
+    table = None
+    for batch, values in _measured(module, measure, rows, recipe):
+        if table is None:  # joining the batches would hold it twice
+            table = values.new_empty(len(rows), *values.shape[1:])
+        table[batch.index] = values
+    assert table is not None  # even no rows make a batch
+    return table
+
+
+def _measured(
+    module: nn.Module, measure: Callable[[Batch], Tensor], rows: Rows, recipe: Recipe
+) -> Iterator[tuple[Batch, Tensor]]:
+    size = min(
+        recipe.batch_size * (32 if rows.are_features else 2), _PAIRS_AT_ONCE // rows.classes**2
+    )
+    indices = torch.arange(len(rows), device=rows.labels.device).split(max(size, recipe.batch_size))
+    with evaluating(module):
+        for batch in rows.batches(indices, AUGMENTATIONS[recipe.augmentation]):
+            with torch.no_grad():
+                values = measure(batch)
+            yield batch, values

@@ -83,7 +83,9 @@ def test_a_later_round_trains_on_all_that_is_not_discarded_and_discards_two_for_
     s, index = Step(INCV(rounds=1)), torch.arange(40)
     sieve = Sieve(s.run, INCV())
     sieve.rate, sieve.selected, sieve.candidates = 0.9, index < 5, index >= 10
-    s.run.logits = lambda _, rows: onehot((rows.labels + (rows.positions % 8 > 0)) % 3)
+    s.run.by_row = lambda _, measure, rows: measure(
+        onehot((rows.labels + (rows.positions % 8 > 0)) % 3), rows.labels
+    )
     sieve.round()
     first, second = (set(training.rows.tolist()) for training in s.trainings[-2:])
     assert first & second == set(range(5)) and first | second == set(range(40)) - set(range(5, 10))

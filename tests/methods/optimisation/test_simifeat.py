@@ -22,7 +22,7 @@ def test_a_soft_label_weighs_neighbours_by_cosine_and_has_unit_length():
     features = torch.stack([angles.cos(), angles.sin()], dim=1)
     first, second = angles[1:3].cos()
     expected = torch.stack([2 * first - second, first, second])
-    soft = soft_labels(features, torch.tensor([0, 1, 2, 0]), 3, 3)
+    ((soft, _),) = soft_labels(features, torch.tensor([0, 1, 2, 0]), 3, 3)
     assert torch.allclose(soft[0], expected / expected.norm(), atol=1e-5)
 
 
@@ -67,7 +67,8 @@ def test_most_views_must_outvote_a_row(rounds, k):
 
 def test_an_opposite_neighbour_has_no_vote():
     features = torch.tensor([[1.0, 0], [1, 0], [-1, 0]])
-    close(soft_labels(features, torch.arange(3), 3, 3)[0], torch.tensor([2, 1, 0]) / 5**0.5)
+    ((soft, _),) = soft_labels(features, torch.arange(3), 3, 3)
+    close(soft[0], torch.tensor([2, 1, 0]) / 5**0.5)
 
 
 def test_a_labels_wrong_share_follows_from_hoc_by_bayes_rule(monkeypatch):

@@ -1,6 +1,7 @@
 """Sets with so many classes that rows × classes numbers are too many to hold."""
 
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 import labelsieve
 from labelsieve.data import make_inputs
 from labelsieve.tasks import find_task
+from labelsieve.tasks.classification import checking
 
 
 def clusters(classes, size):
@@ -85,3 +87,13 @@ def test_votes_on_many_classes_take_no_number_for_each_row_and_class():
     result, peak = peak_of(lambda: labelsieve.audit(None, votes["a"], annotations=votes))
     assert peak < 6000 * 1500 * 4 / 2
     assert (result.rows["suggested"] == truth).mean() > 0.97
+
+
+def test_a_batch_with_labelled_outliers_is_judged_once(blobs):
+    X, y, _ = blobs(rows=400)
+    model = labelsieve.RobustClassifier("plain", effort="fast").fit(X[100:], y[100:])
+    X[:3] -= 50
+    with patch.object(checking, "judge_parts", wraps=checking.judge_parts) as judge:
+        result = labelsieve.check(model, X[:100], y[:100])
+    assert {0, 1, 2} <= set(result.outliers) and not result.rows["error_probability"][:3].any()
+    assert judge.call_count == 1

@@ -13,7 +13,7 @@ from labelsieve._utils.options import option
 from labelsieve.learners.self_training import SHARE_DOUBT
 from labelsieve.methods.auto.first_guess import first_guess
 from labelsieve.methods.auto.shrinking import shrunk
-from labelsieve.methods.base import Method
+from labelsieve.methods.base import Method, Tables
 from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 from labelsieve.training.adam import Adam
 from labelsieve.training.augmentation import AUGMENTATIONS
@@ -53,6 +53,9 @@ class Auto(Method):
             return replace(usual, epochs=epochs, batch_size=batch_size)
         epochs = min(60, max(usual.epochs, round(2_400_000 / rows)))
         return replace(usual, epochs=epochs, batch_size=128 if rows >= 5000 else usual.batch_size)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=1, classes_by_classes=4)
 
     def fit(self, run: Run) -> Stage:
         return run.train(Relabelling(run, self))

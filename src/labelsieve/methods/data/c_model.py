@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 
 from labelsieve._utils.options import option
 from labelsieve.losses.correction import forward_losses
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.transition import split_epochs
 from labelsieve.methods.parts.transition_layers import (
     PAPER,
@@ -28,6 +28,9 @@ class CModel(Method):
     warm_up: float = option(0.25, "The share of training with plain cross entropy.", 0, 1)
     entries: int = option(10, "How many of each row's largest entries depend on the input.", 1)
     head_rate: float = option(0.1, "The factor on the learning rate of u.", positive=True)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(classes_by_classes=3 * recipe.batch_size)
 
     def fit(self, run: Run) -> Stage:
         first, rest = split_epochs(run, self.warm_up)

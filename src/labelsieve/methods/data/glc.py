@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, Method, MethodRecord, Need
+from labelsieve.methods.base import Family, Method, MethodRecord, Need, Tables
+from labelsieve.methods.parts.anchors import class_sums
 from labelsieve.methods.parts.transition import on_device
 from labelsieve.methods.parts.transition_inverse import steadying_share
 from labelsieve.methods.parts.transition_stages import CorrectedStage, Transitions
 from labelsieve.noise.matrices import normalise_rows
-from labelsieve.training import Run, Stage
+from labelsieve.training import Recipe, Rows, Run, Stage
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,15 @@ class GLC(Method):
     )
     steady: bool = option(True, "Blend a nearly singular T with the identity.")
 
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(classes_by_classes=4)
+
     def fit(self, run: Run) -> Stage:
         check_trusted_classes(run, "GLC")
         trusted = run.rows.take(run.rows.trusted)
         untrusted = (~run.rows.trusted).nonzero()[:, 0]
         first = run.train(Stage(run), self.first_stage, rows=untrusted)
-        matrix = class_means(run, run.logits(first, trusted).softmax(dim=1), trusted.labels)
+        matrix = class_means(run, first, trusted)
         if self.steady:
             identity = torch.eye(run.classes, device=run.device)
             matrix = matrix.lerp(identity, steadying_share(matrix))
@@ -45,10 +48,9 @@ def check_trusted_classes(run: Run, method: str) -> None:
         )
 
 
-def class_means(run: Run, probabilities: Tensor, labels: Tensor) -> Tensor:
+def class_means(run: Run, stage: Stage, rows: Rows) -> Tensor:
     """Row i is the mean prediction for the rows of class i."""
-    sums = one_hot(labels, run.classes).to(probabilities).T @ probabilities
-    return on_device(run, normalise_rows(sums.cpu().numpy()))
+    return on_device(run, normalise_rows(class_sums(run, stage, rows).cpu().numpy()))
 
 
 RECORD = MethodRecord(

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.transition import step_count
 from labelsieve.methods.parts.transition_parts import onto_simplex
 from labelsieve.methods.parts.transition_stages import CorrectedStage, Transitions
@@ -25,6 +25,9 @@ class LinearNoiseLayer(Method):
     decay: float | None = option(
         None, "λ, the weight decay on T; if not given 1/K, at least 0.1.", 0
     )
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(classes_by_classes=6)
 
     def fit(self, run: Run) -> Stage:
         decay = max(0.1, 1 / run.classes) if self.decay is None else self.decay

@@ -11,7 +11,7 @@ from torch.optim import Optimizer, RMSprop
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, MethodRecord, Need
+from labelsieve.methods.base import Family, MethodRecord, Need, Tables
 from labelsieve.methods.parts.transition import (
     SMALL_CLASS_DEPARTURE,
     TransitionMethod,
@@ -51,6 +51,9 @@ class Masking(TransitionMethod):
         if not (cells.ndim == 2 and len(cells) == cells.shape[1] and np.isin(cells, (0, 1)).all()):
             raise InputError("mask must be a square table of 0 and 1, such as [[1,1],[0,1]].")
         object.__setattr__(self, "mask", plain_numbers(cells))
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(super().tables(recipe).rows_by_classes, 3 * (GENERATOR_WIDTH + CRITIC_WIDTH))
 
     def fit(self, run: Run) -> Stage:
         checked = replace(self, mask=read_matrix("mask", self.mask, range(run.classes)))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.transition import split_epochs
 from labelsieve.methods.parts.transition_layers import (
     PAPER,
@@ -11,12 +11,15 @@ from labelsieve.methods.parts.transition_layers import (
     AdaptationStage,
     confusion_logits,
 )
-from labelsieve.training import Run, Stage
+from labelsieve.training import Recipe, Run, Stage
 
 
 @dataclass(frozen=True)
 class SModel(Method):
     warm_up: float = option(0.25, "The share of training with plain cross entropy.", 0, 1)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(classes_by_classes=6)
 
     def fit(self, run: Run) -> Stage:
         first, rest = split_epochs(run, self.warm_up)

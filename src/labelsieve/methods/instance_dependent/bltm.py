@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
 from labelsieve.losses.correction import forward_losses
-from labelsieve.methods.base import Family, MethodRecord
+from labelsieve.methods.base import Family, MethodRecord, Tables
 from labelsieve.methods.parts.transition import WarmUp, split_epochs
 from labelsieve.methods.parts.transition_stages import (
     REVISION_DEPARTURE,
@@ -17,9 +17,10 @@ from labelsieve.methods.parts.transition_stages import (
     through,
 )
 from labelsieve.networks import Network
-from labelsieve.training import Batch, Run, Stage
+from labelsieve.training import Batch, Recipe, Run, Stage
 
 _START_FLOOR = 1e-3  # a softmax can hardly raise an entry that starts near zero
+_HEAD_TABLES = 4 * 128  # on the MLP's features: weights, their gradients and Adam's two moments
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,22 @@ class BLTM(RevisingMethod):
     bound: float = option(0.1, "ρ: rows with a probability above (1 + ρ)/2 are distilled.", 0, 1)
     fitting: float = option(0.25, "The share of training spent on the network for T(x).", 0, 1)
 
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(super().tables(recipe).rows_by_classes, _HEAD_TABLES + 2 * recipe.batch_size)
+
     def fit(self, run: Run) -> Stage:
         first, second, rest = split_epochs(run, self.warm_up, self.fitting)
         warm = self.warmed_up(run, first)
-        distilled, bayes_labels = distil(warm.predicted(run), self.bound)
+        distilled, bayes_labels = run.by_row(warm.network, self._distilled).T
         # A trusted label did not pass through T(x), so it says nothing about it.
-        rows = (distilled & ~run.rows.trusted).nonzero()[:, 0]
+        rows = (distilled.bool() & ~run.rows.trusted).nonzero()[:, 0]
         fitted = run.train(MatrixStage(run, warm, bayes_labels), rows=rows, epochs=second)
         fitted.requires_grad_(False)
         transitions = Transitions(lambda batch: fitted.matrices(batch.x), fitted.matrices)
         return self.revise(run, warm.network, transitions, forward_losses, rest)
+
+    def _distilled(self, logits: Tensor, _: Tensor) -> Tensor:
+        return torch.stack(distil(logits.softmax(dim=1), self.bound), dim=1)
 
 
 def distil(probabilities: Tensor, bound: float) -> tuple[Tensor, Tensor]:

@@ -75,8 +75,7 @@ class SieveStage(Stage):
         self.prior.copy_(counts / counts.sum().clamp(min=1))
 
     def judge(self) -> Verdict:
-        losses = label_losses(self.run.logits(self), self.floor)
-        suspicion = excess(losses, self.run.rows.labels)
+        suspicion = self.run.by_row(self, lambda z, y: excess(label_losses(z, self.floor), y))
         return Verdict(suspicion, suspicion > 0)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from labelsieve._utils.options import option
-from labelsieve.losses.base import at_label
+from labelsieve.losses.base import at_label, log_confidence
 from labelsieve.methods.base import Family, MethodRecord, Need
 from labelsieve.methods.parts.transition import (
     SMALL_CLASS_DEPARTURE,
@@ -56,7 +56,7 @@ class ConfidenceStage(Stage):
         assert run.rows.confidences is not None
         self.method, self.spread = method, destinations(warm.transition)
         self.confidences = run.rows.confidences.float()
-        self.noisy = at_label(warm.predicted(run), run.rows.labels)
+        self.noisy = run.by_row(warm.network, log_confidence).exp()
         self.register_buffer("diagonal", self.confidences.clamp(max=method.cap))
         self.register_buffer("means", self.spread.new_zeros(run.classes))
         self.end_epoch()
@@ -74,8 +74,9 @@ class ConfidenceStage(Stage):
         return -(log_p + columns.clamp(min=1e-30).log()).logsumexp(dim=1).mean()
 
     def end_epoch(self) -> None:
-        members = one_hot(self.run.rows.labels, self.run.classes).float()
-        self.means.copy_(self.diagonal @ members / members.sum(dim=0).clamp(min=1))
+        labels, classes = self.run.rows.labels.cpu(), self.run.classes  # a GPU's sums would vary
+        sums = labels.bincount(self.diagonal.cpu(), classes)
+        self.means.copy_(sums / labels.bincount(minlength=classes).clamp(min=1))
 
     def validation_scores(self, x: Tensor) -> Tensor:
         mean_matrix = self.spread * (1 - self.means[:, None]) + self.means.diag()

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from labelsieve._utils.options import option
 from labelsieve.losses.correction import forward_losses
-from labelsieve.methods.base import Family, MethodRecord
+from labelsieve.methods.base import Family, MethodRecord, Tables
+from labelsieve.methods.parts.anchors import find_anchors, predictions_at
 from labelsieve.methods.parts.transition import SMALL_CLASS_DEPARTURE, WarmUp, split_epochs
 from labelsieve.methods.parts.transition_parts import (
     blend_matrices,
@@ -25,8 +26,7 @@ from labelsieve.methods.parts.transition_stages import (
     revision_losses,
     reweighted_losses,
 )
-from labelsieve.noise.estimators import anchor_rows
-from labelsieve.training import Run, Stage
+from labelsieve.training import Recipe, Run, Stage
 
 FACTORISED_ROWS = 10_000
 TOP_PERCENTILE = 99.0
@@ -42,6 +42,9 @@ class PTD(RevisingMethod):
     parts: int = option(10, "The number of parts, and of anchors for each class.", 1)
     correction: str = option("reweight", "How T(x) is used.", choices=list(_CORRECTIONS))
     revision: float = option(0.25, "The share of training in which Δ is learned.", 0, 1)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(super().tables(recipe).rows_by_classes, self.parts + 4 * recipe.batch_size)
 
     def fit(self, run: Run) -> Stage:
         first, last, middle = split_epochs(run, self.warm_up, self.revision)
@@ -61,12 +64,11 @@ class PTD(RevisingMethod):
         parts = find_parts(run.evaluate(frozen, lambda b: features(b.plain), sample), self.parts)
         blends = run.evaluate(frozen, lambda batch: blends_of(features(batch.plain), parts))
 
-        probabilities = warm.predicted(run)
         lowest = self.anchor_percentile(run.classes)
         percentiles = np.linspace(lowest, max(lowest, TOP_PERCENTILE), self.parts)
-        rows = anchor_rows(probabilities.cpu().numpy(), percentiles.tolist())
-        anchors = torch.as_tensor(rows, device=run.device)
-        matrices = fit_part_matrices(blends[anchors], probabilities[anchors], warm.transition)
+        anchors = find_anchors(run, frozen, percentiles.tolist())
+        targets = predictions_at(run, frozen, anchors)
+        matrices = fit_part_matrices(blends[anchors], targets, warm.transition)
         return Transitions(
             lambda batch: blend_matrices(blends[batch.index], matrices),
             lambda x: blend_matrices(blends_of(features(x), parts), matrices),

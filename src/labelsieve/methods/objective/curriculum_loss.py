@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from labelsieve._utils.options import option
 from labelsieve.losses import CurriculumLoss
+from labelsieve.losses.batch import curriculum_choice, loss_budget, soft_hinges
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE
 from labelsieve.methods.parts.selection import AS_CHOSEN_DEPARTURE, judged_as_chosen, masked_mean
@@ -48,8 +50,9 @@ class CurriculumStage(Stage):
         return masked_mean(losses, chosen | batch.trusted)
 
     def judge(self) -> Verdict:
-        losses, chosen = self.criterion.select(self.run.logits(self), self.run.rows.labels)
-        return Verdict(losses, ~chosen)
+        losses, wrong = self.run.by_row(self, lambda z, y: torch.stack(soft_hinges(z, y), 1)).T
+        budget = loss_budget(wrong, self.criterion.noise_rate, self.criterion.adaptive)
+        return Verdict(losses, ~curriculum_choice(losses, budget))
 
 
 RECORD = MethodRecord(

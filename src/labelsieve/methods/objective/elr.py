@@ -6,8 +6,8 @@ from torch import Tensor
 
 from labelsieve._utils.options import option
 from labelsieve.losses.batch import ELRLoss
-from labelsieve.methods.base import Family, Method, MethodRecord
-from labelsieve.training import Batch, Run, Stage
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
+from labelsieve.training import Batch, Recipe, Run, Stage
 
 SHORT_RUN_DEPARTURE = (
     "β is 0.9 and λ is 5, so that in a short run the targets gain weight only once most classes "
@@ -19,6 +19,9 @@ SHORT_RUN_DEPARTURE = (
 class ELR(Method):
     weight: float = option(5.0, "λ, on the regulariser.", 0)
     decay: float = option(0.9, "β, the part of a row's target that a visit keeps.", 0, 0.999)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=1)
 
     def fit(self, run: Run) -> Stage:
         return run.train(ELRStage(run, self))

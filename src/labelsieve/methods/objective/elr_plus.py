@@ -10,12 +10,12 @@ from torch.optim import Optimizer
 
 from labelsieve._utils.options import option
 from labelsieve.losses.batch import early_learning_penalties
-from labelsieve.methods.base import Family, MethodRecord
+from labelsieve.methods.base import Family, MethodRecord, Tables
 from labelsieve.methods.objective import elr
 from labelsieve.methods.parts.averaging import PredictionAverage, WeightAverage
 from labelsieve.methods.parts.mixing import mix, mixing_weight
 from labelsieve.networks import Network
-from labelsieve.training import Batch, Run, Stage
+from labelsieve.training import Batch, Recipe, Run, Stage
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class ELRPlus(elr.ELR):
 
     alpha: float = option(0.1, "α of Beta(α, α); larger blends more evenly, 0 not at all.", 0, 1e6)
     memory: float = option(0.03, "The share of training that the averaged weights recall.", 0, 1)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=2)
 
     def fit(self, run: Run) -> Stage:
         return run.train(ELRPlusStage(run, self))

@@ -7,11 +7,11 @@ from torch.nn.functional import cross_entropy, one_hot
 
 from labelsieve._utils.options import option
 from labelsieve.losses.base import at_label
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.balance import class_prior, prior_kl
 from labelsieve.methods.parts.onset import EARLY_END, EARLY_END_DEPARTURE, Onset
 from labelsieve.methods.parts.sharpening import entropy
-from labelsieve.training import Batch, Run, Stage, Verdict
+from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class JointOptimisation(Method):
     window: float = option(0.15, "The share of it whose predictions are averaged.", 0, 1)
     retraining: float = option(1.0, "The second stage's length, in trainings.", positive=True)
     uniform_prior: bool = option(False, "Equal classes as the prior, not the labels' shares.")
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=2 + max(1, round(self.window * recipe.epochs)))
 
     def fit(self, run: Run) -> Stage:
         relabelling = run.train(RelabellingStage(run, self), select=False, schedule="constant")

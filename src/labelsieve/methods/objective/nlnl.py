@@ -9,10 +9,10 @@ from torch.nn.functional import cross_entropy
 from labelsieve._utils.options import option
 from labelsieve.losses import NegativeLearningLoss
 from labelsieve.losses.base import log_confidence
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.confident import confidences, confident
 from labelsieve.methods.parts.selection import judged_as_chosen, masked_mean
-from labelsieve.training import Batch, Run, Stage, Verdict
+from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,9 @@ class NLNL(Method):
         0.75, "The length of each of two final trainings, in runs; 0 for none.", 0
     )
 
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=int(self.finish > 0))
+
     def fit(self, run: Run) -> Stage:
         epochs = 3 * run.epochs(self.phase)
         phases = judged_as_chosen(run.train(NLNLStage(run, self), epochs=epochs))
@@ -34,7 +37,7 @@ class NLNL(Method):
             return phases
         believed = ~verdict.flagged
         teacher = run.train(Stage(run), self.finish, rows=believed.nonzero()[:, 0])
-        guesses = run.logits(teacher).softmax(dim=1)
+        guesses = run.probabilities(teacher)
         final = run.train(RelabelledStage(run, believed, guesses), self.finish)
         final.verdict = verdict
         return final

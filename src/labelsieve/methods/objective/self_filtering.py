@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
-from labelsieve.losses.base import at_label
-from labelsieve.methods.base import Family, MethodRecord
+from labelsieve.methods.base import Family, MethodRecord, Tables
 from labelsieve.methods.objective.mean_teacher import MeanTeacher, MeanTeacherStage
 from labelsieve.methods.parts.averaging import PredictionAverage
+from labelsieve.methods.parts.confident import own_and_lead
 from labelsieve.methods.parts.selection import judged_as_chosen, masked_mean
-from labelsieve.training import Batch, Run, Stage, Verdict
+from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class SELF(MeanTeacher):
     rounds: int = option(3, "The most rounds of training, with a filtering between two.", 2)
     round_length: float = option(0.7, "A round, as a share of a full training.", positive=True)
     decay: float = option(0.6, "α, the part of a row's average that an epoch keeps.", 0, 0.999)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=2)
 
     def fit(self, run: Run) -> Stage:
         best, to_beat = None, -1.0
@@ -56,18 +59,18 @@ class FilteredStage(MeanTeacherStage):
         return masked_mean(losses, self.kept[batch.index])
 
     def end_epoch(self) -> None:
-        self.ensemble.add(self._all_rows(), self.run.logits(self).softmax(1))
+        for batch, logits in self.run.logit_batches(self):
+            self.ensemble.add(batch.index, logits.softmax(1))
 
     def selected(self) -> list[nn.Module]:
         return [self.teacher, self.ensemble]
 
     def judge(self) -> Verdict:
-        rows, means = self.run.rows, self.ensemble.corrected(self._all_rows())
-        support = at_label(means, rows.labels)
-        return Verdict(1 - support, (means.argmax(1) != rows.labels) & ~rows.trusted)
-
-    def _all_rows(self) -> Tensor:
-        return torch.arange(len(self.run.rows), device=self.run.device)
+        rows, index = self.run.rows, torch.arange(len(self.run.rows), device=self.run.device)
+        parts = index.split(self.run.recipe.batch_size)
+        standings = [own_and_lead(self.ensemble.corrected(i), rows.labels[i]) for i in parts]
+        support, lead = torch.cat(standings).T
+        return Verdict(1 - support, (lead < 0) & ~rows.trusted)
 
 
 RECORD = MethodRecord(

@@ -9,10 +9,10 @@ from torch.nn.functional import kl_div
 from torch.optim import Optimizer
 
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.balance import prior_kl
 from labelsieve.methods.parts.selection import flag_highest
-from labelsieve.training import Batch, Run, Stage, Verdict
+from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 FLOOR = 1e-4
 # The step sizes are stated for a run of this length and a mean over this many rows.
@@ -27,6 +27,9 @@ class SOP(Method):
     start: float = option(0.01, "The value of u and v at the start.", high=1, positive=True)
     consistency_weight: float = option(0.0, "On the KL to a strong view; SOP+ has 0.9.", 0)
     balance_weight: float = option(0.0, "On the class-balance term; SOP+ has 0.1.", 0)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=1)
 
     def fit(self, run: Run) -> Stage:
         return run.train(SOPStage(run, self))

@@ -6,12 +6,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.objective.pi_model import PAPER_RECIPE
 from labelsieve.methods.parts.averaging import PredictionAverage
 from labelsieve.methods.parts.consistency import gap_weight, squared_gaps
 from labelsieve.methods.parts.ramps import gaussian_ramp
-from labelsieve.training import Batch, Run, Stage
+from labelsieve.training import Batch, Recipe, Run, Stage
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,9 @@ class TemporalEnsembling(Method):
     weight: float | None = option(None, "The penalty's final weight; by default 10K.", 0)
     ramp: float = option(0.27, "The share of training over which the weight rises.", 0, 1)
     decay: float = option(0.6, "α, the part of a row's average that an epoch keeps.", 0, 0.999)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=1)
 
     def fit(self, run: Run) -> Stage:
         return run.train(TemporalStage(run, self))

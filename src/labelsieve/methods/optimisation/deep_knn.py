@@ -7,14 +7,14 @@ from torch import Tensor
 
 from labelsieve._utils.options import option
 from labelsieve.losses.base import margins
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.filtering import (
     LAST_ROW_DEPARTURE,
     SAME_STEPS_DEPARTURE,
     train_on_kept,
 )
-from labelsieve.methods.parts.neighbours import nearest, tally
-from labelsieve.training import Run, Stage, Verdict
+from labelsieve.methods.parts.neighbours import neighbourhoods, tally
+from labelsieve.training import Recipe, Run, Stage, Verdict
 
 FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 10, 500
 
@@ -25,6 +25,9 @@ class DeepKnn(Method):
         None, "k; if not given, an eighth of the smallest class, from 10 to 500.", 1
     )
     preliminary: float = option(1.0, "The first model's share of a full training.", positive=True)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=2)
 
     def fit(self, run: Run) -> Stage:
         labels = run.rows.labels
@@ -45,13 +48,13 @@ class DeepKnn(Method):
 
 def outvoted(points: Tensor, labels: Tensor, classes: int, count: int) -> Verdict:
     """Suspicion is the lead of the best other class, in votes. A tie goes to the given label."""
-    votes = torch.cat(
+    blocks = neighbourhoods(points, labels, count)
+    lead = -torch.cat(
         [
-            tally(labels[index], torch.ones_like(distances), classes)
-            for distances, index in nearest(points, count)
+            margins(tally(theirs, torch.ones_like(gaps), classes), own)
+            for own, gaps, theirs in blocks
         ]
     )
-    lead = -margins(votes, labels)
     return Verdict(lead, lead > 0)
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.optimisation.co_teaching import PAPER_RECIPE, CoTeaching, CoTeachingStage
+from labelsieve.methods.parts.confident import losses_and_agreement
 from labelsieve.training import Run, Stage, Verdict
 
 MAX_DISCARD_RATIO = 2.0
@@ -72,9 +72,8 @@ class Sieve:
 
     def sift(self, held: Tensor, seen: Tensor) -> None:
         run, rows = self.run, self.run.rows.take(held)
-        logits = run.logits(run.train(Stage(run), self.method.round_length, rows=seen), rows)
-        losses = cross_entropy(logits, rows.labels, reduction="none")
-        agrees = logits.argmax(1) == rows.labels
+        stage = run.train(Stage(run), self.method.round_length, rows=seen)
+        losses, agrees = losses_and_agreement(run, stage, rows)
         if self.rate is None:
             self.rate = rate_from_agreement(agrees.float().mean().item(), self.wrong_classes)
         self.losses[held], self.selected[held], self.candidates[held] = losses, agrees, ~agrees

@@ -41,9 +41,11 @@ class JoCoRStage(CoTeachingStage):
         return masked_mean(losses, smallest(losses, self.kept(len(batch)), batch.trusted))
 
     def judge(self) -> Verdict:
-        first, second = map(self.run.logits, self.nets)
-        losses = joint_losses(first, second, self.run.rows.labels, self.weight)
-        return flag_highest(losses, self.noise_rate)
+        def losses(batch: Batch) -> Tensor:
+            first, second = (net(batch.plain) for net in self.nets)
+            return joint_losses(first, second, batch.y, self.weight)
+
+        return flag_highest(self.run.evaluate(self, losses), self.noise_rate)
 
 
 RECORD = MethodRecord(

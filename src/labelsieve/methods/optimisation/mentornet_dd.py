@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from labelsieve._utils.options import option
+from labelsieve.losses.base import log_confidence
 from labelsieve.methods.base import Family, MethodRecord, Need
 from labelsieve.methods.optimisation.mentornet import (
     DEPARTURES,
@@ -80,8 +81,7 @@ class PilotStage(StudentStage):
         return super().loss(Batch(self.rows, batch.index, batch.raw, batch.augmentation))
 
     def end_epoch(self) -> None:
-        logits = self.run.logits(self.net, self.known)
-        losses = cross_entropy(logits, self.known.labels, reduction="none")
+        losses = -self.run.by_row(self.net, log_confidence, self.known)
         progress = (self.clock.epoch + 1) / self.clock.epochs
         self.notes[self.clock.epoch] = mentor_inputs(losses, self.threshold, progress)
 

@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
+from labelsieve.losses.base import log_confidence
 from labelsieve.methods.base import Family, MethodRecord, RateMethod
 from labelsieve.methods.parts.balance import class_prior
+from labelsieve.methods.parts.confident import losses_and_agreement
 from labelsieve.methods.parts.fmix import fmix_mask
 from labelsieve.methods.parts.mixing import mixing_weight
 from labelsieve.methods.parts.ramps import step_decay
@@ -60,10 +62,10 @@ class ProMixStage(Stage):
 
     def start_epoch(self) -> None:
         if self.clock.after(self.method.warm_up):
-            self.small.copy_(torch.stack([self._small(self.run.logits(n)) for n in self.nets]))
+            losses = (-self.run.by_row(net, log_confidence) for net in self.nets)
+            self.small.copy_(torch.stack(list(map(self._small, losses))))
 
-    def _small(self, logits: Tensor) -> Tensor:
-        losses = cross_entropy(logits, self.run.rows.labels, reduction="none")
+    def _small(self, losses: Tensor) -> Tensor:
         return smallest_in_classes(losses, self.run.rows, self.quotas)
 
     def loss(self, batch: Batch) -> Tensor:
@@ -140,9 +142,8 @@ class ProMixStage(Stage):
 
     def judge(self) -> Verdict:
         """ρ is below the clean share on purpose, so being outside the quota is not enough."""
-        logits, labels = self.run.logits(self), self.run.rows.labels
-        flagged = ~self._small(logits) & (logits.argmax(1) != labels)
-        return Verdict(cross_entropy(logits, labels, reduction="none"), flagged)
+        losses, agrees = losses_and_agreement(self.run, self, self.run.rows)
+        return Verdict(losses, ~self._small(losses) & ~agrees)
 
 
 RECORD = MethodRecord(

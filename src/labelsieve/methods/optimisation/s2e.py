@@ -33,7 +33,7 @@ class S2E(Method):
         def score(point: np.ndarray) -> float:
             trial = ScheduledStage(run, point, self.horizon)
             run.train(trial, self.trial_length, rows=apart.nonzero()[:, 0], select=False)
-            return (run.logits(trial, trusted).argmax(1) == trusted.labels).float().mean().item()
+            return (run.likeliest(trial, trusted) == trusted.labels).float().mean().item()
 
         best = search(score, self.rounds, self.samples, run.rng)
         return run.train(ScheduledStage(run, best, self.horizon))

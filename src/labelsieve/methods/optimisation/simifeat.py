@@ -1,6 +1,6 @@
 """SimiFeat: judge each label by those of similar rows, with no training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -9,10 +9,10 @@ from torch.nn.functional import normalize
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
-from labelsieve.losses.base import at_label
 from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.parts.confident import own_and_lead
 from labelsieve.methods.parts.filtering import LAST_ROW_DEPARTURE, train_on_kept
-from labelsieve.methods.parts.neighbours import nearest, tally
+from labelsieve.methods.parts.neighbours import neighbourhoods, tally
 from labelsieve.methods.parts.selection import ranks_in_classes
 from labelsieve.noise import hoc
 from labelsieve.noise.consensus import MAX_CLASSES
@@ -47,22 +47,26 @@ class SimiFeat(Method):
         suspicion, flags = torch.zeros(2, len(labels), device=run.device)
         for _ in range(self.rounds):
             features = run.evaluate(module, lambda batch: embed(batch.x))
-            soft = soft_labels(features, labels, run.classes, self.neighbours)
-            own = at_label(soft, labels)
-            flags += own < soft.amax(dim=1) if shares is None else lowest(own, labels, shares)
+            blocks = soft_labels(features, labels, run.classes, self.neighbours)
+            own, lead = torch.cat([own_and_lead(*block) for block in blocks]).T
+            flags += lead < 0 if shares is None else lowest(own, labels, shares)
             suspicion += (1 - own) / self.rounds
         return Verdict(suspicion, flags > self.rounds / 2)
 
 
-def soft_labels(features: Tensor, labels: Tensor, classes: int, count: int) -> Tensor:
-    """The labels of each row and its neighbours, weighted by cosine similarity; of unit length."""
-    blocks, own = [], []
-    for distances, index in nearest(normalize(features), count - 1):
+def soft_labels(
+    features: Tensor, labels: Tensor, classes: int, count: int
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """The labels of each row and its neighbours, weighted by cosine similarity; of unit length.
+
+    They come in blocks, each with its given labels.
+    """
+    for given, distances, theirs in neighbourhoods(normalize(features), labels, count - 1):
         similarity = (1 - distances / 2).clamp(min=0)
-        blocks.append(tally(labels[index], similarity, classes))
         # A similarity of 1 to itself would outweigh the neighbours, so theirs is extrapolated.
-        own.append(2 * similarity[:, 0] - similarity[:, :2][:, -1])
-    return normalize(torch.cat(blocks).scatter_add_(1, labels[:, None], torch.cat(own)[:, None]))
+        own = 2 * similarity[:, 0] - similarity[:, :2][:, -1]
+        soft = tally(theirs, similarity, classes).scatter_add_(1, given[:, None], own[:, None])
+        yield normalize(soft), given
 
 
 def wrong_shares(run: Run, features: Tensor) -> Tensor:

@@ -1,14 +1,30 @@
 """Choosing rows by p_ỹ, the probability of their given label."""
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
-from labelsieve.losses.base import log_confidence
-from labelsieve.training import Rows, Stage
+from labelsieve.losses.base import at_label, log_confidence, margins
+from labelsieve.training import Context, Rows, Stage
 
 
 def confidences(stage: Stage) -> Tensor:
     """Each training row's p_ỹ, without augmentation."""
     return stage.run.by_row(stage, log_confidence).exp()
+
+
+def own_and_lead(scores: Tensor, labels: Tensor) -> Tensor:
+    """Two columns: each row's score for its label, and its lead over the best other class."""
+    return torch.stack([at_label(scores, labels), margins(scores, labels)], dim=1)
+
+
+def losses_and_agreement(run: Context, model: nn.Module, rows: Rows) -> tuple[Tensor, Tensor]:
+    """Each row's cross entropy, and whether its label is the likeliest class."""
+
+    def both(logits: Tensor, labels: Tensor) -> Tensor:
+        return torch.stack([-log_confidence(logits, labels), logits.argmax(1) == labels], dim=1)
+
+    losses, agrees = run.by_row(model, both, rows).T
+    return losses, agrees.bool()
 
 
 def confident(confidence: Tensor, threshold: float, rows: Rows, relative: bool) -> Tensor:

@@ -9,6 +9,7 @@ from labelsieve.features.neighbours import nearest_in_blocks
 
 MAX_ROWS_ON_GPU = 2_000_000
 DISTANCES_AT_ONCE = 2**22
+ROWS_AT_ONCE = 1024  # with a number for each class
 
 
 def nearest(points: Tensor, count: int) -> Iterator[tuple[Tensor, Tensor]]:
@@ -19,6 +20,16 @@ def nearest(points: Tensor, count: int) -> Iterator[tuple[Tensor, Tensor]]:
         (torch.from_numpy(squares).to(points), torch.from_numpy(others).to(points.device))
         for squares, others in nearest_in_blocks(points.detach().float().cpu().numpy(), count)
     )
+
+
+def neighbourhoods(
+    points: Tensor, labels: Tensor, count: int
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """For a few rows at a time: their labels, and the neighbours' squared distances and labels."""
+    start = 0
+    for distances, index in nearest(points, count):
+        block = labels[start : (start := start + len(index))], distances, labels[index]
+        yield from zip(*(values.split(ROWS_AT_ONCE) for values in block), strict=True)
 
 
 def on_device(points: Tensor, count: int) -> Iterator[tuple[Tensor, Tensor]]:

@@ -22,7 +22,7 @@ def is_memorising(stage: Stage) -> bool:
     if not len(run.validation):
         return False
     sample = run.rows.take(torch.randperm(len(run.rows), device=run.device)[:SAMPLE_ROWS])
-    fitted = (run.logits(stage, sample).argmax(1) == sample.labels).float().mean().item()
+    fitted = (run.likeliest(stage, sample) == sample.labels).float().mean().item()
     return fitted - run.validation_accuracy(stage) > MIN_GAP + 1 / math.sqrt(len(run.validation))
 
 

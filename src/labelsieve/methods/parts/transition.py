@@ -14,13 +14,15 @@ from torch import Tensor
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Method
+from labelsieve.methods.base import Method, Tables
+from labelsieve.methods.parts.anchors import find_anchors, predictions_at
 from labelsieve.methods.supplied import read_matrix
 from labelsieve.networks import Network
 from labelsieve.noise import ESTIMATORS, as_transition, estimate_transition
 from labelsieve.noise.consensus import check_hoc
 from labelsieve.noise.estimators import PERCENTILE
-from labelsieve.training import Context, Run, Stage
+from labelsieve.noise.matrices import realised_matrix
+from labelsieve.training import Context, Recipe, Run, Stage
 
 SMALL_CLASS_DEPARTURE = (
     "An anchor is never taken from below the top half of the rows predicted as its class, since "
@@ -33,12 +35,6 @@ SMALL_CLASS_DEPARTURE = (
 class WarmUp:
     network: Network  # trained with cross entropy
     transition: Tensor
-    probabilities: Tensor | None = None  # the network's own on the training rows, if T needed them
-
-    def predicted(self, run: Run) -> Tensor:
-        if self.probabilities is None:
-            return run.logits(self.network).softmax(dim=1)
-        return self.probabilities
 
 
 @dataclass(frozen=True)
@@ -72,6 +68,9 @@ class TransitionMethod(Method):
             )
         object.__setattr__(self, "transition", plain_numbers(self.transition))
 
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(4 * (self.estimator == "confident-joint" and self.transition is None), 3)
+
     def given(self, run: Run) -> Tensor | None:
         if self.transition is None:
             return None
@@ -92,8 +91,11 @@ class TransitionMethod(Method):
         network = run.train(Stage(run), epochs=epochs).net
         if self.estimator == "hoc":
             return WarmUp(network, self._estimate(run, features=neighbour_space(run, network)))
-        probabilities = run.logits(network).softmax(dim=1)
-        return WarmUp(network, self._estimate(run, probabilities=probabilities), probabilities)
+        anchors = find_anchors(run, network, [self.anchor_percentile(run.classes)])[:, 0]
+        transition = predictions_at(run, network, anchors)
+        if self.estimator == "dual-t":
+            transition = transition @ confusion(run, network)
+        return WarmUp(network, transition)
 
     def anchor_percentile(self, classes: int) -> float:
         """Joins the two published choices: 97 on ten classes, and the maximum on a hundred."""
@@ -106,7 +108,6 @@ class TransitionMethod(Method):
             self.estimator,
             run.rows.labels.cpu().numpy(),
             run.classes,
-            percentile=self.anchor_percentile(run.classes),
             random_state=run.rng,
             **{name: values.cpu().numpy() for name, values in evidence.items()},
         )
@@ -143,7 +144,7 @@ def cross_fit(run: Run, epochs: int, folds: int = 2) -> tuple[Network, Tensor]:
     for fold in range(folds):
         network = run.train(Stage(run), rows=(fold_of != fold).nonzero()[:, 0], epochs=epochs).net
         if (unseen := fold_of == fold).any():
-            held_out[unseen] = run.logits(network, run.rows.take(unseen)).softmax(dim=1)
+            held_out[unseen] = run.probabilities(network, run.rows.take(unseen))
     return network, held_out
 
 
@@ -151,6 +152,12 @@ def neighbour_space(run: Run, network: Network) -> Tensor:
     """Features fitted to noisy labels hide noise, so they serve only for pixels and tokens."""
     embed = torch.clone if run.rows.are_features else network.features
     return run.evaluate(network, lambda batch: embed(batch.plain))
+
+
+def confusion(run: Run, network: Network) -> Tensor:
+    """C[i, j]: the share labelled j among the rows predicted as i."""
+    predicted, given = run.likeliest(network).cpu().numpy(), run.rows.labels.cpu().numpy()
+    return on_device(run, realised_matrix(predicted, given, run.classes))
 
 
 def on_device(run: Run, matrix: np.ndarray) -> Tensor:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from labelsieve.methods.parts.transition import on_device
+from labelsieve.methods.parts.transition import confusion
 from labelsieve.methods.parts.transition_stages import CorrectedStage, Transitions
 from labelsieve.networks import Network
-from labelsieve.noise import realised_matrix
 from labelsieve.training import Recipe, Run
 
 PAPER = (
@@ -19,10 +18,7 @@ SOURCE = "Checked against a description of the authors' code, udibr/noisy_labels
 
 
 def confusion_logits(run: Run, network: Network) -> Tensor:
-    """log C, where C[i, j] is the share labelled j among the rows predicted as i."""
-    predicted, given = run.logits(network).argmax(dim=1), run.rows.labels
-    confusion = realised_matrix(predicted.cpu().numpy(), given.cpu().numpy(), run.classes)
-    return (on_device(run, confusion) + 1e-8).log()
+    return (confusion(run, network) + 1e-8).log()
 
 
 class AdaptationStage(CorrectedStage):

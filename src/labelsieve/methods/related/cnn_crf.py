@@ -37,7 +37,7 @@ class CNNCRF(TransitionMethod):
         if not (len(untrusted) and ((trusted.shares > 0) | (run.rows.shares == 0)).all()):
             return self.warmed_up(run, run.epochs(self.warm_up)).transition
         plain = run.train(Stage(run), self.warm_up, rows=untrusted)
-        return class_means(run, run.logits(plain, trusted).softmax(dim=1), trusted.labels)
+        return class_means(run, plain, trusted)
 
 
 class CRFStage(Stage):

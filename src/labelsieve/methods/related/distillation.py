@@ -9,11 +9,11 @@ from torch.nn.functional import one_hot
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, MethodRecord, Need, RateMethod
+from labelsieve.methods.base import Family, MethodRecord, Need, RateMethod, Tables
 from labelsieve.methods.parts.filtering import MIN_BATCH_SIZE
 from labelsieve.methods.parts.soft_labels import SoftLabelStage
 from labelsieve.methods.supplied import read_parents
-from labelsieve.training import Run, Stage
+from labelsieve.training import Recipe, Run, Stage
 
 FOLDS = 3
 MIN_ROWS_TO_ESTIMATE = 20
@@ -28,6 +28,9 @@ class Distillation(RateMethod):
         None, "A map from each class to its parent, or the parents in the classes' order."
     )
     sibling_weight: float = option(0.4, "β: what a class shares out among its siblings.", 0)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=4, classes_by_classes=1)
 
     def fit(self, run: Run) -> Stage:
         labels, trusted = run.rows.labels, run.rows.trusted.nonzero()[:, 0]
@@ -75,7 +78,7 @@ def teach(run: Run, rows: Tensor, asked: Tensor | None = None) -> Tensor:
     size = min(MIN_BATCH_SIZE, run.recipe.batch_size)
     size = max(size, run.recipe.batch_size * len(rows) // len(run.rows))
     teacher = run.train(Stage(run), rows=rows, select=False, batch_size=size)
-    return run.logits(teacher, None if asked is None else run.rows.take(asked)).softmax(dim=1)
+    return run.probabilities(teacher, None if asked is None else run.rows.take(asked))
 
 
 RECORD = MethodRecord(

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
-from labelsieve.losses.base import at_label, margins
-from labelsieve.methods.base import Family, Method, MethodRecord, Need
+from labelsieve.methods.base import Family, Method, MethodRecord, Need, Tables
 from labelsieve.methods.data.glc import check_trusted_classes, class_means
+from labelsieve.methods.parts.confident import own_and_lead
 from labelsieve.methods.parts.look_ahead import TrustedBatches
 from labelsieve.networks import Network
-from labelsieve.training import Batch, Run, Stage, Verdict
+from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 UNVERIFIED_PER_VERIFIED = 9
 
@@ -24,11 +24,14 @@ class LabelCleaning(Method):
     weight: float = option(0.1, "The cleaning loss's weight.", positive=True)
     width: int = option(128, "The width of the cleaner's layers.", 1)
 
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(classes_by_classes=4)
+
     def fit(self, run: Run) -> Stage:
         check_trusted_classes(run, "LabelCleaning")
         trusted = run.rows.take(run.rows.trusted)
         first = run.train(Stage(run), self.first_stage, rows=(~run.rows.trusted).nonzero()[:, 0])
-        transition = class_means(run, run.logits(first, trusted).softmax(1), trusted.labels)
+        transition = class_means(run, first, trusted)
         # Noisy validation rows would favour an epoch that has not yet mended their labels.
         return run.train(CleaningStage(run, self, first.net, transition), select=False)
 
@@ -82,9 +85,11 @@ class CleaningStage(Stage):
         return self.method.weight * cleaning + cross_entropy(self.net.head(features), targets)
 
     def judge(self) -> Verdict:
-        labels = self.run.rows.labels
-        cleaned = self.run.evaluate(self, lambda b: self.targets(b, self.net.features(b.plain)))
-        return Verdict(1 - at_label(cleaned, labels), margins(cleaned, labels) < 0)
+        def standing(batch: Batch) -> Tensor:
+            return own_and_lead(self.targets(batch, self.net.features(batch.plain)), batch.y)
+
+        own, lead = self.run.evaluate(self, standing).T
+        return Verdict(1 - own, lead < 0)
 
 
 RECORD = MethodRecord(

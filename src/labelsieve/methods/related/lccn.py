@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy
 
 from labelsieve._utils.options import option
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
+from labelsieve.methods.parts.anchors import class_sums
+from labelsieve.methods.parts.confident import own_and_lead
 from labelsieve.methods.parts.selection import AS_CHOSEN_DEPARTURE, judged_as_chosen
 from labelsieve.methods.parts.transition import split_epochs
 from labelsieve.methods.parts.transition_stages import through
 from labelsieve.networks import Network
-from labelsieve.training import Batch, Run, Stage, Verdict
+from labelsieve.training import Batch, Recipe, Run, Stage, Verdict
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class LCCN(Method):
         "estimate", "That matrix: the first network's T, or I.", choices=("estimate", "identity")
     )
     refresh: int = option(200, "The steps after which φ is recomputed within an epoch.", 1)
+
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(classes_by_classes=4)
 
     def fit(self, run: Run) -> Stage:
         first, rest = split_epochs(run, self.warm_up)
@@ -42,11 +47,11 @@ class LCCNStage(Stage):
     def __init__(self, run: Run, network: Network, method: LCCN) -> None:
         super().__init__(run, network)
         self.method = method
-        p, rows = run.logits(network).softmax(dim=1), run.rows
-        self.latent = nn.Buffer(torch.where(rows.trusted, rows.labels, p.argmax(dim=1)))
+        rows = run.rows
+        self.latent = nn.Buffer(torch.where(rows.trusted, rows.labels, run.likeliest(network)))
         fixed = torch.eye(run.classes, device=run.device)
         if method.fixed_matrix == "estimate":
-            fixed = p.T @ one_hot(rows.labels, run.classes).float() + 1e-8
+            fixed = class_sums(run, network, rows).T.contiguous() + 1e-8
         self.transition = nn.Buffer(fixed / fixed.sum(dim=1, keepdim=True))
 
     def counts(self) -> Tensor:
@@ -74,9 +79,11 @@ class LCCNStage(Stage):
         return [self]
 
     def judge(self) -> Verdict:
-        labels = self.run.rows.labels
-        chances = sampling_chances(self.run.logits(self), labels, self.transition)
-        return Verdict(1 - chances.gather(1, labels[:, None])[:, 0], chances.argmax(1) != labels)
+        def standing(logits: Tensor, labels: Tensor) -> Tensor:
+            return own_and_lead(sampling_chances(logits, labels, self.transition), labels)
+
+        own, lead = self.run.by_row(self, standing).T
+        return Verdict(1 - own, lead < 0)
 
 
 RECORD = MethodRecord(

@@ -52,9 +52,10 @@ class LIMITStage(Stage):
         return classifier + (errors + self.method.beta * (p - q).square()).sum(1).mean()
 
     def judge(self) -> Verdict:
-        predictor = self.nets[1]
-        errors = self.run.evaluate(predictor, lambda b: predictor(b.plain).softmax(1) - b.onehot)
-        return flag_highest(errors.norm(dim=1), self.run.noise_rate)
+        def errors(batch: Batch) -> Tensor:
+            return (self.nets[1](batch.plain).softmax(1) - batch.onehot).norm(dim=1)
+
+        return flag_highest(self.run.evaluate(self, errors), self.run.noise_rate)
 
 
 RECORD = MethodRecord(

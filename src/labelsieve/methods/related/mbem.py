@@ -8,10 +8,10 @@ from scipy.special import softmax
 
 from labelsieve._utils.options import option
 from labelsieve.data.dataset import Votes
-from labelsieve.methods.base import Family, Method, MethodRecord
+from labelsieve.methods.base import Family, Method, MethodRecord, Tables
 from labelsieve.methods.parts.soft_labels import SoftLabelStage
 from labelsieve.methods.parts.transition import on_device
-from labelsieve.training import Rows, Run, Stage
+from labelsieve.training import Recipe, Rows, Run, Stage
 
 FLOOR = 1e-10
 
@@ -29,6 +29,9 @@ class MBEM(Method):
         "votes", "Whose class shares are the prior π.", choices=("votes", "predictions")
     )
 
+    def tables(self, recipe: Recipe) -> Tables:
+        return Tables(rows_by_classes=9)
+
     def fit(self, run: Run) -> Stage:
         votes = votes_on(run.rows)
         soft = np.zeros((len(run.rows), run.classes))
@@ -37,7 +40,7 @@ class MBEM(Method):
         sizes = soft.sum(axis=0)
         for _ in range(self.rounds - 1):
             stage = run.train(SoftLabelStage(run, on_device(run, soft)), self.early_share)
-            guesses = torch.where(run.rows.trusted, run.rows.labels, run.logits(stage).argmax(1))
+            guesses = torch.where(run.rows.trusted, run.rows.labels, run.likeliest(stage))
             if self.prior == "predictions":
                 sizes = guesses.bincount(minlength=run.classes).cpu().numpy()
             soft = soft_labels(votes, guesses.cpu().numpy(), sizes, self.smoothing)

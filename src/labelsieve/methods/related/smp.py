@@ -1,5 +1,6 @@
 """Deep self-learning: several prototypes for each class give every row a second label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from labelsieve.losses.base import margins
 from labelsieve.methods.base import Family, Method, MethodRecord
 from labelsieve.methods.parts.by_class import class_parts
 from labelsieve.methods.parts.feature_clusters import row_features
+from labelsieve.methods.parts.neighbours import ROWS_AT_ONCE
 from labelsieve.methods.parts.selection import AS_CHOSEN_DEPARTURE, judged_as_chosen
 from labelsieve.training import Batch, Run, Stage, Verdict
 
@@ -47,21 +49,24 @@ class SMPStage(Stage):
         super().__init__(run)
         self.method = method
 
-    def mean_cosines(self) -> Tensor:
-        """Of each row to each class's prototypes; −1 for a class with no rows."""
+    def by_cosines(self, measure: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+        """Of each row's mean cosines to the classes' prototypes (−1 for none), and its label."""
         labels, units = self.run.rows.labels, normalize(row_features(self.run, self.net))
         means = units.new_zeros(self.run.classes, units.shape[1])
         for rows in class_parts(labels):
             sample = rows[torch.randperm(len(rows), device=rows.device)[: self.method.sample]]
             chosen = choose_prototypes(units[sample.sort().values], self.method.prototypes)
             means[labels[rows[0]]] = chosen.mean(0)
-        return (units @ means.T).masked_fill(self.run.rows.shares == 0, -1)
+        empty = self.run.rows.shares == 0
+        blocks = zip(units.split(ROWS_AT_ONCE), labels.split(ROWS_AT_ONCE), strict=True)
+        return torch.cat([measure((x @ means.T).masked_fill_(empty, -1), y) for x, y in blocks])
 
     def start_epoch(self) -> None:
         rows = self.run.rows
         self.corrected = rows.labels
         if self.clock.after(self.method.warm_up):
-            self.corrected = torch.where(rows.trusted, rows.labels, self.mean_cosines().argmax(1))
+            nearest = self.by_cosines(lambda cosines, _: cosines.argmax(1))
+            self.corrected = torch.where(rows.trusted, rows.labels, nearest)
 
     def loss(self, batch: Batch) -> Tensor:
         logits = self.net(batch.x)
@@ -69,7 +74,7 @@ class SMPStage(Stage):
         return cross_entropy(logits, batch.y).lerp(corrected, self.method.alpha)
 
     def judge(self) -> Verdict:
-        lead = -margins(self.mean_cosines(), self.run.rows.labels)
+        lead = -self.by_cosines(margins)
         return Verdict(lead, lead > 0)
 
 

@@ -29,7 +29,7 @@ from labelsieve.methods.feeding import (
     reads_tokens,
     token_source,
 )
-from labelsieve.methods.fitting import Outcome, check_needs, fit_method
+from labelsieve.methods.fitting import Outcome, check_memory, check_needs, fit_method
 from labelsieve.methods.plan import Plan
 from labelsieve.methods.supplied import read_confidences
 from labelsieve.networks import Network, NetworkFactory
@@ -46,6 +46,7 @@ from labelsieve.training.sources import InMemory, Source, image_source
 MAX_ROWS_FOR_RATE = 20_000
 FINE_TUNING_RATE = 1e-4
 BATCH_NORM_FINE_TUNING_RATE = 1e-3  # such networks barely move at the rate that suits transformers
+_LEAST_RECIPE = Recipe(epochs=1, batch_size=16)  # the real one depends on the decoded inputs
 _SLOPE = 4.0  # log-odds of error per standard deviation of rank
 
 
@@ -89,6 +90,7 @@ def train_method(
         rows = repeated(rows, dataset.weights, seed)
     factory = plan.factory(rows.source.shape, device)
     check_needs(plan.method, rows, factory)
+    check_memory(plan.method, rows, _LEAST_RECIPE.updated(plan.recipe_changes))
 
     feed = tokenizer = None
     if tokens:
