@@ -104,12 +104,13 @@ class TransitionMethod(Method):
         return 100 - (100 - PERCENTILE) * min(1.0, 10 / classes) ** 2
 
     def _estimate(self, run: Run, **evidence: Tensor) -> Tensor:
+        arrays: dict[str, Any] = {name: values.cpu().numpy() for name, values in evidence.items()}
         transition = estimate_transition(
             self.estimator,
             run.rows.labels.cpu().numpy(),
             run.classes,
             random_state=run.rng,
-            **{name: values.cpu().numpy() for name, values in evidence.items()},
+            **arrays,
         )
         return on_device(run, transition)
 
