@@ -1,11 +1,8 @@
 """A table with the command line's options, or Python objects, as a dataset of one task."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,25 +11,18 @@ import pandas as pd
 from labelsieve._utils.errors import InputError, use_task
 from labelsieve._utils.names import find_column, listing, match_column
 from labelsieve.api.exports import label_column, own_votes
+from labelsieve.api.other_tasks import refuse_other_shapes
+from labelsieve.api.split_options import given_splits, table_splits
 from labelsieve.data import Dataset, LabelKind
 from labelsieve.data.building import build_dataset
 from labelsieve.data.checks import check_class_folders
 from labelsieve.data.columns import infer_reading
 from labelsieve.data.dataset import MEDIA, LabelColumn
 from labelsieve.data.frames import as_pandas, class_names
-from labelsieve.data.labels import one_per_row
 from labelsieve.data.margins import find_margins
 from labelsieve.data.sources import FEATURES, IMAGE, Source, to_source
-from labelsieve.data.splits import Splits, find_splits, plain_split_column
-from labelsieve.io.tables import Layout, Table
+from labelsieve.io.tables import Table
 from labelsieve.tasks import DEFAULT_TASK, TASKS, find_task
-
-_SAMPLE = 200  # cells by which labels of another kind are told
-NO_SPLITS = "none"
-_FOUND = (
-    "Column {!r} was taken as the rows' splits, so it is no input, and test rows are not trained "
-    "on. If it is an input, name it with --keep."
-)
 
 
 def dataset_from_table(
@@ -91,7 +81,7 @@ def dataset_from_table(
     keep = [_option_name(name, frame, "--keep") for name in _names(keep)]
     if kept := [name for name in labels if name in keep]:
         raise InputError(f"The label column {kept[0]!r} cannot be an input. Remove it from --keep.")
-    splits, split, notes = _table_splits(table, split, labels, keep)
+    splits, split, notes = table_splits(table, split, labels, keep)
     roles = ({"split": split} if split else {}) | roles
     # An id or group column is an input only when kept; a file's path can serve as both.
     reserved = {name: role for role, name in roles.items() if name not in keep}
@@ -109,7 +99,7 @@ def dataset_from_table(
         )
     unwritten = [None] * len(frame) if implied is None else implied
     cells = kind.cells(frame[labels] if labels else unwritten, "--label", exact=exact_labels)
-    _refuse_other_shapes(kind, frame[labels[0]] if labels else ())
+    refuse_other_shapes(kind, frame[labels[0]] if labels else ())
     order = table.class_names.get(labels[0], ()) if labels else ()
     from_text = table.format in ("csv", "tsv")
     if table.export and annotations is None and len(labels) == 1:
@@ -163,7 +153,7 @@ def make_dataset(
             "Votes do not say how many rows there are. Pass X, or y=[None] * rows for no labels."
         )
     order, y = class_names(y), as_pandas(y)
-    _refuse_other_shapes(kind, y if isinstance(y, list | np.ndarray | pd.Series) else ())
+    refuse_other_shapes(kind, y if isinstance(y, list | np.ndarray | pd.Series) else ())
     if X is None:
         cells = kind.cells(y, "y", exact=exact_labels)
         index = y.index if isinstance(y, pd.Series | pd.DataFrame) else pd.RangeIndex(len(cells))
@@ -174,7 +164,7 @@ def make_dataset(
         cells = kind.cells([None] * count if y is None else y, "y", count, exact_labels)
     names = tuple(y.columns) if isinstance(y, pd.DataFrame) else (getattr(y, "name", ""),)
     keep = [_source_name(name, source, "keep") for name in _names(keep)]
-    splits, columns, notes = _given_splits(source.frame, splits, keep)
+    splits, columns, notes = given_splits(source.frame, splits, keep)
     dataset = build_dataset(
         source,
         kind,
@@ -190,84 +180,6 @@ def make_dataset(
     uses = dataset.column_uses | dict.fromkeys(columns, "split")
     schema = replace(dataset.schema, split=next(iter(columns), None))
     return replace(dataset, column_uses=uses, warnings=(*notes, *dataset.warnings), schema=schema)
-
-
-def _table_splits(
-    table: Table, named: str | None, labels: list[str], keep: list[str]
-) -> tuple[Splits | None, str | None, list[str]]:
-    """With their column, and a warning if nobody named that."""
-    frame = table.frame
-    if named == NO_SPLITS and named not in frame:
-        return None, None, []
-    if named is None:
-        column = plain_split_column(frame, [*labels, *keep])
-    elif (column := find_column(named, frame.columns, "--split")) in (*labels, *keep):
-        other = "--label" if column in labels else "--keep"
-        raise InputError(f"{other} and --split both name {column!r}. Choose another column.")
-    notes = [_FOUND.format(column)] if column and named is None else []
-    return find_splits(frame, column, table.splits), column, notes
-
-
-def _given_splits(
-    frame: pd.DataFrame, given: Any, keep: list[str]
-) -> tuple[Splits | None, list[str], list[str]]:
-    """With the columns of X that hold them, and a warning if nobody named those."""
-    if given is False:
-        return None, [], []
-    if given is None:
-        column = plain_split_column(frame, keep)
-        columns = [column] if column else []
-        return find_splits(frame, column), columns, [*map(_FOUND.format, columns)]
-    if isinstance(given, str):
-        given = frame[find_column(given, frame.columns, "splits")]
-    cells = one_per_row(given, "splits", len(frame))
-    own = pd.Series(cells, dtype=object)
-    alike = (name for name in frame if own[:_SAMPLE].equals(_plain(frame[name].iloc[:_SAMPLE])))
-    columns = [name for name in alike if own.equals(_plain(frame[name]))]
-    if kept := set(columns) & set(keep):
-        raise InputError(f"{listing(kept)} holds the splits, so it is no input. Do not keep it.")
-    return Splits.read(cells, str(getattr(given, "name", ""))), columns, []
-
-
-def _plain(cells: pd.Series) -> pd.Series:
-    return pd.Series(cells.to_numpy(object), dtype=object)
-
-
-def _refuse_other_shapes(kind: LabelKind, cells: Iterable[Any]) -> None:
-    nested = [c for c in islice(cells, _SAMPLE) if not isinstance(c, int | float | np.generic)]
-    nested = [c for c in nested if not isinstance(c, str) or c.lstrip().startswith(("[", "{"))]
-    for name in TASKS if nested else ():
-        if name != kind.task and any(map(find_task(name).kind.recognises, nested)):
-            raise InputError(f"The labels are {name}, so {use_task(name)}.")
-
-
-@contextmanager
-def naming_other_layouts(paths: Sequence[Path], task: str) -> Iterator[None]:
-    """A refusal of files in another task's own layout becomes the advice to use that task."""
-    try:
-        yield
-    except InputError as error:
-        for name in (name for name in TASKS if name != task and paths):
-            for layout in find_task(name).kind.layouts:
-                if table := _read_if_able(layout, paths[0]):
-                    what = f"{paths[0]} holds {name} in the {table.format.upper()} layout"
-                    raise InputError(f"{what}, so {use_task(name)}.") from error
-        raise
-
-
-def refuse_paired_images(table: Table) -> None:
-    """Of a folder whose subfolders would pass for classes, though one holds the others' labels."""
-    for name in TASKS if table.format == "folder" else ():
-        for layout in kind.layouts if (kind := find_task(name).kind).holds_images else ():
-            pairs = _read_if_able(layout, table.path)
-            if pairs and len(pairs.frame) > len(table.frame) / 10:
-                raise InputError(f"{table.path} holds images with {name}, so {use_task(name)}.")
-
-
-def _read_if_able(layout: Layout, path: Path) -> Table | None:
-    with suppress(InputError, OSError):
-        return layout.read(path)
-    return None
 
 
 def _names(names: Any) -> list[Any]:

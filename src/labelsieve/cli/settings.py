@@ -63,7 +63,7 @@ class Reading:
 
     def table(self, data: list[Path], votes: bool = True) -> "Table":
         """Without `votes`, an export gives just its agreed labels."""
-        from labelsieve.api.datasets import naming_other_layouts, refuse_paired_images
+        from labelsieve.api.other_tasks import naming_other_layouts, refuse_paired_images
         from labelsieve.io.tools.reading import read_data
 
         with naming_other_layouts(data, self.task):
@@ -75,7 +75,8 @@ class Reading:
 
     def dataset(self, table: "Table", needs_inputs: bool = True) -> "Dataset":
         """Without `needs_inputs`, a file that offers nothing but labels is accepted too."""
-        from labelsieve.api.datasets import dataset_from_table, naming_other_layouts
+        from labelsieve.api.datasets import dataset_from_table
+        from labelsieve.api.other_tasks import naming_other_layouts
 
         arguments = {name: value for name, value in self.options.items() if name != "sheet"}
         with naming_other_layouts([] if table.layout else table.inputs, self.task):
