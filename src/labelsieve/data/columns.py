@@ -165,8 +165,10 @@ def _note_strays(name: str, strays: pd.Series, kind: str, warnings: list[str]) -
 def _is_free_text(text: pd.Series) -> bool:
     if text.empty:
         return False
-    distinct = text.drop_duplicates().str.lower()
-    distinct = distinct.str.replace(r"\s\s+|[^\S ]", " ", regex=True).drop_duplicates()
+    distinct = text.drop_duplicates()
+    if np.median([len("".join(cell.split())) for cell in spread(distinct, 200).tolist()]) >= 100:
+        return True  # without the time it takes to normalise long texts
+    distinct = distinct.str.lower().str.replace(r"\s\s+|[^\S ]", " ", regex=True).drop_duplicates()
     sample = spread(distinct, _SAMPLE).tolist()
     # Bytes rather than words, since many scripts put no spaces between words.
     joined = "".join(sample).encode()

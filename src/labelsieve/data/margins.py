@@ -54,7 +54,7 @@ def _short_texts(cells: pd.Series) -> pd.Series:
         return pd.Series("", cells.index, dtype="string[pyarrow]")
     texts = [
         cell[:80] if isinstance(cell, str) else str(cell) if isinstance(cell, int | float) else ""
-        for cell in cells.where(cells.notna(), None).tolist()
+        for cell in cells.to_numpy(object, na_value=None).tolist()
     ]
     return as_text(pd.Series(texts, cells.index, dtype=object))
 

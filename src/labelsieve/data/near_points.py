@@ -45,7 +45,7 @@ def tight_sets(
     leaf_of = np.empty((len(trees), len(points)), np.int64)
     for places, leaves in zip(leaf_of, trees, strict=True):
         places[leaves] = np.arange(len(leaves))[:, None]
-    found = []
+    found, rows = [], rows[np.argsort(leaf_of[0, rows])]  # neighbours gather the same points
     # One leaf can cut a few points off a cluster, so the leaves of all trees are consulted.
     for chunk in np.array_split(rows, len(rows) // _GATHERED + 1):
         met = [t[p[chunk]] for t, p in zip(trees, leaf_of, strict=True)]

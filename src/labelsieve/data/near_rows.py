@@ -79,9 +79,9 @@ def _points(columns: list[Column], rows: np.ndarray) -> np.ndarray:
 def _add_numbers(
     points: np.ndarray, values: np.ndarray, rows: np.ndarray, rng: np.random.Generator
 ) -> None:
-    sample = values[rows[:: 1 + len(rows) // _SAMPLE]].astype(float)
-    sample = np.ma.masked_invalid(sample.clip(-1e30, 1e30))
-    centre, spread = sample.mean(axis=0).filled(0), sample.std(axis=0).filled(0)
+    sample = values[rows[:: 1 + len(rows) // _SAMPLE]].astype(float).clip(-1e30, 1e30)
+    sample[:, np.isnan(sample).all(axis=0)] = 0
+    centre, spread = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
     centre, scale = centre.astype(values.dtype), 1 / np.where(spread > 1e-30, spread, 1)
     scale = scale.astype(values.dtype)
     directions = rng.standard_normal((values.shape[1], DIMENSIONS), np.float32)

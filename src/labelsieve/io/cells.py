@@ -90,6 +90,8 @@ def is_numeric(cells: pd.Series) -> bool:
 
 def are_plain_numbers(cells: pd.Series) -> bool:
     """Whether every cell is empty or a text such as -1.5. Cheap, as tables can be very wide."""
+    if len(cells) and not re.fullmatch(f"|{_PLAIN}", str(cells.iloc[0])):
+        return False
     try:
         lines = "\n".join([*cells.tolist(), ""])
     except TypeError:
@@ -104,7 +106,7 @@ def parse_numbers(cells: pd.Series, decimal: str = ".") -> np.ndarray:
     if cells.dtype.kind == "m":
         cells = cells.dt.total_seconds()
     elif decimal == "." and not is_numeric(cells) and are_plain_numbers(cells):
-        plain = pa.array(cells, pa.large_string())
+        plain = pa.array(cells.tolist(), pa.large_string())
         return finite(np.asarray(pc.if_else(pc.equal(plain, ""), None, plain).cast(pa.float64())))
     if is_numeric(cells):
         return finite(cells.to_numpy(dtype=np.float64, na_value=np.nan))
