@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.datasets import load_digits, load_sample_image
 import labelsieve
 from labelsieve.api.datasets import make_dataset
 from labelsieve.features.defects import find_defects, is_garbled
+from labelsieve.io.images import Images
 
 SOUND = [
     "Ça coûte 5 € — naïve «façade», NÃO É",
@@ -37,6 +39,18 @@ def test_blank_blurred_and_tiny_images_are_told_apart(photos):
     odd = [blank, blurred, photos[1].resize((20, 20)), photos[2].resize((3, 1)), b"damaged"]
     expected = {"blank_images": (0,), "blurred_images": (1,), "tiny_images": (2, 3)}
     assert defects_of(odd + photos) == expected
+
+
+def test_an_image_that_once_failed_to_open_is_measured_the_next_time(photos, monkeypatch):
+    odd, opened = photos[3].filter(ImageFilter.BoxBlur(6)), Images.open
+    files = [io.BytesIO() for _ in range(len(photos) + 1)]
+    for photo, file in zip([odd, *photos], files, strict=True):
+        photo.save(file, "PNG")
+    inputs = make_dataset([file.getvalue() for file in files], np.arange(len(files)) % 2).inputs
+    with monkeypatch.context() as patch:
+        patch.setattr(Images, "open", lambda self, i, *size: opened(self, i, *size) if i else None)
+        assert not find_defects(inputs)
+    assert find_defects(inputs) == {"blurred_images": (0,)}
 
 
 def test_a_whole_set_of_tiny_or_soft_images_has_no_defects(photos):

@@ -68,13 +68,13 @@ def _of_images(images: Images) -> dict[str, np.ndarray]:
     tiny, blurred = np.zeros_like(blank), np.zeros_like(blank)
     if (readable := sides > 0).any():
         tiny = readable & (sides <= np.quantile(sides[readable], 0.25) / 2)
-    if (judged := np.isfinite(blur) & ~blank & ~tiny).any():
+    if (judged := readable & np.isfinite(blur) & ~blank & ~tiny).any():
         blurred = judged & (blur >= max(_BLURRED, np.median(blur[judged]) + _MORE_BLURRED))
     return {"blank_images": blank, "blurred_images": blurred, "tiny_images": tiny & ~blank}
 
 
 def _measure(images: Images) -> np.ndarray:
-    """Each one's longer side, up to `_SIDE` and 0 if unreadable, and its blur or NaN."""
+    """Each one's longer side, up to `_SIDE`, and its blur or NaN. Both are 0 if unreadable."""
 
     def compute(positions: list[int]) -> Batches:
         from skimage.measure import blur_effect
@@ -91,8 +91,10 @@ def _measure(images: Images) -> np.ndarray:
 
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
             for start in range(0, len(positions), _AT_ONCE):
-                batch = positions[start : start + _AT_ONCE]
-                yield batch, np.array(list(pool.map(measure, batch)))
+                batch = np.array(positions[start : start + _AT_ONCE])
+                measured = np.array(list(pool.map(measure, batch.tolist())))
+                readable = measured[:, 0] > 0  # a failure may pass, so it is not stored
+                yield batch[readable].tolist(), measured[readable]
 
     digests = [images.digest(position) for position in range(len(images))]
     return embed_through_cache(f"blur {_SIDE}", digests, compute, lambda: 2, "Checking images").T
