@@ -69,7 +69,13 @@ def test_a_checked_batch_is_judged_as_if_all_its_probabilities_were_held(monkeyp
     X, truth = X[600:], truth[600:]
     y = np.where(np.arange(1200) % 13 == 0, (truth + 7) % 120, truth)
     y[1] = 120  # a new class
+    read = checking.Predicted.__getitem__
+    with patch.object(checking.Predicted, "__getitem__", autospec=True, side_effect=read) as reads:
+        held = labelsieve.check(model, X, y)
+    assert reads.call_count == 1  # a network's passes are slow, and this batch is small
+    monkeypatch.setattr(checking, "_MOST_HELD", 0)
     short = labelsieve.check(model, X, y)
+    pd.testing.assert_frame_equal(short.rows, held.rows, atol=1e-5)
     monkeypatch.setattr("labelsieve.tasks.classification.checking.MAX_STACKED_CLASSES", 1000)
     whole = labelsieve.check(model, X, y)
     assert short.new_classes == (120,) and short.probabilities.values.shape == (1200, 8)

@@ -31,6 +31,8 @@ from labelsieve.tasks.classification.scoring.findings import IMPOSSIBLE
 from labelsieve.tasks.classification.scoring.many_classes import MAX_STACKED_CLASSES
 from labelsieve.tasks.common import NEW_CLASS, scores_of
 
+_MOST_HELD = 2**24  # rows × classes; a larger batch is predicted twice instead
+
 
 def read_batch(trained: Trained, column: LabelColumn, warnings: list[str]) -> Labels:
     try:
@@ -78,7 +80,9 @@ def _judge(trained: Trained, features: Features, outcome: bool, batch: Dataset) 
     width, rows = trained.model.width, np.arange(count)
     chances: Table = Predicted(trained.model, batch.inputs, features)
     kept: ByClass
-    if len(kind.classes) > MAX_STACKED_CLASSES:  # each row is predicted twice rather than held
+    if len(kind.classes) > MAX_STACKED_CLASSES:
+        if count * width <= _MOST_HELD:
+            chances = chances[rows]
         kept, sums = _shortlists(chances, codes, len(kind.classes))
         predicted = as_features(kept)
     else:
