@@ -1,5 +1,7 @@
 """A method holds a number for each row and class only if it says so, and then only if they fit."""
 
+from unittest.mock import MagicMock, Mock
+
 import numpy as np
 import pytest
 import torch
@@ -8,11 +10,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from labelsieve import InputError, RobustClassifier
 from labelsieve._utils import hardware
 from labelsieve.features import Featurizer
-from labelsieve.methods import Forward, Need, fitting, records
+from labelsieve.methods import MBEM, PTD, CModel, Forward, Need, fitting, records
 from labelsieve.methods.auto.first_guess import first_guess
 from labelsieve.methods.parts.anchors import class_sums, find_anchors
 from labelsieve.noise.estimators import anchor_rows, estimate_transition
-from labelsieve.training import Clock
+from labelsieve.training import Clock, Recipe
 from tests.methods.stepping import CPU, close, planned, small_run
 
 ROWS, CLASSES = 1100, 13
@@ -76,9 +78,30 @@ def test_a_run_that_cannot_fit_is_refused_before_inputs_are_read(name, each, blo
         RobustClassifier(name).fit(*blobs()[:2])
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
+def test_a_batch_counts_for_no_more_rows_than_there_are(monkeypatch):
+    rows = small_run(5, 100).rows
+    monkeypatch.setattr(fitting, "memory_bytes", lambda _: 4 * 3 * len(rows) * 5**2)
+    fitting.check_memory(CModel(), rows, Recipe(batch_size=10**9))
+    with pytest.raises(InputError, match="pair of classes"):
+        fitting.check_memory(PTD(), rows, Recipe(batch_size=10**9))
+
+
+@pytest.mark.parametrize("method", [MBEM(), Forward(estimator="confident-joint")])
+def test_what_numpy_holds_has_to_fit_in_main_memory_and_not_on_the_gpu(method, monkeypatch):
+    rows = MagicMock(classes=1000, labels=Mock(device=torch.device("cuda")))
+    rows.__len__.return_value = 10**6
+    room = {"cuda": 8 * 2**30, "cpu": 64 * 2**30}
+    monkeypatch.setattr(fitting, "memory_bytes", lambda device: room[device.type])
+    fitting.check_memory(method, rows, Recipe())
+    for room["cuda"], room["cpu"] in ((2**31, 2**36), (2**36, 2**31)):
+        with pytest.raises(InputError, match=r"there are 2\.0 GiB"):
+            fitting.check_memory(method, rows, Recipe())
+
+
+def test_a_containers_limit_and_the_swap_count(tmp_path, monkeypatch):
+    monkeypatch.setattr("psutil.swap_memory", lambda: Mock(total=1000))
     monkeypatch.setattr(hardware, "_CONTAINER_LIMIT", limit := tmp_path / "memory.max")
     machine = hardware.memory_bytes(CPU)
-    for text, expected in (("max\n", machine), ("4096\n", 4096)):
+    for text, expected in (("max\n", machine), ("4096\n", 5096)):
         limit.write_text(text)
         assert hardware.memory_bytes(CPU) == expected

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -82,7 +83,7 @@ def cpu_threads() -> int:
 
 
 def memory_bytes(device: torch.device) -> int:
-    """All of the GPU's memory, or else of the machine's or its container's."""
+    """All of the GPU's memory, or else of the machine's or its container's, and the swap."""
     import psutil
     import torch
 
@@ -90,7 +91,11 @@ def memory_bytes(device: torch.device) -> int:
         return torch.cuda.get_device_properties(device).total_memory
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
     total: int = psutil.virtual_memory().total
-    return min(total, int(limit)) if limit.isdecimal() else total
+    total = min(total, int(limit)) if limit.isdecimal() else total
+    # psutil also reads how busy the swap is, which fails in sandboxes and on some Windows systems.
+    with suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
+        total += psutil.swap_memory().total
+    return total
 
 
 def fast_dtype(device: torch.device | str) -> torch.dtype:

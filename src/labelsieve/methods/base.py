@@ -44,6 +44,7 @@ class Tables:
 
     rows_by_classes: int = 0
     classes_by_classes: int = 0
+    in_numpy: int = 0  # of `rows_by_classes`: those that never go to a GPU
 
 
 @dataclass(frozen=True)

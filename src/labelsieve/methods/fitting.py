@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import is_first_rank, memory_bytes
-from labelsieve.methods.base import Method, Need
+from labelsieve.methods.base import Method, Need, Tables
 from labelsieve.methods.catalogue import records
 from labelsieve.networks import Network, NetworkFactory
 from labelsieve.training import Recipe, Rows, Run
@@ -102,9 +103,18 @@ def check_needs(method: Method, rows: Rows, factory: NetworkFactory) -> None:
 
 
 def check_memory(method: Method, rows: Rows, recipe: Recipe) -> None:
-    tables, classes = method.tables(recipe), rows.classes
+    batch_size = min(recipe.batch_size, max(len(rows), 2))
+    tables, device = method.tables(replace(recipe, batch_size=batch_size)), rows.labels.device
+    if device.type == "cuda":
+        _check_room(method, rows, Tables(tables.in_numpy), memory_bytes(torch.device("cpu")))
+        tables = Tables(tables.rows_by_classes - tables.in_numpy, tables.classes_by_classes)
+    _check_room(method, rows, tables, memory_bytes(device))
+
+
+def _check_room(method: Method, rows: Rows, tables: Tables, room: int) -> None:
+    classes = rows.classes
     by_row, by_class = tables.rows_by_classes * len(rows), tables.classes_by_classes * classes
-    needed, room = 4 * classes * (by_row + by_class), memory_bytes(rows.labels.device)
+    needed = 4 * classes * (by_row + by_class)
     if needed > room:
         each = "row and class" if by_row > by_class else "pair of classes"
         raise InputError(

@@ -53,7 +53,8 @@ class Masking(TransitionMethod):
         object.__setattr__(self, "mask", plain_numbers(cells))
 
     def tables(self, recipe: Recipe) -> Tables:
-        return Tables(super().tables(recipe).rows_by_classes, 3 * (GENERATOR_WIDTH + CRITIC_WIDTH))
+        count = 3 * (GENERATOR_WIDTH + CRITIC_WIDTH)
+        return replace(super().tables(recipe), classes_by_classes=count)
 
     def fit(self, run: Run) -> Stage:
         checked = replace(self, mask=read_matrix("mask", self.mask, range(run.classes)))

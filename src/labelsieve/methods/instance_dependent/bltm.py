@@ -1,6 +1,6 @@
 """BLTM: a second network learns each row's transition matrix from the rows that are sure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +29,8 @@ class BLTM(RevisingMethod):
     fitting: float = option(0.25, "The share of training spent on the network for T(x).", 0, 1)
 
     def tables(self, recipe: Recipe) -> Tables:
-        return Tables(super().tables(recipe).rows_by_classes, _HEAD_TABLES + 2 * recipe.batch_size)
+        count = _HEAD_TABLES + 2 * recipe.batch_size
+        return replace(super().tables(recipe), classes_by_classes=count)
 
     def fit(self, run: Run) -> Stage:
         first, second, rest = split_epochs(run, self.warm_up, self.fitting)

@@ -1,7 +1,7 @@
 """PTD: each row's transition matrix is a blend of the matrices of its parts."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -44,7 +44,8 @@ class PTD(RevisingMethod):
     revision: float = option(0.25, "The share of training in which Δ is learned.", 0, 1)
 
     def tables(self, recipe: Recipe) -> Tables:
-        return Tables(super().tables(recipe).rows_by_classes, self.parts + 4 * recipe.batch_size)
+        count = self.parts + 4 * recipe.batch_size
+        return replace(super().tables(recipe), classes_by_classes=count)
 
     def fit(self, run: Run) -> Stage:
         first, last, middle = split_epochs(run, self.warm_up, self.revision)

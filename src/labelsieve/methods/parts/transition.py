@@ -69,7 +69,8 @@ class TransitionMethod(Method):
         object.__setattr__(self, "transition", plain_numbers(self.transition))
 
     def tables(self, recipe: Recipe) -> Tables:
-        return Tables(4 * (self.estimator == "confident-joint" and self.transition is None), 3)
+        held_out = self.estimator == "confident-joint" and self.transition is None
+        return Tables(rows_by_classes=4 * held_out, classes_by_classes=3, in_numpy=3 * held_out)
 
     def given(self, run: Run) -> Tensor | None:
         if self.transition is None:

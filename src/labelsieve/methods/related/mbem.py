@@ -30,7 +30,7 @@ class MBEM(Method):
     )
 
     def tables(self, recipe: Recipe) -> Tables:
-        return Tables(rows_by_classes=9)
+        return Tables(rows_by_classes=9, in_numpy=8)
 
     def fit(self, run: Run) -> Stage:
         votes = votes_on(run.rows)
