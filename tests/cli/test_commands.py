@@ -104,3 +104,10 @@ def test_near_copies_are_counted(run):
     table.assign(y=np.arange(99) % 3).to_csv("near.csv", index=False)
     audited = run("audit", "near.csv", "--label", "y", "--effort", "fast", "--out", "a")
     assert "18 rows have a near copy" in audited.out
+
+
+def test_predict_counts_one_row_in_the_singular(run, pets):
+    run("train", *DATA, "--ignore", "tag", "--effort", "fast", "--out", "model")
+    pets[:1].to_csv("one.csv", index=False)
+    assert "for 1 row to" in run("predict", "model", "one.csv", "--out", "p.csv").out
+    assert "for 240 rows to" in run("predict", "model", "pets.csv", "--out", "p.csv").out

@@ -52,5 +52,5 @@ def predict(
         named = ", ".join(map(str, unreadable[:10])) + (", ..." if len(unreadable) > 10 else "")
         lost = media_name(inputs.schema.values())
         warn([f"Predicted without their {lost}, which is damaged or missing: rows {named}."])
-    say(f"Wrote predictions for {len(inputs):,} rows to {out}")
+    say(f"Wrote predictions for {len(inputs):,} row{'s' * (len(inputs) != 1)} to {out}")
     return Outcome({"rows": len(inputs), "unreadable": unreadable.tolist(), "out": str(out)})
