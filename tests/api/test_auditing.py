@@ -176,3 +176,15 @@ def test_real_clean_and_noisy_tables(shared_data):
 
     assert audited("clean_penguins")[0].rows["flagged"].mean() < 0.02
     assert f1(*audited("music_genre")) > 0.74
+
+
+def test_stray_empty_texts_are_not_judged_unless_cells_remain_to_go_by():
+    pets = ["cat", "dog", "eel"] * 40
+    notes = [f"Visit {i * 7919}: the {pet} is doing well" for i, pet in enumerate(pets)]
+    notes[:6] = ["", " ", None] * 2
+    rows = labelsieve.audit(notes, pets, text_encoder="none").rows[:6]
+    assert not rows["error_probability"].any() and rows["suggested"].tolist() == pets[:6]
+    assert rows["reason"].str.startswith("Not judged: the text is blank.").all()
+    table = pd.DataFrame({"note": notes, "age": np.arange(120) % 7})
+    reasons = labelsieve.audit(table, pets, text_encoder="none").rows["reason"]
+    assert not reasons.str.contains("blank").any()

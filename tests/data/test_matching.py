@@ -107,3 +107,34 @@ def test_a_few_rows_are_read_as_they_are_among_many(rows, typed):
     np.testing.assert_array_equal(alone[0].values, among[0].values[: len(rows)])
     assert alone[1].values.tolist() == among[1].values[: len(rows)].tolist()
     assert many.equals(before)
+
+
+def read_as_in_training(seen, new):
+    schema = stored(make_dataset(pd.DataFrame({"cell": np.resize(seen, 40)}), Y))
+    return make_inputs(pd.DataFrame({"cell": new}), schema).columns[0].values.tolist()
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+@pytest.mark.parametrize("form", [str, int, float])
+def test_codes_that_lost_their_zeros_are_known_unless_two_would_meet(form, copies):
+    new = [form(code) for code in ("3503", "0", "12345", "7")] * copies
+    found = read_as_in_training(["03503", "00000", "12345", "07", "007"], new)
+    assert found == ["03503", "00000", "12345", "7"] * copies
+
+
+def test_a_date_whose_order_no_file_shows_is_read_as_an_audit_would_and_said():
+    april, march = (pd.Timestamp(day).timestamp() for day in ("2024-04-03", "2024-03-04"))
+    with pytest.warns(UserWarning, match="day first"):
+        assert read_as_in_training(["2024-01-31", "2024-02-01"], ["03.04.2024"]) == [april]
+    with pytest.warns(UserWarning, match="month first"):
+        assert read_as_in_training(["2024-01-31", "2024-02-01"], ["03/04/2024"]) == [march]
+    assert read_as_in_training(["01.31.2024", "02.01.2024"], ["03.04.2024"]) == [march]
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024-02-29", "1969-07-20T20:17", "2024-01-05 06:07:08", pd.Timestamp("2024-01-05")]
+)
+def test_a_date_reads_the_same_alone_as_among_many(cell):
+    seen = ["2024-01-31", "2024-02-01"]
+    assert read_as_in_training(seen, [cell]) * 20 == read_as_in_training(seen, [cell] * 20)
+    assert np.isnan(read_as_in_training(seen, ["2024-01-05", "2023-02-29"])[1])

@@ -72,7 +72,7 @@ def test_words_characters_and_pairs(pairs, a, b):
     pairs(a=[a, *PHRASES], b=[b, *PHRASES[::-1]])
 
 
-@pytest.fixture(scope="module", params=[False, True])
+@pytest.fixture(scope="module", params=[False, True, None])
 def dates(started, request):
     seen = ["2020-01-31 04:00", "2021-07-02 17:30", None]
     return both(
@@ -89,8 +89,9 @@ def test_dates(dates, moment):
     dates(at=[*map(moment.strftime, forms), "", "NaT", "unknown", "2023-02-29", "0000-00-00"])
 
 
+@pytest.mark.filterwarnings("ignore:In column 'at'")
 def test_dates_with_the_year_last(dates):
-    for date in ("03/04/2021", "25/04/2021 7:05", "4-25-2021"):
+    for date in ("03/04/2021", "03.04.2021", "25/04/2021 7:05", "4-25-2021"):
         dates(at=[date])
 
 
@@ -99,9 +100,10 @@ def test_a_date_in_another_form_stops_the_run(dates):
         dates(at=["2021-03-04", "4 March 2021"])
 
 
-@pytest.mark.parametrize("spellings", [(), ("1", "New York", "Straße", "rare", "true", "é")])
+@pytest.mark.parametrize("spellings", [(), ("007", "1", "New York", "Straße", "rare", "true", "é")])
 def test_numbers_and_categories(started, spellings):
     names = ["New York", "Straße", "1", "true", "é"] * 3 + ["rare", None]
+    names[0] = names[5] = "007"
     numbers = np.r_[np.arange(16.0), np.nan]
     frame = pd.DataFrame({"a": numbers, "b": names, "c": np.arange(17.0), "d": "x"})
     kinds = Kind.NUMBER, Kind.CATEGORY, Kind.NUMBER, Kind.CATEGORY
@@ -110,9 +112,9 @@ def test_numbers_and_categories(started, spellings):
         for name, kind in zip(frame, kinds, strict=True)
     ]
     b = ["New York", " New York ", "NEW york", "STRASSE", "1.0", "True", "e\u0301", "rare", "new"]
-    b += ["", " ", "x" * 999]
-    a = [np.nan, np.inf, -1e300, 1e30, *range(8)]
-    both(started, frame, *readings)(a=a, b=b, c=a[::-1], d=["x", "", "y"] * 4)
+    b += ["", " ", "x" * 999, "007", "7", "7.0"]
+    a = [np.nan, np.inf, -1e300, 1e30, *range(11)]
+    both(started, frame, *readings)(a=a, b=b, c=a[::-1], d=["x", "", "y"] * 5)
 
 
 @pytest.mark.parametrize(("classes", "least_in_leaf"), [(2, 5), (4, 5), (2, 999)])

@@ -189,7 +189,7 @@ def read_column(cells: pd.Series, reading: Reading, root: Path | None = None) ->
         case Kind.NUMBER:
             values = parse_quantities(cells, reading.decimal, reading.unit)
         case Kind.DATE:
-            values = parse.parse_dates(cells, reading.day_first)
+            values = parse.parse_dates(cells, bool(reading.day_first))
         case Kind.VECTOR:
             values = parse.parse_vectors(cells, reading.width)
         case Kind.IMAGE | Kind.SOUND:
@@ -275,4 +275,12 @@ def _as_usual(names: Iterable[str], spellings: tuple[str, ...]) -> list[str | No
 
 @lru_cache(maxsize=256)
 def _by_folded(spellings: tuple[str, ...]) -> dict[str, str]:
-    return {fold(spelling): spelling for spelling in spellings}
+    """With codes also as a spreadsheet leaves them, unless that would make two of them one."""
+    bare = Counter(map(without_zeros, spellings))
+    codes = {without_zeros(code): code for code in spellings if bare[without_zeros(code)] == 1}
+    return codes | {fold(spelling): spelling for spelling in spellings}
+
+
+def without_zeros(name: str) -> str:
+    """7 for the code 007."""
+    return name.lstrip("0") or "0" if name.isdecimal() else name

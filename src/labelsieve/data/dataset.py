@@ -38,9 +38,9 @@ MEDIA = (Kind.IMAGE, Kind.SOUND)  # files, whose values are a `labelsieve.io.med
 
 
 def media_name(uses: Iterable[str]) -> str:
-    """What to call the files of a row whose columns are of these kinds."""
+    """What to call the files, or else the texts, of a row whose columns are of these kinds."""
     kinds = set(uses)
-    return " or ".join(kind for kind in MEDIA if kind in kinds) or Kind.IMAGE.value
+    return " or ".join(kind for kind in MEDIA if kind in kinds) or Kind.TEXT.value
 
 
 @dataclass(frozen=True)
@@ -285,7 +285,7 @@ class Reading:
     name: str
     kind: Kind
     decimal: str = "."
-    day_first: bool = False
+    day_first: bool | None = None  # None where no date showed the order
     width: int = 0  # of a vector, before `dropped`
     dropped: tuple[int, ...] = ()  # positions left out of a vector
     value_range: tuple[float, ...] = ()  # black and white, in an array of images
@@ -391,7 +391,7 @@ class Dataset:
 
     @property
     def usable(self) -> np.ndarray:
-        """The rows with a label and something to judge it by, not a damaged or blank file."""
+        """The rows with a label and something to judge it by, not a damaged or blank input."""
         void = self.inputs.unreadable & (len(self.inputs.columns) == 1)
         void[list(self.blank)] = True
         return (self.labels.codes != MISSING) & ~void

@@ -1,5 +1,8 @@
 """Reading new rows for prediction, the way the training rows were read."""
 
+import re
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +22,7 @@ from labelsieve.io.tables import Table
 
 _FEW_ROWS = 16
 _SHORT_TEXT = 1000
+_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 
 def make_inputs(X: Any, schema: Schema) -> Inputs:
@@ -109,6 +113,9 @@ def _plain_columns(frame: pd.DataFrame, schema: Schema, found: dict[str, Any]) -
         elif reading.kind == Kind.CATEGORY and all(map(_is_name, own)):
             texts = ["" if isinstance(cell, float) else str(cell) for cell in own]
             values[reading.name] = read_categories(texts, reading.spellings)
+        elif reading.kind == Kind.DATE and all(_ISO_DATE.fullmatch(str(cell)) for cell in own):
+            with suppress(ValueError):  # there is no such day
+                numbers[reading.name] = np.array(list(map(str, own)), "M8[s]").astype(int).tolist()
     values.update(zip(numbers, parse.finite(np.array([*numbers.values()], float)), strict=True))
     return {
         r.name: Column(r.name, r.kind, values[r.name]) for r in schema.readings if r.name in values
@@ -157,6 +164,8 @@ def _respell(cells: pd.Series, reading: Reading) -> Reading:
     decimal = "," if uses_decimal_comma(cells) else reading.decimal
     own = infer_reading(cells, decimal, doubts)
     ambiguous = reading.kind == Kind.DATE and any("YYYY-MM-DD" in doubt for doubt in doubts)
-    if own.kind != reading.kind or ambiguous:
+    if own.kind != reading.kind or (ambiguous and reading.day_first is not None):
         return reading
+    if ambiguous:  # neither file shows the order
+        warnings.warn(doubts[-1], stacklevel=2)
     return replace(reading, decimal=own.decimal, day_first=own.day_first)

@@ -61,6 +61,9 @@ def _seconds(graph: Graph, dates: str, reading: Reading) -> tuple[str, str]:
     a, b, c = (graph.cast(graph.part(fields, i, i + 1), "int64") for i in range(3))
     year_last = matches(rf"\s*{_YEAR_LAST}.*")
     day_first = op("LessOrEqual", b, 12) if reading.day_first else op("Greater", a, 12)
+    if reading.day_first is None:  # with dots, the day usually comes first
+        dotted = op("And", matches(r"\s*\d\d?\..*"), op("LessOrEqual", b, 12))
+        day_first = op("Or", day_first, dotted)
     year = op("Where", year_last, c, a)
     month = op("Where", op("And", year_last, op("Not", day_first)), a, b)
     day = op("Where", year_last, op("Where", day_first, a, b), c)

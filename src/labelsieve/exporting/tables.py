@@ -4,7 +4,8 @@ import unicodedata
 
 import numpy as np
 
-from labelsieve._utils.names import canonical, fold
+from labelsieve._utils.names import fold
+from labelsieve.data.columns import read_categories, without_zeros
 from labelsieve.data.dataset import Reading
 from labelsieve.exporting.dates import date_parts
 from labelsieve.exporting.graph import Graph
@@ -112,8 +113,11 @@ def _codes(graph: Graph, reading: Reading, step: Category) -> str:
     values = graph.input(reading.name, "string", column=reading.name, kind="category")
     known: dict[str, int] = {}
     for code, name in enumerate(step.names):
-        forms = name, unicodedata.normalize("NFD", name), f"{name}.0", name.title(), name.upper()
-        known |= {form: code for form in forms if canonical(form) == name}
+        bare = without_zeros(name)
+        forms = [name, unicodedata.normalize("NFD", name), name.title(), name.upper()]
+        forms += [f"{name}.0", bare, f"{bare}.0"]
+        read = zip(forms, read_categories(forms, reading.spellings), strict=True)
+        known |= {form: code for form, meant in read if meant == name}
     change = fold if reading.spellings else str
     letters_of = {letter for name in known for letter in change(name)} | {" "}
     changes = {old: new for old, new in changed_by(change).items() if letters_of >= set(new)}

@@ -47,8 +47,8 @@ class Comparison:
         leads, briers = self.robust >= self.plain, ""
         if self.robust_brier is not None and self.plain_brier is not None:
             leads = self.robust_brier < self.plain_brier
-            briers = f" The lower Brier score decides: {self.robust_brier:.3f} against "
-            briers += f"{self.plain_brier:.3f}."
+            briers = f" The lower Brier score decides: {self.robust_brier:.3g} against "
+            briers += f"{self.plain_brier:.3g}."
         narrowly = self.winner == "plain" and leads
         outcome = "is kept, as robust training's lead is within chance" if narrowly else "won"
         return (
