@@ -1,9 +1,10 @@
-"""Savings at the start and end of a process, which only the command line may make."""
+"""Settings for a whole process, which only the command line may make."""
 
 import atexit
 import gc
 import os
 import sys
+import warnings
 from importlib import import_module
 from types import ModuleType
 
@@ -22,6 +23,8 @@ def claim_process() -> None:
     atexit.register(gc.freeze)
     # Idle BLAS threads would spin for 2**28 cycles, on cores that the other threads need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # A line of our source tells a command's user nothing.
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
 
 
 def import_library(name: str) -> ModuleType:

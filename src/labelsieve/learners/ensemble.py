@@ -130,11 +130,12 @@ class Ensemble:
                 features, folds, effort.tree_rounds, int(rng.integers(2**31)), weights
             )
 
-    def fit(self, targets: np.ndarray) -> dict[str, Fitted]:
+    def fit(self, targets: np.ndarray, hurried: bool = False) -> dict[str, Fitted]:
+        """`hurried` may cut trees short, which costs an audit nothing but a model its sharpness."""
         fits: dict[str, Fitted] = {}
         with progress("Fitting models", len(self.learners)) as advance:
             for name, learner in self.learners.items():
-                if isinstance(learner, Trees) and "kernel" in fits:
+                if hurried and isinstance(learner, Trees) and "kernel" in fits:
                     fits[name] = learner.fit_beside(fits["kernel"], targets)
                 else:
                     fits[name] = learner.fit(targets)

@@ -36,6 +36,7 @@ def trees_are_worthwhile(features: Features, rows: int, classes: int) -> bool:
 
 class Trees:
     exclusive = True  # whether a row has just one class
+    cut_short = False  # by `fit_beside`
 
     def __init__(
         self, features: Features, folds: np.ndarray, rounds: int, seed: int, weights: Weights = None
@@ -60,8 +61,8 @@ class Trees:
             pilot = brief._predict(targets, trained & ~left_out, left_out)
         own = pilot + np.log(targets[trained].mean(axis=0) + 1 / trained.sum())
         leads = targets[rows, rival.views(rows)[-1].argmax(axis=1)] - targets[rows, own.argmax(1)]
-        behind = leads.sum() > _CLEAR_LEAD * np.linalg.norm(leads)
-        return brief.fit(targets, pilot) if behind else self.fit(targets)
+        self.cut_short = leads.sum() > _CLEAR_LEAD * np.linalg.norm(leads)
+        return brief.fit(targets, pilot) if self.cut_short else self.fit(targets)
 
     def fit(self, targets: np.ndarray, pilot: np.ndarray | None = None) -> Scored:
         """`pilot` holds the scores of the first split, if they are known."""

@@ -16,6 +16,7 @@ from labelsieve.learners.folds import scoring_folds
 from labelsieve.learners.mixing import fit_mix
 from labelsieve.learners.terms import in_chunks
 from labelsieve.learners.top_probabilities import ByClass, TopProbabilities
+from labelsieve.learners.trees import Trees
 from labelsieve.tasks.classification.comparing import Comparison, Credits, credit, lead
 from labelsieve.tasks.classification.predicting import Chunks, Predicting
 from labelsieve.tasks.classification.scoring.cross_validation import CrossValidation
@@ -131,6 +132,8 @@ def _plain(cv: CrossValidation) -> Stacked | _Means:
         return _Means(cv, cv.labels.sparse_onehot())
     given = cv.labels.onehot()
     fits = cv.fits | cv.ensemble.finish(given)
+    if isinstance(trees := cv.ensemble.learners.get("trees"), Trees) and trees.cut_short:
+        fits["trees"] = trees.fit(given)
     return Stacker(cv.labels.codes, cv.rng("model"), cv.weights).plain(fits, given)
 
 

@@ -131,7 +131,7 @@ class CrossValidation:
     @cached_property
     def fits(self) -> dict[str, Fitted]:
         """The learners, fitted to the labels as given."""
-        return self.ensemble.fit(self.labels.onehot())
+        return self.ensemble.fit(self.labels.onehot(), hurried=True)
 
     def findings(self, probabilities: Brought | None = None, outcome: bool = False) -> Findings:
         """From our own models, or from out-of-sample `probabilities` of the given labels."""
