@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import docs, scores, sets
-from benchmarks.measure import measure
+from benchmarks.measure import Measurement, measure
 from benchmarks.timings import CALL, table
 from benchmarks.timings.inputs import INPUTS
 from benchmarks.timings.lines import LINES, sizes
@@ -27,8 +27,8 @@ _PATH = os.pathsep.join(map(str, (sets.CHECKOUT, sets.CHECKOUT / "src")))
 class Bench:
     """Runs a command once for an input and size, however many lines need it."""
 
-    def __init__(self, work: Path, data: Path) -> None:
-        self.work, self.data = work, data
+    def __init__(self, work: Path, data: Path, repeats: int = 1) -> None:
+        self.work, self.data, self.repeats = work, data, repeats
         self.figures = cache(self._figures)
 
     def row(self, name: str, size: str, rows: int, with_peer: bool) -> dict[str, str]:
@@ -50,11 +50,19 @@ class Bench:
         if line and line.after:
             self.figures(source, line.after, rows)
         command = line.command if line else f"benchmarks.timings.peers {what} {INPUTS[source].file}"
-        for stale in (*folder.glob("out*"), *folder.glob("scores.npy")):
-            shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
-        own_cache = folder / "caches" / (line.after if line and line.warm else what)
+        own_cache = folder / "caches" / what
         settings = ["env", f"LABELSIEVE_CACHE={own_cache}", f"PYTHONPATH={_PATH}"]
-        run = measure([*settings, sys.executable, "-m", *shlex.split(command)], folder)
+
+        def once() -> Measurement:
+            for stale in (*folder.glob("out*"), *folder.glob("scores.npy")):
+                shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
+            shutil.rmtree(own_cache, ignore_errors=True)
+            if line and line.warm:
+                shutil.copytree(folder / "caches" / line.after, own_cache)
+            return measure([*settings, sys.executable, "-m", *shlex.split(command)], folder)
+
+        runs = sorted((once() for _ in range(self.repeats)), key=lambda run: run.seconds)
+        run = runs[len(runs) // 2]
         figures = {"wall": run.seconds, "cpu": run.cpu_seconds, "mib": run.peak_bytes / 2**20}
         if CALL in run.output:
             figures["call"] = float(run.output.rpartition(CALL)[2].split()[0])
@@ -80,6 +88,7 @@ def main() -> None:
     parser.add_argument("lines", nargs="*", help="such as texts.audit, or '*.fast'")
     parser.add_argument("--size", choices=("small", "large"), help="by default both")
     parser.add_argument("--rows", type=int, help="of --size; without it, large is ten times this")
+    parser.add_argument("--repeats", type=int, default=1, help="keep the median run of so many")
     parser.add_argument("--no-peer", action="store_true", help="leave the peers' figures blank")
     parser.add_argument("--no-save", action="store_true", help="only print")
     sets.add_data_option(parser)
@@ -90,7 +99,7 @@ def main() -> None:
     compileall.compile_dir(sets.CHECKOUT / "src", quiet=1)  # as pip does, and did for the peers
     failed = []
     with tempfile.TemporaryDirectory() as work:
-        bench = Bench(Path(work), options.data.resolve())
+        bench = Bench(Path(work), options.data.resolve(), options.repeats)
         for name in dict.fromkeys(name for names in found.values() for name in names):
             for size, rows in sizes(name).items():
                 if options.size not in (None, size):

@@ -8,6 +8,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants, errors
 
+from labelsieve._utils import hub
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hub import find_model
 from labelsieve.features import TextEncoder
@@ -90,3 +91,23 @@ def test_an_unsupported_model_is_named_as_such(tiny_text_encoder, tmp_path, chan
     config.write_text(json.dumps(json.loads(config.read_bytes()) | change))
     with pytest.raises(InputError, match=f"not supported: .*{cause}"):
         TextEncoder(config.parent).embed(["cat"])
+
+
+def test_a_kept_hash_is_used_until_the_file_changes_or_it_is_damaged(tmp_path, monkeypatch):
+    def in_a_new_process():
+        hub._file_hash.cache_clear()
+        return hub.fingerprint(tmp_path)
+
+    monkeypatch.setenv("LABELSIEVE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(hub, "_SLOW_TO_HASH", 0)
+    (weights := tmp_path / "model.safetensors").write_bytes(b"first")
+    first = in_a_new_process()
+    with monkeypatch.context() as patched:
+        patched.setattr(hub, "checksum", None)
+        assert in_a_new_process() == first
+    (kept,) = (tmp_path / "cache" / "hashes").iterdir()
+    for damage in (b"", b"ab", bytes(64), b"\xff" * 64):
+        kept.write_bytes(damage)
+        assert in_a_new_process() == first
+    weights.write_bytes(b"second")
+    assert in_a_new_process() != first

@@ -15,7 +15,7 @@ class Effort:
     repeats: int  # audits on different folds, which are averaged
     image_encoders: tuple[str, ...] = (DEFAULT_IMAGE_ENCODER,)
     patch_epochs: int = 16  # of a detector on patch features
-    class_landmarks: int = 150  # the most for each class, unless the rows are very many
+    class_landmarks: int = 150  # the most for each class of a table, which also has trees
     linear_width: int = 2048  # the most dense features that get a linear model
 
     def for_classes(self) -> "Effort":

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from labelsieve._utils.errors import InputError, is_full_disk
-from labelsieve._utils.paths import as_path, checksum
+from labelsieve._utils.paths import as_path, cache_root, checksum
 from labelsieve._utils.progress import import_rich, progress
 
 WEIGHTS = ("*.safetensors",)
@@ -21,6 +21,7 @@ SETTINGS = ("*.json", "*.txt", "*.model")  # configuration and tokeniser: data, 
 _MODULES = "modules.json"  # how sentence-transformers pools a text's tokens
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
+_SLOW_TO_HASH = 2**24  # bytes
 _TALKATIVE = ("huggingface_hub", "sentence_transformers", "timm", "transformers")
 
 
@@ -91,7 +92,8 @@ def fingerprint(folder: Path, patterns: tuple[str, ...] = WEIGHTS + SETTINGS) ->
         if not name.startswith(".") and (folder / name).is_file():
             status = (folder / name).stat()
             digest.update(os.fsencode(name))
-            digest.update(_file_hash(folder / name, status.st_size, status.st_mtime_ns))
+            times = status.st_mtime_ns, status.st_ctime_ns
+            digest.update(_file_hash(folder / name, status.st_size, *times))
     return digest.hexdigest()
 
 
@@ -128,9 +130,19 @@ def quiet_transformers() -> Iterator[None]:
 
 
 @cache
-def _file_hash(path: Path, size: int, modified: int) -> bytes:
-    """`size` and `modified` make a changed file miss the memo."""
-    return bytes.fromhex(checksum(path))
+def _file_hash(path: Path, size: int, *times: int) -> bytes:
+    """A large file's hash is kept in the cache. `size` and `times` make a changed file miss it."""
+    name = hashlib.sha256(ascii((str(path), size, times)).encode()).hexdigest()[:32]
+    kept = cache_root() / "hashes" / name
+    with suppress(OSError, ValueError):
+        if len(known := bytes.fromhex(kept.read_text())) == hashlib.sha256().digest_size:
+            return known
+    found = checksum(path)
+    if size > _SLOW_TO_HASH:
+        with suppress(OSError):
+            kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            kept.write_text(found)
+    return bytes.fromhex(found)
 
 
 def _has_weights(folder: Path) -> bool:

@@ -10,7 +10,7 @@ from types import ModuleType
 
 # LightGBM imports scikit-learn if it can, for estimators that we do not use.
 _NEEDLESS = {"lightgbm": "sklearn"}
-_ALLOCATIONS_PER_COLLECTION = 100_000
+_ALLOCATIONS_PER_COLLECTION = 500_000
 _claimed = False
 
 

@@ -179,10 +179,10 @@ def train(
 
 def _checkpoint_folder(out: Path) -> Path:
     """In the cache, since `out` is written only when the model is whole."""
-    from labelsieve.features.cache import cache_folder
+    from labelsieve._utils.paths import cache_root
 
     name = hashlib.sha256(os.fsencode(out.resolve())).hexdigest()[:16]
-    return cache_folder().parent / "checkpoints" / name
+    return cache_root() / "checkpoints" / name
 
 
 def _how_trained(trained: Trained, plan: Any) -> str:

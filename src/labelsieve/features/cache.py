@@ -1,7 +1,6 @@
 """Embeddings on disk, by encoder and by the content of each item."""
 
 import hashlib
-import os
 import sqlite3
 import tempfile
 import warnings
@@ -10,9 +9,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from labelsieve._utils.errors import InputError, is_full_disk
+from labelsieve._utils.paths import cache_root
 from labelsieve._utils.progress import progress
 
 VERSION = 1  # raise it whenever the same encoder and item would give another vector
@@ -27,9 +26,7 @@ Batches = Iterable[tuple[Sequence[int], np.ndarray]]  # positions, and their vec
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("LABELSIEVE_CACHE")
-    root = Path(chosen).expanduser() if chosen else user_cache_path("labelsieve", appauthor=False)
-    return root / f"embeddings-{VERSION}"
+    return cache_root() / f"embeddings-{VERSION}"
 
 
 def blank_vectors(rows: int, width: int) -> np.ndarray:

@@ -65,9 +65,10 @@ class Ridge:
             self.penalty = np.eye(width)
             if basis.landmarks is not None:
                 self.penalty = basis.similarities(basis.landmarks) + 1e-2 * self.penalty
-            self.spectrum = linalg.eigh(
-                self.total, self.penalty, eigvals_only=True, check_finite=False, driver="gvx"
-            ).clip(1e-12)
+            # The products were taken in float32, so more digits would add nothing.
+            pair = self.total.astype(np.float32), self.penalty.astype(np.float32)
+            spectrum = linalg.eigh(*pair, eigvals_only=True, check_finite=False, driver="gv")
+        self.spectrum = spectrum.astype(float).clip(1e-12)
         self.strengths = self.strengths_for(degrees_of_freedom)
         self._factors: dict[tuple[int, float], tuple[np.ndarray, bool]] = {}
         self._whole: tuple[float, np.ndarray] | None = None

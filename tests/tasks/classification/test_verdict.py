@@ -7,6 +7,7 @@ from scipy.special import expit, softmax
 from sklearn.metrics import f1_score, log_loss
 
 from labelsieve import InputError, RobustClassifier, audit
+from labelsieve.learners import trees
 
 
 def covers(result, rate):
@@ -135,3 +136,12 @@ def test_answers_that_agree_with_a_sure_audit_leave_it_sure(blobs, noise):
     for count in (1, 5, 15, 40):
         result = first.with_reviews({row: truth[row] for row in first.next_to_review(count)})
         assert np.ptp(result.noise_rate_interval) < np.ptp(first.noise_rate_interval) + 0.01
+
+
+def test_a_model_gets_all_its_trees_where_the_audit_made_do_with_few(blobs, monkeypatch):
+    X, y, _ = blobs(rows=600, gap=2)
+    X = pd.DataFrame(X)
+    full = RobustClassifier("plain").fit(X, y).predict_proba(X)
+    monkeypatch.setattr(trees, "_PILOT_ROWS", 0)
+    monkeypatch.setattr(trees, "_CLEAR_LEAD", -np.inf)
+    assert RobustClassifier("plain").fit(X, y).predict_proba(X) == pytest.approx(full, abs=1e-6)

@@ -36,7 +36,7 @@ from labelsieve.tasks.classification.scoring.scores import (
 )
 
 _FEWEST_CLASSES = 4  # fewer get as many landmarks
-_ROWS_PER_LANDMARK = 16
+_ROWS_PER_LANDMARK = 8
 
 
 class CrossValidation:
@@ -98,10 +98,11 @@ class CrossValidation:
     @cached_property
     def ensemble(self) -> Ensemble:
         effort, classes, rows = self.effort, self.labels.classes, len(self.labels.labelled)
-        # Time grows with the cube of their number, and few classes have few boundaries.
-        enough = effort.class_landmarks * max(classes, _FEWEST_CLASSES)
-        if not trees_are_worthwhile(self.features, rows, classes):  # which would find the detail
-            enough = max(enough, rows // _ROWS_PER_LANDMARK)
+        # Time grows with the cube of their number. Beside trees, few classes need few of them;
+        # in an embedding, only many rows can show the detail that more would draw.
+        has_trees = trees_are_worthwhile(self.features, rows, classes)
+        wanted = effort.class_landmarks * classes if has_trees else rows // _ROWS_PER_LANDMARK
+        enough = max(wanted, effort.class_landmarks * _FEWEST_CLASSES)
         effort = replace(effort, landmarks=min(effort.landmarks, enough))
         return Ensemble(
             self._inputs(),
