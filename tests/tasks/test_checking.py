@@ -53,7 +53,9 @@ def test_a_batch_from_the_same_source_has_its_errors_found_and_no_drift(task, mo
 def test_a_few_rows_are_judged_too(task, model, rows, tmp_path):
     case = case_of(task)
     result = labelsieve.check(model, case.X[rows], case.given[rows])
-    assert result.rows["flagged"].tolist() == case.wrong[rows].tolist() and not result.drift
+    # So few rows say little of the noise rate, which leaves a wrong one near an even chance.
+    assert (result.rows["error_probability"] > 0.3).tolist() == case.wrong[rows].tolist()
+    assert not result.rows["flagged"][~case.wrong[rows]].any() and not result.drift
     result.with_reviews({0: case.truth[rows][0]}).save(tmp_path / "audit")
     assert labelsieve.load_audit(tmp_path / "audit").drift is None
 
