@@ -116,6 +116,7 @@ def _task(task: str, name: str, rows: int) -> Input:
 
 INPUTS = {
     "table": Input(2000, partial(_spoiled, ("clean_adult",))),
+    "letters": Input(2000, partial(_spoiled, ("clean_letter",))),
     "texts": Input(2000, partial(_spoiled, ("noisyag_med", "agnews_weak"))),
     "images": Input(2000, _images),
     "features": Input(5000, _features),

@@ -94,6 +94,8 @@ _TABLE = {
 LINES = {
     **{f"{name}.{what}": line for name in _PEERS for what, line in _commands(name)},
     **{f"table.{what}": line for what, line in _TABLE.items()},
+    "letters.audit": Line(f"labelsieve audit {_DATA}", "datalab_table"),
+    "letters.fast": Line(f"labelsieve audit {_DATA} --effort fast", "datalab_table"),
     "texts.thorough": Line(f"labelsieve audit {_DATA} --effort thorough", "", sizes=(500, 5000)),
     "texts.first": Line(f"{OURS} first_prediction", "minilm_one_text", "train", sizes=(300,)),
     "features.audit()": _call("audit(features, y)", "datalab_features"),

@@ -10,14 +10,14 @@ from benchmarks.timings.lines import LINES, sizes
 Row = Mapping[str, str]
 FIGURES = ("wall", "cpu", "mib", "call", "ap")
 COLUMNS = ("line", "size", "rows", *FIGURES, "peer", *(f"peer_{f}" for f in FIGURES), "machine")
-_RAW, _BOTH = ("texts", "images", "table"), ("small", "large")
+_RAW, _BOTH = ("texts", "images", "table", "letters"), ("small", "large")
 SHOWN = (
     *((f"{name}.{what}", size) for name in _RAW for what in ("audit", "fast") for size in _BOTH),
     *((name, "small") for name in ("texts.again", "images.again", "table.one-row", "texts.first")),
     ("features.audit()", "large"),
     ("texts.thorough", "large"),
 )
-GROWN = ("table.audit", "regression.audit", *(name for name in LINES if "no-encoder" in name))
+GROWN = tuple(name for name in LINES if name.endswith(".audit"))
 
 
 def read(folder: Path = docs.MEASURED) -> dict[tuple[str, str], Row]:
