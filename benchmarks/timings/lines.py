@@ -43,7 +43,7 @@ def _commands(name: str) -> Iterator[tuple[str, Line]]:
         yield "no-encoder", Line(f"labelsieve audit {data} {_NO_ENCODER[name]} --out audit")
     yield "review", Line(f"{OURS} review", after=audit)
     yield "apply", Line(f"labelsieve apply audit --accept-above 0.5 --out {out}", after=audit)
-    if name != "boxes":
+    if name not in ("boxes", "masks"):
         plain = "lightgbm_fit" if name in ("table", "regression") else _EMBEDDING.get(name, peer)
         yield "train", Line(f"labelsieve train {data} --out model", plain)
         yield "predict", Line(f"labelsieve predict model {file} --out {out}", plain, "train")
