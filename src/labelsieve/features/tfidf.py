@@ -12,7 +12,7 @@ from itertools import count, pairwise
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix, hstack, vstack
 
 VIEWS = ("words", "chars")
 MAX_TERMS = 100_000
@@ -101,17 +101,17 @@ def _tally_runs(words: list[str]) -> tuple[list[str], csr_matrix]:
     owners, ends = np.repeat(np.arange(len(words)), sizes), sizes.cumsum()
     starts, numbers = np.arange(len(text)), characters
     runs: list[str] = []
-    cells = []
+    blocks = []
     for length in range(2, 6):
         fits = starts + length <= ends[owners[starts]]
         starts = starts[fits]
         numbers, distinct = pd.factorize(numbers[fits] << 21 | characters[starts + length - 1])
-        cells.append([owners[starts], len(runs) + numbers])
+        cells = np.ones(len(starts), np.float32), (owners[starts], numbers)
+        blocks.append(csr_matrix(cells, (len(words), len(distinct))))
         examples = np.empty(len(distinct), int)
         examples[numbers] = starts
         runs += [text[start : start + length] for start in examples.tolist()]
-    places = np.hstack(cells)
-    return runs, csr_matrix((np.ones(places.shape[1], np.float32), places), (len(words), len(runs)))
+    return runs, hstack(blocks, format="csr")
 
 
 def _tally(rows: Iterable[list[str]]) -> tuple[list[str], csr_matrix]:
