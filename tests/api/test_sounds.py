@@ -17,6 +17,7 @@ from labelsieve.api.datasets import make_dataset
 from labelsieve.features import Featurizer
 
 PITCHES = np.array([300, 900, 2700])
+CLASS_SETS = ["low"], ["middle", "bright"], ["high", "bright"]
 TRUTH = np.arange(90) % 3
 WRONG = np.arange(90) < 9
 GIVEN = (TRUTH + WRONG) % 3
@@ -32,7 +33,7 @@ def clips(beep):
     [
         ("classification", GIVEN, {}),
         ("regression", 10 * GIVEN + np.linspace(0, 1, 90), {"tolerance": 3}),
-        ("multilabel", [[["low"], ["low", "high"], ["high"]][k] for k in GIVEN], {}),
+        ("multilabel", [CLASS_SETS[k] for k in GIVEN], {}),
     ],
 )
 def test_wrong_labels_rank_first_in_every_task(clips, tiny_audio_encoder, task, labels, options):
