@@ -13,6 +13,7 @@ from typer import Option
 
 from labelsieve._utils.errors import InputError
 from labelsieve._utils.hardware import is_first_rank, torchrun_rank
+from labelsieve._utils.paths import cache_root
 from labelsieve.cli import options
 from labelsieve.cli.positive import train_positive
 from labelsieve.cli.scripting import Outcome
@@ -179,8 +180,6 @@ def train(
 
 def _checkpoint_folder(out: Path) -> Path:
     """In the cache, since `out` is written only when the model is whole."""
-    from labelsieve._utils.paths import cache_root
-
     name = hashlib.sha256(os.fsencode(out.resolve())).hexdigest()[:16]
     return cache_root() / "checkpoints" / name
 

@@ -76,6 +76,10 @@ class Ridge:
     def weigh(self, values: np.ndarray, fold: int) -> np.ndarray:
         return weighted(values, self.row_weights, self.members[fold])
 
+    def freedom_at(self, strength: float) -> float:
+        """The effective degrees of freedom."""
+        return float((self.spectrum / (self.spectrum + strength)).sum())
+
     def strengths_for(self, degrees_of_freedom: Sequence[float]) -> list[float]:
         # brentq leaves `excess` in a cycle of references, which must not keep `self` alive.
         spectrum, top = self.spectrum, self.spectrum.max()
@@ -136,7 +140,7 @@ class Ridge:
         one. A step of iterative refinement removes most of the difference.
         """
         width, classes = moments.shape[1:]
-        dof = (self.spectrum / (self.spectrum + strength)).sum()
+        dof = self.freedom_at(strength)
         if self.count < _ROWS_TO_REFINE * dof or width < _WIDTH_TO_REFINE * classes:
             return None
 

@@ -59,7 +59,7 @@ def purify(ridge: Ridge, labels: GivenLabels) -> RidgeFit:
     (strength,) = ridge.strengths_for([ridge.count / _ROWS_PER_DOF])
     strength = max(strength, ridge.strengths[-1])
     # The mean share of a row's own target in its score. Taking it out all but leaves the row out.
-    leverage = float((ridge.spectrum / (ridge.spectrum + strength)).sum()) / ridge.count
+    leverage = ridge.freedom_at(strength) / ridge.count
 
     folds = ridge.folds[np.concatenate(ridge.members)]
     known, models = labels.take(np.concatenate(ridge.members)), range(FOLDS)
