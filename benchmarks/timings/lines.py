@@ -26,7 +26,7 @@ _PEERS = {
     "sounds": "pandas_copy",
 }
 _EMBEDDING = {"texts": "minilm_alone", "images": "dinov2_alone", "multilabel": "minilm_alone"}
-_NO_ENCODER = {
+_NO_ENCODER = {  # words or pixels alone, to time a task without its embedding
     **dict.fromkeys(("multilabel", "tokens", "preference"), "--text-encoder none"),
     **dict.fromkeys(("boxes", "masks"), "--image-encoder pixels"),
 }
